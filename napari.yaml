@@ -1,0 +1,2 @@
+name: napari-plaque
+display_name: Plaque

@@ -1,0 +1,1 @@
+"""Carotid plaque analysis in napari."""

@@ -1,0 +1,1 @@
+"""Features, classifiers, competing contours and model files."""

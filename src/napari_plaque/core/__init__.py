@@ -1,0 +1,1 @@
+"""Values that every other package shares: geometry, tissues, settings, progress, errors."""

@@ -1,0 +1,12 @@
+"""Names for the kinds of array that pass between packages."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+LabelArray: TypeAlias = NDArray[np.uint8]
+Window: TypeAlias = tuple[slice, slice, slice]

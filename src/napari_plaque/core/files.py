@@ -1,0 +1,34 @@
+"""Writes that leave either the old file or the whole new one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from napari_plaque.core.errors import PlaqueError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a hidden path with the same suffixes; it replaces `path` once it is whole on disk."""
+    draft = path.with_name(f".{uuid4().hex[:8]}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise PlaqueError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Free some space, or choose a folder that you may write to."
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")

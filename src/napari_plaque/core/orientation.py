@@ -1,0 +1,58 @@
+"""Axis order: the one place that transposes and flips volumes."""
+
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.volume import Volume
+
+# An axis this much coarser than both others is the one along which slices were acquired.
+THICK_SLICE_RATIO = 1.5
+
+
+def reorder(volume: Volume, directions: Floats) -> Volume:
+    """A view of the same voxels with its axes as near to `directions` as they come."""
+    order, flips = _nearest_axes(volume.grid, directions)
+    data = np.flip(volume.data.transpose(order), tuple(np.flatnonzero(flips)))
+    return Volume(data, _reorder_grid(volume.grid, order, flips))
+
+
+def upright(grid: Grid) -> Grid:
+    """The grid on which an image is shown and analyzed, however its file orders the axes.
+
+    Slices come first and keep their numbers. Within a slice the patient lies as radiologists
+    expect: in an axial one, the front is up and the patient's left is on the right.
+    """
+    slice_axis = _slice_axis(grid)
+    normal = grid.directions[:, slice_axis]
+    x, y, z = np.eye(3)
+    down, right = [(-z, y), (-z, x), (y, x)][int(np.argmax(np.abs(normal)))]
+    return _reorder_grid(grid, *_nearest_axes(grid, np.column_stack([normal, down, right])))
+
+
+def _slice_axis(grid: Grid) -> int:
+    if grid.shape.count(1) == 1:
+        return grid.shape.index(1)
+    _, middle, coarsest = np.sort(grid.spacing)
+    if coarsest >= THICK_SLICE_RATIO * middle:
+        return int(np.argmax(grid.spacing))
+    # A 3D scan has no slices of its own; axial ones cut across the carotid.
+    return int(np.argmax(np.abs(grid.directions[2])))
+
+
+def _nearest_axes(grid: Grid, directions: Floats) -> tuple[tuple[int, ...], list[bool]]:
+    cosines = directions.T @ grid.directions
+    order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
+    return order, [bool(cosines[new, old] < 0) for new, old in enumerate(order)]
+
+
+def _reorder_grid(grid: Grid, order: tuple[int, ...], flips: list[bool]) -> Grid:
+    slices, rows, columns = shape = [grid.shape[axis] for axis in order]
+    affine = grid.affine[:, [*order, 3]]
+    for axis in np.flatnonzero(flips):
+        affine[:, 3] += affine[:, axis] * (shape[axis] - 1)
+        affine[:, axis] *= -1
+    return replace(grid, shape=(slices, rows, columns), affine=affine)

@@ -1,0 +1,1 @@
+"""Cases, studies and the pipeline that widgets, commands and scripts share."""

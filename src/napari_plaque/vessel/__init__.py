@@ -1,0 +1,1 @@
+"""Arteries, their walls and their outlines."""

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real images. Unset, these tests are skipped; set wrongly, they fail."""
+    folder = os.environ.get("PLAQUE_TEST_DATA")
+    if not folder:
+        pytest.skip("PLAQUE_TEST_DATA is not set")
+    assert Path(folder).is_dir(), f"PLAQUE_TEST_DATA names no folder: {folder}"
+    return Path(folder)
