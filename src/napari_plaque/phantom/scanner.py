@@ -1,0 +1,62 @@
+"""The settings of a simulated scan."""
+
+from dataclasses import dataclass
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.phantom.randomness import stream
+
+_LIMITS = {
+    "pixel_mm": (0.1, 1.0),
+    "slice_mm": (0.2, 5.0),
+    "resolution_mm": (0.1, 3.0),
+    "noise": (0.0, 1.0),
+    "coil_falloff": (1.0, 2.5),
+    "motion_mm": (0.0, 4.0),
+    "through_plane_mm": (0.0, 2.0),
+    "fat_signal": (0.0, 4.0),
+    "signal_deviation": (0.0, 1.0),
+    "gain": (50.0, 2000.0),
+}
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """The defaults follow Liu's 1.5 T protocol. `docs/phantom.md` explains each setting."""
+
+    pixel_mm: float = 0.3125
+    slice_mm: float = 2.0
+    resolution_mm: float = 0.63
+    noise: float = 0.09
+    coil_falloff: float = 1.5
+    motion_mm: float = 2.0
+    through_plane_mm: float = 0.4
+    fat_signal: float = 0.6
+    signal_deviation: float = 0.0
+    signal_seed: int = 0
+    gain: float = 400.0
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _LIMITS.items():
+            if not low <= (value := getattr(self, name)) <= high:
+                raise PlaqueError(
+                    f"The scanner's {name} is {value}. Choose a value from {low:g} to {high:g}."
+                )
+
+    @classmethod
+    def random(cls, seed: int) -> "Scanner":
+        """Another site: other voxels, coils, noise and sequences, the same for all its subjects."""
+        rng = stream(seed, "scanner")
+        resolution_mm = rng.uniform(0.5, 0.8)
+        return cls(
+            pixel_mm=round(resolution_mm * rng.uniform(0.5, 0.65), 3),
+            slice_mm=float(rng.choice([1.0, 1.5, 2.0, 2.0, 2.5, 3.0])),
+            resolution_mm=resolution_mm,
+            noise=rng.uniform(0.04, 0.15),
+            coil_falloff=rng.uniform(1.1, 1.8),
+            motion_mm=rng.uniform(1.0, 2.0),
+            through_plane_mm=rng.uniform(0.1, 0.6),
+            fat_signal=rng.uniform(0.4, 0.8) if rng.random() < 0.8 else rng.uniform(1.3, 1.9),
+            signal_deviation=rng.uniform(0.04, 0.12),
+            signal_seed=seed,
+            gain=rng.uniform(150, 1000),
+        )
