@@ -1,0 +1,45 @@
+"""Find the DICOM images in a folder as a scanner or an archive exported it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from napari_plaque.core.progress import Progress
+from napari_plaque.io.dicom.header import Header, read_header
+
+
+def walk_files(source: Path) -> Iterator[Path]:
+    """The file itself, or every file below the folder. Hidden ones are skipped."""
+    if source.is_file():
+        yield source
+    folders, seen = [source], set()
+    while folders:
+        folder = folders.pop()
+        # Linked folders are followed, but once only. Disks have system folders that none may read.
+        with suppress(OSError):
+            if (real := folder.resolve()) in seen:
+                continue
+            seen.add(real)
+            with os.scandir(folder) as entries:
+                shown = sorted((e for e in entries if e.name[0] != "."), key=lambda e: e.name)
+            folders += [folder / e.name for e in reversed(shown) if e.is_dir()]
+            yield from (folder / entry.name for entry in shown if entry.is_file())
+
+
+def read_headers(source: Path, progress: Progress) -> list[Header]:
+    """A header for every image, whole or damaged. A file that cannot be read counts as damaged."""
+    paths = []
+    for path in walk_files(source):
+        progress.report(0, "Looking for DICOM files")
+        paths.append(path)
+    headers = []
+    for index, path in enumerate(paths):
+        progress.report(index / len(paths), "Reading DICOM headers")
+        try:
+            header = read_header(path)
+        except OSError:
+            header = Header(path)
+        if header is not None:
+            headers.append(header)
+    return headers
