@@ -1,29 +1,215 @@
-"""Read and write a volume in whichever format its name says."""
+"""Read and write a volume in whichever format its name says.
 
+A format's module has `list_entries`, `list_files` and perhaps `write`. It is imported when first
+needed, so that no format pays for another's libraries.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
+import numpy as np
+
+from napari_plaque.core.arrays import Array, LabelArray
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.nifti import read_nifti, write_nifti
+from napari_plaque.io.entries import (
+    Entry,
+    NamedLabels,
+    UnknownPixelSize,
+    check_size,
+    reading,
+    spell_shape,
+)
 
-_SUFFIXES = (".nii.gz", ".nii")
+__all__ = [
+    "WRITABLE_SUFFIXES",
+    "Entry",
+    "NamedLabels",
+    "UnknownPixelSize",
+    "list_volumes",
+    "read_labels",
+    "read_volume",
+    "volume_files",
+    "volume_name",
+    "write_labels",
+    "write_volume",
+]
+
+# Where one suffix ends in another, the longer comes first.
+_VOLUME_SUFFIXES = {
+    **dict.fromkeys((".nii.gz", ".nii", ".hdr.gz", ".hdr"), "nifti"),
+    **dict.fromkeys((".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"), "nrrd"),
+    **dict.fromkeys((".mha", ".mhd"), "metaimage"),
+}
+WRITABLE_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha")
+
+# A label stored through a scale factor comes back slightly off its whole number.
+_WHOLE_NUMBER_TOLERANCE = 1e-3
+_MOST_LISTED = 30
 
 
 def volume_name(path: Path) -> str | None:
     """The name without its format's suffix, or None if this cannot be a volume to open."""
-    suffix = next((suffix for suffix in _SUFFIXES if path.name.lower().endswith(suffix)), None)
+    if path.name.startswith("."):
+        return None
+    if path.is_dir():
+        return path.name
+    suffix = _suffix(path)
     return path.name[: -len(suffix)] if suffix else None
 
 
 def volume_files(path: Path) -> list[Path]:
     """Every file whose bytes make up the volume."""
-    return [path]
+    with reading(path):
+        return list(_format_of(path).list_files(path))
 
 
-def read_volume(path: Path) -> Volume:
-    return read_nifti(path)
+def list_volumes(path: Path) -> list[Entry]:
+    """The volumes in a file or folder, without reading their voxels."""
+    with reading(path):
+        return list(_format_of(path).list_entries(path))
 
 
-def write_volume(volume: Volume, path: Path) -> None:
+def read_volume(
+    path: Path,
+    series: str | None = None,
+    progress: Progress = SILENT,
+    *,
+    spacing: Sequence[float] | None = None,
+) -> Volume:
+    """The only volume in `path`, or the one whose key is `series`.
+
+    `spacing` (mm between slices, rows and columns) stands in where the file gives no voxel size.
+    """
+    return _load(path, _choose(path, list_volumes(path), series), progress, spacing)
+
+
+def read_labels(
+    path: Path,
+    series: str | None = None,
+    progress: Progress = SILENT,
+    *,
+    spacing: Sequence[float] | None = None,
+) -> NamedLabels:
+    """Like `read_volume`, for whole numbers from 0 to 255 and the names that the file gives them."""
+    if _VOLUME_SUFFIXES.get(_suffix(path)) == "nrrd" and path.is_file():
+        from napari_plaque.io.slicer_segments import merge_layers, read_segments
+
+        with reading(path):
+            if segments := read_segments(path):
+                entries = progress.each(list_volumes(path))
+                layers = [_load(path, entry, step, spacing) for entry, step in entries]
+                labels, names = merge_layers(path, [layer.data for layer in layers], segments)
+                return NamedLabels(Volume(labels, layers[0].grid), names)
+    volume = read_volume(path, series, progress, spacing=spacing)
+    return NamedLabels(replace(volume, data=_as_labels(path, volume.data)), {})
+
+
+def write_volume(volume: Volume, path: Path, progress: Progress = SILENT) -> None:
+    """Write voxels and geometry, and nothing else. Equal input gives equal bytes."""
+    if _suffix(path) == ".seg.nrrd":
+        write_labels(volume, path, {}, {}, progress)
+    else:
+        _write(volume, path, progress)
+
+
+def write_labels(
+    volume: Volume,
+    path: Path,
+    names: Mapping[int, str],
+    colors: Mapping[int, str],
+    progress: Progress = SILENT,
+) -> None:
+    """Write uint8 labels. NRRD also keeps their names and `#rrggbb` colors."""
+    labels = replace(volume, data=_as_labels(path, volume.data))
+    if _VOLUME_SUFFIXES.get(_suffix(path)) == "nrrd":
+        from napari_plaque.io.slicer_segments import segment_keys
+
+        _write(labels, path, progress, keys=segment_keys(labels.data, names, colors))
+    else:
+        _write(labels, path, progress)
+
+
+def _write(volume: Volume, path: Path, progress: Progress, **options: object) -> None:
+    suffix = _suffix(path)
+    if suffix not in WRITABLE_SUFFIXES:
+        raise PlaqueError(
+            f"Cannot write {path}: end its name with one of {', '.join(WRITABLE_SUFFIXES)}."
+        )
     with atomic_write(path) as draft:
-        write_nifti(volume, draft)
+        _module(_VOLUME_SUFFIXES[suffix]).write(volume, draft, progress, **options)
+
+
+def _suffix(path: Path) -> str:
+    return next((suffix for suffix in _VOLUME_SUFFIXES if path.name.lower().endswith(suffix)), "")
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"napari_plaque.io.{name}")
+
+
+def _format_of(path: Path) -> ModuleType:
+    path.stat()
+    if path.is_file() and (suffix := _suffix(path)):
+        return _module(_VOLUME_SUFFIXES[suffix])
+    raise PlaqueError(f"{path} is in no format that can be opened. Convert it to NIfTI or NRRD.")
+
+
+def _choose(path: Path, entries: list[Entry], series: str | None) -> Entry:
+    chosen = [entry for entry in entries if series is None or entry.key == str(series).strip()]
+    if len(chosen) == 1:
+        return chosen[0]
+    lines = [
+        f"  {entry.key}: {spell_shape(entry.shape)}  {entry.description}".rstrip()
+        for entry in entries[:_MOST_LISTED]
+    ]
+    if len(entries) > _MOST_LISTED:
+        lines.append(f"  and {len(entries) - _MOST_LISTED} more")
+    cause = f"holds {len(entries)} volumes" if series is None else f"has no series {series}"
+    raise PlaqueError("\n".join([f"{path} {cause}. Choose one with --series:", *lines]))
+
+
+def _load(path: Path, entry: Entry, progress: Progress, spacing: Sequence[float] | None) -> Volume:
+    with reading(path):
+        if entry.problem or entry.load is None:
+            raise PlaqueError(entry.problem)
+        check_size(path, entry.shape)
+        grid = entry.grid or _grid_from_user(path, entry, spacing)
+        return Volume(entry.load(progress), grid)
+
+
+def _grid_from_user(path: Path, entry: Entry, spacing: Sequence[float] | None) -> Grid:
+    if spacing is None:
+        raise UnknownPixelSize(
+            f"{path} does not say how large its voxels are. Give the size in mm."
+        )
+    if len(spacing) != 3 or not all(0 < size < np.inf for size in spacing):
+        raise PlaqueError(
+            f"The voxel size for {path} must be three lengths above 0: slice, row and column."
+        )
+    return Grid.axial(entry.shape, spacing, anatomical=False)
+
+
+def _as_labels(path: Path, data: Array) -> LabelArray:
+    if data.dtype == np.uint8:
+        return data
+    whole = data
+    if data.dtype.kind == "f":
+        whole = np.rint(data)
+        if not np.isfinite(data).all() or np.abs(data - whole).max() > _WHOLE_NUMBER_TOLERANCE:
+            raise PlaqueError(
+                f"{path}: labels must be whole numbers, but there are fractions or missing values. "
+                "Choose a label image, and resample it with nearest-neighbor interpolation only."
+            )
+    if whole.min() < 0 or whole.max() > 255:
+        raise PlaqueError(
+            f"{path}: labels must lie between 0 and 255, not {whole.min():g} and {whole.max():g}. "
+            "Choose a label image, or renumber this one."
+        )
+    return whole.astype(np.uint8)

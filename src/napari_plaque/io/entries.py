@@ -1,0 +1,126 @@
+"""What every image format has in common: the volumes it lists, its limits and its failures."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_plaque.core.arrays import Array
+from napari_plaque.core.errors import Cancelled, PlaqueError
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.progress import Progress
+from napari_plaque.core.volume import Volume
+
+Shape: TypeAlias = tuple[int, int, int]
+
+MAX_VOXELS = 4_000_000_000
+MAX_VOLUMES = 100_000
+_ALWAYS_FITS_BYTES = 2**28
+
+# Written where a format has no way to say so. The number is the version of this convention.
+NO_ORIENTATION_NOTE = "napari-plaque 1: patient orientation unknown"
+
+
+class UnknownPixelSize(PlaqueError):
+    """The file does not say how large its voxels are, so the user has to."""
+
+
+class NamedLabels(NamedTuple):
+    """A uint8 label volume, and the names that its file gives to label values."""
+
+    volume: Volume
+    names: dict[int, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One volume in a file or folder, known from headers alone.
+
+    `problem` says why it cannot be read. With neither problem nor grid, it lacks only a voxel size.
+    """
+
+    key: str
+    description: str
+    shape: Shape
+    grid: Grid | None
+    problem: str | None = None
+    load: Callable[[Progress], Array] | None = field(default=None, repr=False)
+
+
+def number_entries(
+    shape: Shape,
+    grid: Grid | None,
+    counts: dict[str, int],
+    load: Callable[[tuple[int, ...], Progress], Array],
+) -> list[Entry]:
+    """An entry for each place along further axes, such as `{"time": 3, "channel": 2}`."""
+    if min(*shape, *counts.values()) < 1 or math.prod(counts.values()) > MAX_VOLUMES:
+        raise ValueError("impossible sizes")
+
+    def entry(number: int, place: tuple[int, ...]) -> Entry:
+        words = [f"{axis} {at + 1}" for axis, at in zip(counts, place, strict=True)]
+        varied = [word for word, count in zip(words, counts.values(), strict=True) if count > 1]
+        return Entry(
+            str(number), ", ".join(varied), shape, grid, load=lambda step: load(place, step)
+        )
+
+    return [entry(*numbered) for numbered in enumerate(np.ndindex(*counts.values()), 1)]
+
+
+def spell_shape(shape: tuple[int, ...]) -> str:
+    """Sizes as scanners give them: columns first."""
+    return " × ".join(str(size) for size in reversed(shape))
+
+
+def check_size(path: Path, shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_VOXELS:
+        raise PlaqueError(
+            f"{path} has {spell_shape(shape)} voxels; at most {MAX_VOXELS:,} can be loaded whole. "
+            "Crop it, or save it with larger voxels."
+        )
+
+
+def allocate(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Room for an image, refused if filling it would get the program killed."""
+    check_size(path, shape)
+    needed = math.prod(shape) * np.dtype(dtype).itemsize
+    if needed > _ALWAYS_FITS_BYTES:
+        import psutil
+
+        if needed > psutil.virtual_memory().available:
+            raise MemoryError
+    return np.empty(shape, dtype)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a damaged file makes a library raise into a message that names the file."""
+    try:
+        yield
+    except Cancelled:
+        raise
+    except PlaqueError as error:
+        if path.name in str(error):
+            raise
+        raise type(error)(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise PlaqueError(
+            f"{path} does not fit in the free memory. Close other programs, or crop the image."
+        ) from error
+    except FileNotFoundError as error:
+        missing = Path(error.filename or path)
+        cause = "does not exist" if missing == path else f"needs {missing.name}, which is missing"
+        raise PlaqueError(f"{path} {cause}. Check the name, or copy it again.") from error
+    except PermissionError as error:
+        raise PlaqueError(f"You may not read {path}. Ask its owner for access.") from error
+    except Exception as error:
+        # The library's own words may quote the header, and so the patient's name.
+        raise PlaqueError(
+            f"{path} is cut short, damaged, or not the format that its name says. "
+            "Copy or export it again."
+        ) from error

@@ -1,0 +1,123 @@
+"""The plain or compressed run of voxels that follows a header."""
+
+import bz2
+import io
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, TypeAlias
+
+import numpy as np
+from isal import igzip, isal_zlib
+
+from napari_plaque.core.arrays import Array
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import Progress
+from napari_plaque.io.entries import allocate
+
+Encoding: TypeAlias = Literal["raw", "gzip", "zlib", "bzip2", "text"]
+
+_CHUNK_BYTES = 2**21
+_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+
+
+@dataclass(frozen=True)
+class VoxelBytes:
+    """Voxels in `path` from byte `start` on, after `skip` decoded bytes.
+
+    A `start` of -1 means that the file ends with them.
+    """
+
+    path: Path
+    dtype: np.dtype[Any]
+    encoding: Encoding = "raw"
+    start: int = 0
+    skip: int = 0
+
+    def read_part(self, shape: tuple[int, ...], axis: int, index: int, progress: Progress) -> Array:
+        """One volume of an array whose `axis` counts volumes."""
+        if math.prod(shape[:axis]) > 1 or self.encoding == "text" or self.start < 0:
+            return self.read(shape, progress).take(index, axis)
+        return self.read(shape[axis + 1 :], progress, index, last=index == shape[axis] - 1)
+
+    def read(
+        self, shape: tuple[int, ...], progress: Progress, index: int = 0, *, last: bool = True
+    ) -> Array:
+        """The array of this shape that follows `index` others, in the machine's byte order."""
+        data = allocate(self.path, shape, self.dtype.newbyteorder("="))
+        with self.path.open("rb") as file:
+            if self.start < 0:
+                file.seek(-data.nbytes, io.SEEK_END)
+            else:
+                file.seek(self.start)
+            if self.encoding == "text":
+                return np.array(file.read().split(), float).astype(data.dtype).reshape(shape)
+            stream = _decoded(file, self.encoding)
+            stream.seek(self.skip + index * data.nbytes, io.SEEK_CUR)
+            for chunk in _chunks(data, progress):
+                if stream.readinto(chunk) < len(chunk):
+                    raise EOFError
+            if last:
+                stream.read(1)  # Reaching the end is what checks a compressed stream's sum.
+        return data if self.dtype.isnative else data.byteswap(inplace=True)
+
+
+def compress(header: bytes, data: Array, encoding: Encoding, progress: Progress) -> list[bytes]:
+    """A gzip or zlib stream with no time or file name in it, in pieces."""
+    packer = isal_zlib.compressobj(1, wbits=_WINDOW_BITS[encoding])
+    pieces = [packer.compress(header)]
+    pieces += [packer.compress(chunk) for chunk in _chunks(data, progress)]
+    return [*pieces, packer.flush()]
+
+
+def storable(data: Array) -> Array:
+    """The values in row order, in a little-endian type that every format and viewer knows."""
+    dtype = data.dtype
+    if dtype.kind == "b":
+        dtype = np.dtype(np.uint8)
+    elif dtype.kind == "f":
+        dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    elif dtype.itemsize == 8:
+        fits = data.min() >= -(2**31) and data.max() < 2**31
+        dtype = np.dtype(np.int32 if fits else np.float64)
+    return np.ascontiguousarray(data, dtype.newbyteorder("<"))
+
+
+def read_header_lines(file: BinaryIO, last: bytes) -> list[str]:
+    """A text header, up to the blank line or the field called `last`."""
+    lines = []
+    while line := file.readline(_CHUNK_BYTES):
+        if b"\0" in line or file.tell() > 8 * _CHUNK_BYTES:
+            raise ValueError("not a text header")
+        lines.append(line.decode(errors="replace"))
+        if line.split(b"=")[0].strip() == last:
+            break
+    return lines
+
+
+def detached_file(header: Path, name: str) -> Path:
+    """The data file that a header names."""
+    if name.split()[0] == "LIST" or re.search(r"%\d*d\S* +-?\d", name):
+        raise PlaqueError(
+            f"{header} spreads its voxels over several files. Save it as one file in 3D Slicer."
+        )
+    return header.parent / name
+
+
+def _chunks(data: Array, progress: Progress) -> Iterator[memoryview]:
+    view = data.reshape(-1).view(np.uint8).data
+    for start in range(0, len(view), _CHUNK_BYTES):
+        progress.report(start / len(view))
+        yield view[start : start + _CHUNK_BYTES]
+
+
+def _decoded(file: BinaryIO, encoding: Encoding) -> Any:
+    if encoding == "gzip":
+        return igzip.open(file)
+    if encoding == "bzip2":
+        return bz2.open(file)
+    if encoding == "zlib":
+        return io.BytesIO(isal_zlib.decompress(file.read(), wbits=47))
+    return file
