@@ -71,7 +71,7 @@ class Artery:
     @classmethod
     def random(cls, rng: Generator, position: complex = 0j, divider_z: float = 0.0) -> "Artery":
         """An artery whose lumen divides at `divider_z`. A positive x makes it a left one."""
-        size = rng.uniform(0.9, 1.1)
+        size = rng.uniform(0.86, 1.14)
         medial = -1 if position.real > 0 else 1
         # The external carotid leaves to the front and middle; plaque grows on the far wall.
         heading = -np.pi / 2 + medial * rng.uniform(-0.2, 0.9)
@@ -89,7 +89,7 @@ class Artery:
             to_plaque=-complex(np.exp(1j * (heading + rng.uniform(-1.1, 1.1)))),
             twist_per_mm=rng.uniform(-0.04, 0.04),
             plaque_z=plaque_z,
-            plaque_mm=rng.uniform(2.6, 5.6),
+            plaque_mm=rng.uniform(2.1, 6.1),
             plaque_length_mm=rng.uniform(7.5, 12),
             outward_share=rng.uniform(0.35, 0.6),
             ripple_phases=tuple(rng.uniform(0, 2 * np.pi, 2).tolist()),

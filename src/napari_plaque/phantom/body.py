@@ -52,12 +52,12 @@ class Body:
         rng = stream(self.seed, "organs")
         place = canvas.z, canvas.y, canvas.x
         warp = WARP_MM * Texture.random(rng, (14, 5, 5), fields=2).on_grid(*place).clip(-2.5, 2.5)
-        grain = Texture.random(rng, (6, 0.9, 0.9), fields=1).on_grid(*place)[0]
+        grain = Texture.random(rng, (6, 1.2, 1.2), fields=1).on_grid(*place)[0]
         sheets = Texture.random(rng, (16, 4, 4), fields=1).on_grid(*place)[0]
         # Thin sheets of fat run through muscle, and strands of fibrous tissue through fat.
         marbling = {
             "muscle": ("fat", 0.55 * np.maximum(1 - np.abs(sheets) / 0.13, 0)),
-            "fat": ("muscle", np.clip(0.15 + 0.2 * grain, 0, 1)),
+            "fat": ("muscle", np.clip(0.1 + 0.15 * grain, 0, 1)),
         }
         for organ, _ in progress.each(self._organs(rng, canvas.z)):
             rows, columns = window = canvas.window(_bounds(organ))
@@ -80,6 +80,10 @@ class Body:
             Organ("muscle", -30j, (19, 19)),
         ]
         for side, sign in SIDES.items():
+            # The nested muscles of the back of the neck, each wrapped in fat.
+            for center, radii in ((sign * 18 + 27j, (22, 12)), (sign * 12 + 26j, (13, 7))):
+                organs.append(Organ("fat", center, (radii[0] + 1.2, radii[1] + 1.2), -sign * 0.75))
+                organs.append(Organ("muscle", center, radii, -sign * 0.75))
             organs += _beside(self.arteries[side], sign, rng, z)
         airway = rng.uniform(7, 10), rng.uniform(6, 9)
         return [
@@ -87,7 +91,9 @@ class Body:
             Organ("gland", -30j, (airway[0] + 2.5, airway[1] + 2.5)),
             Organ("air", -30j, airway),
             Organ("bone", 14j, (15, 12)),
+            Organ("bone", 29j, (3.5, 10)),
             Organ("marrow", 14j, (13.8, 10.8)),
+            Organ("marrow", 29j, (2.5, 9)),
             Organ("bone", -2j, (12, 9)),
             Organ("marrow", -2j, (10.8, 7.8)),
             Organ("spinal fluid", 14j, (10, 7)),

@@ -33,4 +33,4 @@ def coil_profile(body: Body, falloff: float, z: Floats, y: Floats, x: Floats) ->
     across = centers + np.outer([-0.5, 0, 0.5], VESSEL_WIDTH_MM * to_loop / np.abs(to_loop))
     far, middle, near = log_sensitivity(np.zeros(1), across.imag, across.real).mean(axis=1).tolist()
     steepness = float(np.log(falloff)) / (near - far)
-    return np.exp(steepness * (log_sensitivity(z[:, None, None], y[:, None], x) - middle))
+    return np.asarray(np.exp(steepness * (log_sensitivity(*np.ix_(z, y, x)) - middle)))

@@ -25,6 +25,8 @@ from napari_plaque.phantom.signals import CONTRASTS, Signals, simulated_contrast
 __all__ = ["Neck", "Scanner", "simulate_neck"]
 
 WHOLE_NECK_MM = 160.0
+# Motion and ringing wrap around the edges, so a margin is drawn, faded out and then cut off.
+MARGIN_MM = 10.0
 MAX_VOXELS = 64 * 512 * 512
 DEFAULT_SCANNER = Scanner()
 
@@ -120,8 +122,7 @@ def _scan(
 ) -> tuple[dict[str, Volume], Volume]:
     """The images and the coil profile. The anatomy moves; the coils stay where they are."""
     slices, pixels, _ = grid.shape
-    # Motion and ringing wrap around the edges, so a margin is drawn and then cut off.
-    margin = int(np.ceil((2.5 * scanner.motion_mm + 1) / scanner.pixel_mm))
+    margin = int(np.ceil(MARGIN_MM / scanner.pixel_mm))
     wide = slice(-margin, next_fast_len(pixels + 2 * margin, real=True) - margin)
     kept = slice(margin, margin + pixels)
     canvas = Canvas.blank(grid.crop((slice(0, slices), wide, wide)), len(contrasts))
@@ -131,6 +132,9 @@ def _scan(
         lifts = np.array([motion.lift_mm for motion in motions[side].values()])
         draw_artery(canvas, body.arteries[side], signals, lifts, step)
     bias = coil_profile(body, scanner.coil_falloff, canvas.z, canvas.y, canvas.x)
+    to_edge = np.minimum(np.arange(len(canvas.x)), np.arange(len(canvas.x))[::-1])
+    fade = np.sin(np.pi / 2 * np.minimum(to_edge / margin, 1), dtype=np.float32) ** 2
+    received = bias * np.outer(fade, fade)
     images = {}
     for name, step in progress.part(0.5, 0.95, "Scanning").each(contrasts):
         rng = stream(body.seed, "noise", name)
@@ -139,7 +143,7 @@ def _scan(
         for index, image in enumerate(canvas.values[contrasts.index(name)]):
             step.report(index / slices)
             moved = move_sides(image, canvas, right[index], left[index])
-            data[index] = acquire(moved * bias[index], scanner, rng)[kept, kept]
+            data[index] = acquire(moved * received[index], scanner, rng)[kept, kept]
         images[name] = Volume(data, grid)
     return images, Volume(bias[:, kept, kept].copy(), grid)
 

@@ -54,7 +54,7 @@ class Plaque:
         cores = [_core(rng, size) for size in (1.0, 0.55)[: rng.integers(1, 3)]]
         bleeds = [_bleed(rng, cores[0])] if rng.random() < HEMORRHAGE_CHANCE else []
         loose = [_loose_matrix(rng) for _ in range(rng.integers(1, 4))]
-        calcium = [_calcification(rng) for _ in range(rng.integers(1, 7))]
+        calcium = [_calcification(rng) for _ in range(rng.integers(2, 11))]
         return cls(
             deposits=(*cores, *bleeds, *loose, *calcium),
             cap_mm=rng.uniform(0.3, 1.0),
@@ -84,11 +84,11 @@ class Plaque:
 
 
 def _core(rng: Generator, size: float) -> Deposit:
-    size *= rng.uniform(0.65, 1.2)
+    size *= rng.uniform(0.9, 1.4)
     return Deposit(
         CORE,
         (rng.normal(0, 2.5), rng.normal(0, 0.4 / size), rng.uniform(0.42, 0.66)),
-        (size * rng.uniform(7, 12), size * rng.uniform(0.9, 1.5), rng.uniform(0.3, 0.46)),
+        (size * rng.uniform(7, 12), size * rng.uniform(0.9, 1.5), rng.uniform(0.32, 0.48)),
     )
 
 
@@ -101,8 +101,8 @@ def _bleed(rng: Generator, core: Deposit) -> Deposit:
 def _loose_matrix(rng: Generator) -> Deposit:
     return Deposit(
         LOOSE_MATRIX,
-        (rng.normal(0, 5), rng.normal(0, 0.9), rng.uniform(0.1, 0.35)),
-        (rng.uniform(3, 7), rng.uniform(0.45, 0.95), rng.uniform(0.18, 0.33)),
+        (rng.normal(0, 5), rng.normal(0, 1.1), rng.uniform(0.1, 0.45)),
+        (rng.uniform(3, 7), rng.uniform(0.45, 0.95), rng.uniform(0.15, 0.3)),
         reaches_lumen=True,
     )
 
@@ -112,7 +112,7 @@ def _calcification(rng: Generator) -> Deposit:
     depth = rng.uniform(0.1, 0.3) if beside_lumen else rng.uniform(0.55, 0.85)
     return Deposit(
         CALCIFICATION,
-        (rng.normal(0, 5), rng.normal(0, 0.9), depth),
-        (rng.uniform(1.5, 5), rng.uniform(0.2, 0.65), rng.uniform(0.13, 0.3)),
+        (rng.normal(0, 5), rng.normal(0, 1.1), depth),
+        (rng.uniform(1.5, 4.5), rng.uniform(0.2, 0.65), rng.uniform(0.1, 0.26)),
         reaches_lumen=beside_lumen,
     )

@@ -7,7 +7,7 @@ from napari_plaque.phantom.randomness import stream
 
 _LIMITS = {
     "pixel_mm": (0.1, 1.0),
-    "slice_mm": (0.2, 5.0),
+    "slice_mm": (0.1, 5.0),
     "resolution_mm": (0.1, 3.0),
     "noise": (0.0, 1.0),
     "coil_falloff": (1.0, 2.5),
@@ -29,7 +29,7 @@ class Scanner:
     noise: float = 0.09
     coil_falloff: float = 1.5
     motion_mm: float = 2.0
-    through_plane_mm: float = 0.4
+    through_plane_mm: float = 0.5
     fat_signal: float = 0.6
     signal_deviation: float = 0.0
     signal_seed: int = 0
@@ -46,15 +46,15 @@ class Scanner:
     def random(cls, seed: int) -> "Scanner":
         """Another site: other voxels, coils, noise and sequences, the same for all its subjects."""
         rng = stream(seed, "scanner")
-        resolution_mm = rng.uniform(0.5, 0.8)
+        resolution_mm = rng.uniform(0.55, 0.8)
         return cls(
-            pixel_mm=round(resolution_mm * rng.uniform(0.5, 0.65), 3),
+            pixel_mm=round(resolution_mm * rng.uniform(0.53, 0.65), 3),
             slice_mm=float(rng.choice([1.0, 1.5, 2.0, 2.0, 2.5, 3.0])),
             resolution_mm=resolution_mm,
             noise=rng.uniform(0.04, 0.15),
             coil_falloff=rng.uniform(1.1, 1.8),
             motion_mm=rng.uniform(1.0, 2.0),
-            through_plane_mm=rng.uniform(0.1, 0.6),
+            through_plane_mm=rng.uniform(0.2, 0.7),
             fat_signal=rng.uniform(0.4, 0.8) if rng.random() < 0.8 else rng.uniform(1.3, 1.9),
             signal_deviation=rng.uniform(0.04, 0.12),
             signal_seed=seed,

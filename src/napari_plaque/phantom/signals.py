@@ -9,6 +9,7 @@ from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.contrasts import contrast_name
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import DEFAULT_TISSUES
+from napari_plaque.phantom.plaque import FIBROUS
 from napari_plaque.phantom.randomness import Texture, stream
 from napari_plaque.phantom.scanner import Scanner
 
@@ -36,8 +37,16 @@ SIGNALS = {
 }
 # Fresh hemorrhage is as in the table; with age it brightens by up to this much.
 HEMORRHAGE_AGEING = (0.0, 0.8, 0.35, 0.0, 0.0, 0.0)
-SUBJECT_SPREAD = 0.1
-TISSUE_SPREAD = 0.12
+SUBJECT_SPREAD = 0.11
+TISSUE_SPREAD = 0.14
+# No tissue is pure. Deposits hold fibers, and fibrous tissue holds specks of calcium, lipid and
+# loose matrix too small to outline. Each is a share that varies: (mean, spread), kept from 0 to 1.
+FIBERS_IN_DEPOSITS = (0.12, 0.25)
+SPECKS_IN_FIBROUS = {
+    "necrotic core": (-0.1, 0.38),
+    "loose matrix": (-0.25, 0.38),
+    "calcification": (-0.27, 0.34),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +55,7 @@ class Signals:
 
     levels: dict[str, Floats]
     wall_texture: Texture
+    mixing: Texture
 
     @classmethod
     def random(cls, seed: int, contrasts: Sequence[str], scanner: Scanner) -> "Signals":
@@ -64,13 +74,19 @@ class Signals:
         return cls(
             dict(zip(SIGNALS, levels, strict=True)),
             Texture(texture.wave_vectors, texture.phases, texture.amplitudes[chosen]),
+            Texture.random(rng, (3.0, 1.6, 1.6), fields=1 + len(SPECKS_IN_FIBROUS)),
         )
 
     def of_wall(self, tissues: LabelArray, points: Floats) -> Floats:
         """The signal of wall `points` (rows z, y, x) that hold these tissues."""
         table = np.stack([self.levels[name] for name in ("air", *DEFAULT_TISSUES.values())], axis=1)
-        variation = np.exp(TISSUE_SPREAD * self.wall_texture.at(points))
-        return np.asarray(table.take(tissues, axis=1) * variation)
+        shares = np.array([FIBERS_IN_DEPOSITS, *SPECKS_IN_FIBROUS.values()], dtype=np.float32)
+        fibers, *specks = np.clip(shares[:, :1] + shares[:, 1:] * self.mixing.at(points), 0, 1)
+        signal = table.take(tissues, axis=1)
+        signal += fibers * (table[:, [FIBROUS]] - signal)
+        for name, share in zip(SPECKS_IN_FIBROUS, specks, strict=True):
+            signal += share * (tissues == FIBROUS) * (self.levels[name][:, None] - signal)
+        return np.asarray(signal * np.exp(TISSUE_SPREAD * self.wall_texture.at(points)))
 
     def of_lumen(self, slow_flow: Floats) -> Floats:
         """Still blood escapes both black-blood suppression and time-of-flight inflow."""
