@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -21,6 +22,7 @@ Shape: TypeAlias = tuple[int, int, int]
 MAX_VOXELS = 4_000_000_000
 MAX_VOLUMES = 100_000
 _ALWAYS_FITS_BYTES = 2**28
+_MOST_LISTED = 30
 
 # Written where a format has no way to say so. The number is the version of this convention.
 NO_ORIENTATION_NOTE = "napari-plaque 1: patient orientation unknown"
@@ -52,24 +54,47 @@ class Entry:
     load: Callable[[Progress], Array] | None = field(default=None, repr=False)
 
 
+def describe_places(counts: dict[str, int]) -> Iterator[tuple[tuple[int, ...], str]]:
+    """Each place along the axes beyond the three of space.
+
+    >>> list(describe_places({"time": 1, "channel": 2}))
+    [((0, 0), 'channel 1'), ((0, 1), 'channel 2')]
+    """
+    if not 0 < math.prod(counts.values()) <= MAX_VOLUMES:
+        raise ValueError("impossible sizes")
+    for place in np.ndindex(*counts.values()):
+        pairs = zip(counts, place, strict=True)
+        yield place, ", ".join(f"{axis} {at + 1}" for axis, at in pairs if counts[axis] > 1)
+
+
 def number_entries(
     shape: Shape,
     grid: Grid | None,
     counts: dict[str, int],
     load: Callable[[tuple[int, ...], Progress], Array],
 ) -> list[Entry]:
-    """An entry for each place along further axes, such as `{"time": 3, "channel": 2}`."""
-    if min(*shape, *counts.values()) < 1 or math.prod(counts.values()) > MAX_VOLUMES:
-        raise ValueError("impossible sizes")
+    """An entry for each of `describe_places`, which `load` is given."""
+    return [
+        Entry(str(number), description, shape, grid, load=partial(load, place))
+        for number, (place, description) in enumerate(describe_places(counts), 1)
+    ]
 
-    def entry(number: int, place: tuple[int, ...]) -> Entry:
-        words = [f"{axis} {at + 1}" for axis, at in zip(counts, place, strict=True)]
-        varied = [word for word, count in zip(words, counts.values(), strict=True) if count > 1]
-        return Entry(
-            str(number), ", ".join(varied), shape, grid, load=lambda step: load(place, step)
-        )
 
-    return [entry(*numbered) for numbered in enumerate(np.ndindex(*counts.values()), 1)]
+def choose_entry(path: Path, entries: list[Entry], series: str | None) -> Entry:
+    """The readable entry with this key or, without a key, the only one."""
+    chosen = [entry for entry in entries if series is None or entry.key == str(series).strip()]
+    if len(chosen) == 1:
+        if chosen[0].problem:
+            raise PlaqueError(chosen[0].problem)
+        return chosen[0]
+    lines = [
+        f"  {entry.key}: {spell_shape(entry.shape)}  {entry.description}".rstrip()
+        for entry in entries[:_MOST_LISTED]
+    ]
+    if len(entries) > _MOST_LISTED:
+        lines.append(f"  and {len(entries) - _MOST_LISTED} more")
+    cause = f"holds {len(entries)} volumes" if series is None else f"has no series {series}"
+    raise PlaqueError("\n".join([f"{path} {cause}. Choose one with --series:", *lines]))
 
 
 def spell_shape(shape: tuple[int, ...]) -> str:

@@ -16,6 +16,8 @@ _SPELLINGS = {
     1e-6: ("nm", "nanometer", "nanometre"),
 }
 _MM_PER_UNIT = {word: size for size, words in _SPELLINGS.items() for word in words}
+# 1200, with room for the rounding of formats that count pixels per meter.
+_FINEST_PRINT_DPI = 1201
 
 
 def mm_per(unit: str) -> float | None:
@@ -63,3 +65,12 @@ def steps_of(grid: Grid) -> Floats:
 def spell_numbers(numbers: ArrayLike, separator: str = " ") -> str:
     """Header text that reads back as the very same floats."""
     return separator.join(repr(float(number) + 0.0) for number in np.ravel(numbers))
+
+
+def mm_from_dpi(dpi: float) -> float:
+    """The pixel size, or 0 for a resolution that screens and printers use.
+
+    >>> mm_from_dpi(72), mm_from_dpi(25400)
+    (0.0, 0.001)
+    """
+    return 25.4 / dpi if dpi > _FINEST_PRINT_DPI else 0.0

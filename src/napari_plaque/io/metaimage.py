@@ -38,7 +38,7 @@ _TYPES = {
 }
 
 
-def list_entries(path: Path) -> list[Entry]:
+def list_entries(path: Path, progress: Progress) -> list[Entry]:
     fields, voxels = _read_header(path)
     sizes = [int(size) for size in fields["DimSize"].split()]
     shape, count = as_shape(sizes[:3]), math.prod(sizes[3:])

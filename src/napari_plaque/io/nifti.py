@@ -29,7 +29,7 @@ _MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}
 _NIFTI1_LONGEST_AXIS = 32767
 
 
-def list_entries(path: Path) -> list[Entry]:
+def list_entries(path: Path, progress: Progress) -> list[Entry]:
     header = _read_header(path)
     sizes = [int(size) for size in header.get_data_shape()]
     shape, count = as_shape(sizes[:3]), math.prod(sizes[3:])
@@ -63,7 +63,7 @@ def list_files(path: Path) -> list[Path]:
 
 def write(volume: Volume, path: Path, progress: Progress) -> None:
     data, grid = storable(volume.data), volume.grid
-    kind = Nifti1Header if max(grid.shape) <= _NIFTI1_LONGEST_AXIS else Nifti2Header
+    kind: Any = Nifti1Header if max(grid.shape) <= _NIFTI1_LONGEST_AXIS else Nifti2Header
     header = kind(endianness="<")
     header.set_data_dtype(data.dtype)
     header.set_data_shape(grid.shape[::-1])
@@ -91,6 +91,7 @@ def _encoding(path: Path) -> Encoding:
 def _read_header(path: Path) -> Any:
     with igzip.open(path) if _encoding(path) == "gzip" else path.open("rb") as file:
         block = file.read(Nifti2Header.sizeof_hdr)
+    kind: Any
     for kind in (Nifti2Header, Nifti1Header, Spm99AnalyzeHeader):
         if kind.may_contain_header(block):
             return kind(block[: kind.sizeof_hdr], check=False)

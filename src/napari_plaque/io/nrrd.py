@@ -65,7 +65,7 @@ def read_header(path: Path) -> tuple[dict[str, Any], int]:
         return dict(nrrd.read_header(tidy)), file.tell()
 
 
-def list_entries(path: Path) -> list[Entry]:
+def list_entries(path: Path, progress: Progress) -> list[Entry]:
     header, end = read_header(path)
     voxels = _voxels(path, header, end)
     sizes = [int(size) for size in header["sizes"]]

@@ -18,13 +18,22 @@ from napari_plaque.core.files import atomic_write
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
+from napari_plaque.io.bruker_parameters import find_images
 from napari_plaque.io.entries import (
     Entry,
     NamedLabels,
     UnknownPixelSize,
     check_size,
+    choose_entry,
     reading,
-    spell_shape,
+)
+from napari_plaque.io.slice_names import is_stack_folder
+from napari_plaque.io.suffixes import (
+    BITMAP_SUFFIXES,
+    FORMATS,
+    SLIDE_SUFFIXES,
+    WRITABLE_SUFFIXES,
+    suffix_of,
 )
 
 __all__ = [
@@ -41,17 +50,8 @@ __all__ = [
     "write_volume",
 ]
 
-# Where one suffix ends in another, the longer comes first.
-_VOLUME_SUFFIXES = {
-    **dict.fromkeys((".nii.gz", ".nii", ".hdr.gz", ".hdr"), "nifti"),
-    **dict.fromkeys((".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"), "nrrd"),
-    **dict.fromkeys((".mha", ".mhd"), "metaimage"),
-}
-WRITABLE_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha")
-
 # A label stored through a scale factor comes back slightly off its whole number.
 _WHOLE_NUMBER_TOLERANCE = 1e-3
-_MOST_LISTED = 30
 
 
 def volume_name(path: Path) -> str | None:
@@ -60,8 +60,9 @@ def volume_name(path: Path) -> str | None:
         return None
     if path.is_dir():
         return path.name
-    suffix = _suffix(path)
-    return path.name[: -len(suffix)] if suffix else None
+    suffix = suffix_of(path)
+    is_volume = suffix and suffix not in (*BITMAP_SUFFIXES, *SLIDE_SUFFIXES)
+    return path.name[: -len(suffix)] if is_volume else None
 
 
 def volume_files(path: Path) -> list[Path]:
@@ -70,10 +71,10 @@ def volume_files(path: Path) -> list[Path]:
         return list(_format_of(path).list_files(path))
 
 
-def list_volumes(path: Path) -> list[Entry]:
+def list_volumes(path: Path, progress: Progress = SILENT) -> list[Entry]:
     """The volumes in a file or folder, without reading their voxels."""
     with reading(path):
-        return list(_format_of(path).list_entries(path))
+        return list(_format_of(path).list_entries(path, progress))
 
 
 def read_volume(
@@ -87,7 +88,8 @@ def read_volume(
 
     `spacing` (mm between slices, rows and columns) stands in where the file gives no voxel size.
     """
-    return _load(path, _choose(path, list_volumes(path), series), progress, spacing)
+    entry = choose_entry(path, list_volumes(path, progress.part(0, 0.2)), series)
+    return _load(path, entry, progress.part(0.2, 1), spacing)
 
 
 def read_labels(
@@ -97,8 +99,8 @@ def read_labels(
     *,
     spacing: Sequence[float] | None = None,
 ) -> NamedLabels:
-    """Like `read_volume`, for whole numbers from 0 to 255 and the names that the file gives them."""
-    if _VOLUME_SUFFIXES.get(_suffix(path)) == "nrrd" and path.is_file():
+    """Like `read_volume`, for whole numbers from 0 to 255 and the file's names for them."""
+    if FORMATS.get(suffix_of(path)) == "nrrd" and path.is_file():
         from napari_plaque.io.slicer_segments import merge_layers, read_segments
 
         with reading(path):
@@ -113,7 +115,7 @@ def read_labels(
 
 def write_volume(volume: Volume, path: Path, progress: Progress = SILENT) -> None:
     """Write voxels and geometry, and nothing else. Equal input gives equal bytes."""
-    if _suffix(path) == ".seg.nrrd":
+    if suffix_of(path) == ".seg.nrrd":
         write_labels(volume, path, {}, {}, progress)
     else:
         _write(volume, path, progress)
@@ -128,7 +130,7 @@ def write_labels(
 ) -> None:
     """Write uint8 labels. NRRD also keeps their names and `#rrggbb` colors."""
     labels = replace(volume, data=_as_labels(path, volume.data))
-    if _VOLUME_SUFFIXES.get(_suffix(path)) == "nrrd":
+    if FORMATS.get(suffix_of(path)) == "nrrd":
         from napari_plaque.io.slicer_segments import segment_keys
 
         _write(labels, path, progress, keys=segment_keys(labels.data, names, colors))
@@ -137,17 +139,13 @@ def write_labels(
 
 
 def _write(volume: Volume, path: Path, progress: Progress, **options: object) -> None:
-    suffix = _suffix(path)
+    suffix = suffix_of(path)
     if suffix not in WRITABLE_SUFFIXES:
         raise PlaqueError(
             f"Cannot write {path}: end its name with one of {', '.join(WRITABLE_SUFFIXES)}."
         )
     with atomic_write(path) as draft:
-        _module(_VOLUME_SUFFIXES[suffix]).write(volume, draft, progress, **options)
-
-
-def _suffix(path: Path) -> str:
-    return next((suffix for suffix in _VOLUME_SUFFIXES if path.name.lower().endswith(suffix)), "")
+        _module(FORMATS[suffix]).write(volume, draft, progress, **options)
 
 
 def _module(name: str) -> ModuleType:
@@ -156,29 +154,29 @@ def _module(name: str) -> ModuleType:
 
 def _format_of(path: Path) -> ModuleType:
     path.stat()
-    if path.is_file() and (suffix := _suffix(path)):
-        return _module(_VOLUME_SUFFIXES[suffix])
+    if path.is_file() and (suffix := suffix_of(path)):
+        return _module(FORMATS[suffix])
+    if find_images(path):
+        return _module("bruker")
+    if is_stack_folder(path):
+        return _module("slice_folders")
+    from napari_plaque.io.dicom.series import is_dicom
+
+    if is_dicom(path):
+        return _module("dicom_volumes")
+    if path.is_dir():
+        raise PlaqueError(
+            f"{path} holds no DICOM files, Bruker scans or numbered slices. "
+            "Choose an image file, or the folder that the scanner exported."
+        )
+    if path.suffix.lower() in (".img", ".raw", ".zraw"):
+        raise PlaqueError(f"{path} holds voxels only. Open its .hdr, .mhd or .nhdr file instead.")
     raise PlaqueError(f"{path} is in no format that can be opened. Convert it to NIfTI or NRRD.")
-
-
-def _choose(path: Path, entries: list[Entry], series: str | None) -> Entry:
-    chosen = [entry for entry in entries if series is None or entry.key == str(series).strip()]
-    if len(chosen) == 1:
-        return chosen[0]
-    lines = [
-        f"  {entry.key}: {spell_shape(entry.shape)}  {entry.description}".rstrip()
-        for entry in entries[:_MOST_LISTED]
-    ]
-    if len(entries) > _MOST_LISTED:
-        lines.append(f"  and {len(entries) - _MOST_LISTED} more")
-    cause = f"holds {len(entries)} volumes" if series is None else f"has no series {series}"
-    raise PlaqueError("\n".join([f"{path} {cause}. Choose one with --series:", *lines]))
 
 
 def _load(path: Path, entry: Entry, progress: Progress, spacing: Sequence[float] | None) -> Volume:
     with reading(path):
-        if entry.problem or entry.load is None:
-            raise PlaqueError(entry.problem)
+        assert entry.load is not None
         check_size(path, entry.shape)
         grid = entry.grid or _grid_from_user(path, entry, spacing)
         return Volume(entry.load(progress), grid)

@@ -39,7 +39,7 @@ class VoxelBytes:
     def read_part(self, shape: tuple[int, ...], axis: int, index: int, progress: Progress) -> Array:
         """One volume of an array whose `axis` counts volumes."""
         if math.prod(shape[:axis]) > 1 or self.encoding == "text" or self.start < 0:
-            return self.read(shape, progress).take(index, axis)
+            return np.asarray(self.read(shape, progress).take(index, axis))
         return self.read(shape[axis + 1 :], progress, index, last=index == shape[axis] - 1)
 
     def read(

@@ -1,0 +1,106 @@
+"""How long a huge slide and a huge micro-CT stack take to show, and how much memory.
+
+    xvfb-run -a -s "-screen 0 1600x1000x24" python benchmarks/large_images.py
+
+Both are simulated: the slide repeats one JPEG tile, and the stack links one PNG. Each is measured
+in a fresh process with the viewer already open, from before the reader is imported until the
+canvas is drawn. Memory is the peak of the whole process, napari included.
+"""
+
+import math
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+SLIDE_SIDE = 50_000
+STACK_SIDE = 2_000
+TILE = 256
+TIME_LIMIT_S = 2
+MEMORY_LIMIT_MB = 1000
+
+
+def texture(*shape: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(90, 130, shape, np.uint8)
+
+
+def make_slide(folder: Path) -> Path:
+    import imagecodecs
+    import tifffile
+
+    tile = bytes(imagecodecs.jpeg8_encode(texture(TILE, TILE, 3), level=30))
+    sides = [SLIDE_SIDE // 4**level for level in range(4)]
+    with tifffile.TiffWriter(path := folder / "slide.ome.tif", bigtiff=True) as writer:
+        for level, side in enumerate(sides):
+            writer.write(
+                iter([tile] * math.ceil(side / TILE) ** 2),
+                shape=(side, side, 3),
+                dtype="uint8",
+                tile=(TILE, TILE),
+                compression="jpeg",
+                subifds=None if level else len(sides) - 1,
+                metadata=None if level else {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25},
+            )
+    return path
+
+
+def make_stack(folder: Path) -> Path:
+    from PIL import Image
+
+    (stack := folder / "stack").mkdir()
+    Image.fromarray(texture(STACK_SIDE, STACK_SIDE)).save(original := folder / "slice.png")
+    for number in range(STACK_SIDE):
+        (stack / f"slice{number:04}.png").hardlink_to(original)
+    return stack
+
+
+def show(path: Path) -> bool:
+    import napari
+
+    viewer = napari.Viewer()
+    viewer.screenshot(flash=False)
+    start, start_cpu = time.perf_counter(), time.process_time()
+    if path.is_dir():
+        from napari_plaque.io.stacks import open_stack
+
+        stack = open_stack(path)
+        viewer.add_image(stack.levels, multiscale=True, contrast_limits=stack.display_range)
+    else:
+        from napari_plaque.io.pictures import open_picture
+
+        viewer.add_image(open_picture(path).levels, multiscale=True, rgb=True)
+    canvas = viewer.screenshot(flash=False)
+    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - start_cpu
+    assert canvas[len(canvas) // 2, :, :3].max() > 50, "nothing was drawn"
+
+    start = time.perf_counter()
+    if path.is_dir():
+        viewer.dims.set_current_step(0, 300)
+    else:
+        viewer.scene.camera.zoom = 1
+    viewer.screenshot(flash=False)
+    move_seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
+    print(
+        f"{path.name}: shown in {seconds:.2f} s ({cpu_seconds:.2f} s of CPU), "
+        f"another view in {move_seconds:.2f} s, peak {megabytes:.0f} MB"
+    )
+    viewer.close()
+    return seconds <= TIME_LIMIT_S and megabytes <= MEMORY_LIMIT_MB
+
+
+def main() -> int:
+    if len(sys.argv) > 1:
+        return int(not show(Path(sys.argv[1])))
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [make(Path(folder)) for make in (make_slide, make_stack)]
+        return int(any([subprocess.call([sys.executable, __file__, path]) for path in paths]))  # noqa: C419
+
+
+if __name__ == "__main__":
+    sys.exit(main())

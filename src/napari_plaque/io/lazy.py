@@ -1,0 +1,48 @@
+"""Arrays that read from disk only the part that is asked for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from napari_plaque.core.arrays import Array
+from napari_plaque.core.progress import Progress
+from napari_plaque.io.entries import allocate, reading
+
+# A dask or numpy array: index it, then call `np.asarray` on the part.
+Pixels: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class DiskArray:
+    """`fetch` takes one slice per axis. Whenever it fails, the message names `path`."""
+
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fetch: Callable[[tuple[slice, ...]], Array]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, key: tuple[slice | int, ...]) -> Array:
+        parts = [*key, *[slice(None)] * (self.ndim - len(key))]
+        window = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in parts)
+        with reading(self.path):
+            block = self.fetch(window)
+        return block[tuple(slice(None) if isinstance(at, slice) else 0 for at in parts)]
+
+    def lazy(self, chunks: tuple[int, ...]) -> Pixels:
+        import dask.array
+
+        meta = np.empty((0,) * self.ndim, self.dtype)
+        return dask.array.from_array(self, chunks, name=False, fancy=False, meta=meta)
+
+    def load(self, progress: Progress) -> Array:
+        data = allocate(self.path, self.shape, self.dtype)
+        for index, _ in progress.each(range(len(data))):
+            data[index] = self[index,]
+        return data

@@ -1,0 +1,67 @@
+"""Stacks too large to load: a folder of slices or a TIFF file, read as they are looked at."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid
+from napari_plaque.io import slice_folders, tiff
+from napari_plaque.io.entries import choose_entry, reading
+from napari_plaque.io.lazy import Pixels
+from napari_plaque.io.slice_names import is_stack_folder
+from napari_plaque.io.suffixes import FORMATS, suffix_of
+
+__all__ = ["Stack", "is_stack_folder", "open_stack"]
+
+# A 3D view loads the smallest level whole, and each of its slices costs a full one to read.
+_OVERVIEW_SIDE = 128
+_SMALL_STACK_VOXELS = 256**3
+_SAMPLES_PER_SIDE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Lazy (slices, rows, columns) arrays: all voxels and then, if they are many, an overview."""
+
+    levels: list[Pixels]
+    grid: Grid | None
+    # Contrast limits from the middle slice, which spare a viewer from reading more.
+    display_range: tuple[float, float]
+
+    @property
+    def spacing(self) -> tuple[float, float, float] | None:
+        """Millimeters between slices, rows and columns, if the files say."""
+        return None if self.grid is None else tuple(self.grid.spacing.tolist())
+
+
+def open_stack(path: Path, series: str | None = None) -> Stack:
+    """`series` is a key from `list_volumes`, for a source that holds several stacks."""
+    with reading(path):
+        path.stat()
+        if not path.is_dir() and FORMATS.get(suffix_of(path)) != "tiff":
+            raise PlaqueError(f"{path} is no folder of slices or TIFF stack. Open it as a volume.")
+        stacks = dict((slice_folders if path.is_dir() else tiff).list_stacks(path))
+        entry = choose_entry(path, list(stacks), series)
+        voxels = stacks[entry].lazy((1, -1, -1))
+        levels = [voxels]
+        if voxels.size > _SMALL_STACK_VOXELS:
+            levels.append(_thinned(voxels, _OVERVIEW_SIDE))
+        return Stack(levels, entry.grid, _display_range(voxels))
+
+
+def _thinned(array: Pixels, side: int) -> Pixels:
+    steps = [math.ceil(size / side) for size in array.shape]
+    return array[tuple(slice(step // 2, None, step) for step in steps)]
+
+
+def _display_range(voxels: Pixels) -> tuple[float, float]:
+    sample = np.asarray(_thinned(voxels[len(voxels) // 2], _SAMPLES_PER_SIDE))
+    values = sample[np.isfinite(sample)]
+    if values.size and values.min() < values.max():
+        return float(values.min()), float(values.max())
+    if sample.dtype.kind in "iu":
+        return float(np.iinfo(sample.dtype).min), float(np.iinfo(sample.dtype).max)
+    return 0.0, 1.0
