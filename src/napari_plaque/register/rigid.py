@@ -1,0 +1,253 @@
+"""Rigid 3D motion of the patient between two scans of any contrast."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import fft, ndimage
+from scipy.spatial.transform import Rotation
+
+from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.orientation import upright
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.resample import resample
+from napari_plaque.core.volume import Volume
+from napari_plaque.register.patches import PATCH_WIDTH, Agreement, Patches, choose_patches, compare
+
+SEARCH_MM = 12.0
+PLAUSIBLE_MM = 15.0
+PLAUSIBLE_DEGREES = 15.0
+MIN_OVERLAP = 0.3
+# A stack of this many slices or fewer cannot show motion out of its plane.
+THIN_SLICES = 3
+
+# Pixels across the fixed image at the coarsest level; each further level has twice as many.
+_COARSE_PIXELS = 32
+_LEVELS = 3
+_PATCHES = (200, 400, 2000)
+_STARTS = 4
+_MIN_PATCHES = 20
+# The share of the score that a motion of 1 mm must gain. It holds what the images leave open,
+# such as sliding along a straight artery.
+_HOLD_PER_MM2 = 0.001
+# A true fit scores this many times as high as patches paired at random.
+_CLEAR_OF_CHANCE = 1.8
+_ALL = np.arange(6)
+_IN_PLANE = np.array([1, 2, 3])
+
+
+@dataclass(frozen=True, eq=False)
+class RigidFit:
+    """`fixed_to_moving` takes a point of the fixed scan to the same anatomy in the moving one.
+
+    It is 4 × 4, in patient mm (LPS): `moving.grid.moved(inv(fixed_to_moving))` is aligned.
+    """
+
+    fixed_to_moving: Floats
+    doubtful: bool
+
+
+@dataclass(frozen=True)
+class _Trial:
+    motion: Floats
+    agreement: Agreement
+    merit: float
+
+
+def find_rigid_motion(fixed: Volume, moving: Volume, progress: Progress = SILENT) -> RigidFit:
+    """The motion between two scans, beyond what their headers say.
+
+    The fit is doubtful if the scans overlap poorly, agree little better than chance or need an
+    implausibly large motion. With nothing to compare, it is the identity.
+    """
+    fixed_box, moving_box = _near(fixed.grid, moving.grid), _near(moving.grid, fixed.grid)
+    if fixed_box is None or moving_box is None:
+        return RigidFit(np.eye(4), doubtful=True)
+    # Patches come from the thinner or much smaller scan, so that the other surrounds them.
+    thinner = moving_box.shape[0] <= THIN_SLICES < fixed_box.shape[0]
+    if thinner or _cubic_mm(moving_box) < _cubic_mm(fixed_box) / 2:
+        fit = _fit(moving, moving_box, fixed, fixed_box, progress)
+        return replace(fit, fixed_to_moving=np.linalg.inv(fit.fixed_to_moving))
+    return _fit(fixed, fixed_box, moving, moving_box, progress)
+
+
+def _fit(
+    fixed: Volume, fixed_box: Grid, moving: Volume, moving_box: Grid, progress: Progress
+) -> RigidFit:
+    frame_to_patient = _frame(fixed_box)
+    to_frame = np.linalg.inv(frame_to_patient)
+    extent = fixed_box.spacing * fixed_box.shape
+    coarsest = float(np.sqrt(extent[1] * extent[2])) / _COARSE_PIXELS
+    fixed_levels = _pyramid(fixed, fixed_box, moving_box, coarsest, progress.part(0, 0.3))
+    moving_levels = _pyramid(moving, moving_box, fixed_box, coarsest, progress.part(0.3, 0.6))
+    free = _IN_PLANE if moving_box.shape[0] <= THIN_SLICES else _ALL
+    # Millimeters that one unit of each parameter moves a typical point.
+    reach = np.repeat([1, np.linalg.norm(extent) / 4], 3)
+
+    motions: list[Floats] = []
+    for level, part in progress.part(0.6, 1).each(range(_LEVELS)):
+        ours, theirs = (
+            Volume(image.data, image.grid.moved(to_frame))
+            for image in (fixed_levels[level], moving_levels[level])
+        )
+        patches = choose_patches(ours, _PATCHES[level])
+        if min(ours.grid.shape[1:]) < PATCH_WIDTH or patches.values.shape[1] < _MIN_PATCHES:
+            return RigidFit(np.eye(4), doubtful=True)
+        motions = motions or _likely_shifts(ours, theirs, in_plane=free is _IN_PLANE)
+        pixel = coarsest / 2**level
+        trials = [
+            _climb(patches, theirs, motion, free, reach, pixel, step)
+            for motion, step in part.each(motions)
+        ]
+        trials.sort(key=lambda trial: -trial.merit)
+        if trials[0].merit == -np.inf:
+            return RigidFit(np.eye(4), doubtful=True)
+        motions = [trial.motion for trial in trials[: _LEVELS - 1 - level]]
+
+    best = trials[0]
+    scores, parameters = best.agreement.scores, _parameters(best.motion)
+    doubtful = (
+        len(scores) < MIN_OVERLAP * patches.values.shape[1]
+        or scores.mean() < _CLEAR_OF_CHANCE * best.agreement.chance
+        or np.linalg.norm(parameters[:3]) > PLAUSIBLE_MM
+        or np.linalg.norm(parameters[3:]) > np.radians(PLAUSIBLE_DEGREES)
+    )
+    progress.report(1)
+    return RigidFit(frame_to_patient @ best.motion @ to_frame, bool(doubtful))
+
+
+def _near(grid: Grid, other: Grid) -> Grid | None:
+    """The part of `grid` within reach of `other`, in an axis order that storage cannot alter."""
+    grid = upright(grid)
+    normal = grid.directions[:, 0]
+    if normal[np.argmax(np.abs(normal))] < 0:
+        flip = np.diag([-1.0, 1, 1, 1])
+        flip[0, 3] = grid.shape[0] - 1
+        grid = replace(grid, affine=grid.affine @ flip)
+    corners = map_points(other.indices_to(grid), other.corners)
+    margin = SEARCH_MM / grid.spacing
+    starts = _whole(corners.min(0) - margin).clip(0)
+    stops = np.minimum(_whole(corners.max(0) + margin) + 1, grid.shape)
+    slices, rows, columns = map(slice, starts.tolist(), stops.tolist())
+    return grid.crop((slices, rows, columns)) if (stops > starts).all() else None
+
+
+def _whole(values: Floats) -> Array:
+    """Round, with ties going one way in spite of the last digits."""
+    return np.asarray(np.floor(values + 0.501), dtype=int)
+
+
+def _cubic_mm(grid: Grid) -> float:
+    return float(np.prod(grid.spacing * grid.shape))
+
+
+def _frame(grid: Grid) -> Floats:
+    """From millimeters about the grid's middle, the first axis across its slices, to patient."""
+    frame = np.eye(4)
+    frame[:3, :3] = np.linalg.qr(grid.directions[:, ::-1])[0][:, ::-1]
+    frame[:3, 3] = grid.map_indices_to_patient(grid.corners.mean(0))
+    return frame
+
+
+def _pyramid(
+    image: Volume, box: Grid, other: Grid, coarsest: float, progress: Progress
+) -> list[Volume]:
+    """Smoothed copies from coarse to fine, none finer than either scan in any direction."""
+    others_voxel = np.linalg.norm(box.directions.T @ other.affine[:3, :3], axis=1)
+    levels = []
+    for level, part in progress.each(range(_LEVELS - 1, -1, -1)):
+        spacing = np.maximum(np.maximum(box.spacing, others_voxel), coarsest / 2**level)
+        slices, rows, columns = shape = _whole(box.spacing * box.shape / spacing).clip(1)
+        to_box = np.diag([*(box.shape / shape), 1])
+        to_box[:3, 3] = (box.shape / shape - 1) / 2
+        grid = Grid((slices, rows, columns), box.affine @ to_box)
+        slabs = [
+            resample(image, grid.crop(np.s_[first : min(first + 16, slices), 0:rows, 0:columns]))
+            for first, _ in part.each(range(0, slices, 16))
+        ]
+        image = Volume(np.concatenate(slabs), grid)
+        levels.append(Volume(_smooth(image.data), grid))
+    return levels[::-1]
+
+
+def _smooth(data: Floats) -> Floats:
+    """Blur each slice a little; lone missing voxels are filled, larger gaps stay."""
+    known = np.isfinite(data)
+    # A unit range keeps squares within float32, whatever the scanner's units.
+    values = np.where(known, data, 0)
+    values /= np.abs(values).max() or 1
+    total, share = ndimage.gaussian_filter(
+        np.stack([values, known]), 0.7, axes=(2, 3), radius=2, mode="nearest"
+    )
+    return np.asarray(total / np.where(share > 0.5, share, np.nan))
+
+
+def _likely_shifts(fixed: Volume, moving: Volume, in_plane: bool) -> list[Floats]:
+    """No motion, and the shifts at which the directions of edges agree best."""
+    grid = fixed.grid
+    margin = np.ceil(SEARCH_MM / grid.spacing - 0.01).astype(int) * (not in_plane, 1, 1)
+    slices, rows, columns = map(slice, (-margin).tolist(), (margin + grid.shape).tolist())
+    around = resample(moving, grid.crop((slices, rows, columns)))
+    size = [fft.next_fast_len(length) for length in around.shape]
+    ours, theirs = (fft.fftn(_edge_directions(data), size) for data in (fixed.data, around))
+    match = fft.ifftn(theirs * ours.conj()).real[tuple(map(slice, 2 * margin + 1))]
+    peaks = np.argwhere((match == ndimage.maximum_filter(match, 3)) & (match > 0))
+    best = peaks[np.argsort(-match[tuple(peaks.T)], kind="stable")[:_STARTS]]
+    shifts = np.vstack([np.zeros(3), (best - margin) @ grid.affine[:3, :3].T])
+    return [_motion(np.r_[shift, 0, 0, 0]) for shift in shifts]
+
+
+def _edge_directions(data: Floats) -> Array:
+    """Twice the in-plane gradient's angle, so that an inverted contrast gives the same."""
+    down, right = np.gradient(data, axis=(1, 2))
+    doubled = np.nan_to_num((right + 1j * down) ** 2)
+    strength = np.abs(doubled)
+    return np.asarray(doubled / (strength + (np.median(strength) or strength.mean() or 1)))
+
+
+def _climb(
+    patches: Patches,
+    image: Volume,
+    motion: Floats,
+    free: Array,
+    reach: Floats,
+    pixel: float,
+    progress: Progress,
+) -> _Trial:
+    """Gauss-Newton steps to the nearest best score."""
+    step = last_slope = np.zeros(6)
+    stretch = 1.5
+    for _ in range(15):
+        progress.report(0)
+        agreement = compare(patches, image, motion)
+        if len(agreement.scores) < _MIN_PATCHES:
+            return _Trial(motion, agreement, -np.inf)
+        score, parameters = agreement.scores.mean(), _parameters(motion)
+        hold = score * _HOLD_PER_MM2 * reach**2
+        slope = agreement.slope - 2 * hold * parameters
+        curvature = agreement.curvature + np.diag(2 * hold + 1e-9)
+        # Noise inflates the curvature; the last step tells by how much.
+        if step.any():
+            expected = step @ curvature @ step
+            stretch = expected / np.clip(step @ (last_slope - slope), expected / 8, 2 * expected)
+        step, last_slope = np.zeros(6), slope
+        step[free] = stretch * np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
+        length = float(np.linalg.norm(step * reach))
+        step *= pixel / max(length, pixel)
+        motion = motion @ _motion(step)
+        if length < 0.02 * pixel:
+            break
+    # Few patches can agree by luck.
+    evidence = (score - agreement.chance) * np.sqrt(len(agreement.scores) / patches.values.shape[1])
+    return _Trial(motion, agreement, float(evidence - hold @ parameters**2))
+
+
+def _motion(parameters: Floats) -> Floats:
+    motion = np.eye(4)
+    motion[:3, :3] = Rotation.from_rotvec(parameters[3:]).as_matrix()
+    motion[:3, 3] = parameters[:3]
+    return motion
+
+
+def _parameters(motion: Floats) -> Floats:
+    return np.concatenate([motion[:3, 3], Rotation.from_matrix(motion[:3, :3]).as_rotvec()])
