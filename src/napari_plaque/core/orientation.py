@@ -33,6 +33,11 @@ def upright(grid: Grid) -> Grid:
     return _reorder_grid(grid, *_nearest_axes(grid, np.column_stack([normal, down, right])))
 
 
+def in_plane_axes(grid: Grid) -> Floats:
+    """Unit vectors of the file's own row and column axes, as columns."""
+    return np.delete(grid.directions, _slice_axis(grid), axis=1)
+
+
 def _slice_axis(grid: Grid) -> int:
     if grid.shape.count(1) == 1:
         return grid.shape.index(1)

@@ -9,6 +9,7 @@ from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
 from napari_plaque.core.orientation import reorder
 from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import window_between
 
 # Zeros are padding where they form a patch this large at the image's edge; calcium never does.
 PADDING_PIXELS = 9
@@ -77,8 +78,7 @@ def _needed_part(volume: Volume, grid: Grid, shifts: Floats) -> Volume | None:
     stops = np.minimum(np.ceil(reach.max(0)) + 1, volume.grid.shape).astype(int)
     if (stops <= starts).any():
         return None
-    slices, rows, columns = map(slice, starts.tolist(), stops.tolist())
-    return volume.crop((slices, rows, columns))
+    return volume.crop(window_between(starts, stops))
 
 
 def _offsets(step: float) -> Floats:

@@ -38,3 +38,8 @@ def slug(tissue: str) -> str:
     ('necrotic_core', 'non_enhancing')
     """
     return re.sub(r"[\W_]+", "_", tissue.casefold()).strip("_")
+
+
+def rgb(color: str) -> tuple[int, ...]:
+    """The three bytes of a "#rrggbb" color."""
+    return tuple(bytes.fromhex(color[1:]))

@@ -1,0 +1,152 @@
+"""A trained classifier, and the one file that holds it."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from napari_plaque.classify.contours import softmax
+from napari_plaque.classify.methods import METHODS, Parameters
+from napari_plaque.classify.wall import Wall
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import atomic_write
+from napari_plaque.core.settings import Preprocess, Protocol
+from napari_plaque.core.tissues import WALL
+
+MODEL_FORMAT = 1
+MAX_MODEL_BYTES = 512 * 2**20
+_CARD_NAME = "model.json"
+
+
+class TrainingData(BaseModel):
+    """What a model learned from. It holds no name, since a folder may be named for a patient."""
+
+    model_config = ConfigDict(frozen=True)
+
+    subjects: int
+    cases: int
+    slices: int
+    voxels: dict[int, int] = Field(min_length=2)
+    simulated: bool
+    sha256: str
+
+
+class ModelCard(BaseModel):
+    """Everything about a model but its arrays."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = MODEL_FORMAT
+    method: str
+    protocol: Protocol
+    contrasts: tuple[str, ...] = Field(min_length=1)
+    tissues: dict[int, str]
+    preprocess: Preprocess
+    trained_on: TrainingData
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`source` is the file that it was loaded from, if any."""
+
+    card: ModelCard
+    parameters: Parameters
+    source: Path | None = None
+
+    @property
+    def labels(self) -> list[int]:
+        """The tissues that its training data held, in the order of its probabilities."""
+        return sorted(self.card.trained_on.voxels)
+
+    @property
+    def summary(self) -> str:
+        data = self.card.trained_on
+        subjects = (
+            f"{data.subjects}{' simulated' * data.simulated} subject{'s' * (data.subjects != 1)}"
+        )
+        return f"{self.card.method}, trained on {subjects}"
+
+    @cached_property
+    def sha256(self) -> str:
+        digest = hashlib.sha256(self.card.model_dump_json().encode())
+        for name in sorted(self.parameters):
+            digest.update(np.ascontiguousarray(self.parameters[name]).data)
+        return digest.hexdigest()
+
+    def probabilities(self, wall: Wall) -> Floats:
+        """One row per wall voxel, one column per entry of `labels`."""
+        method = METHODS[self.card.method]
+        scores = method.score(self.parameters, method.features(wall))
+        return softmax(scores.astype(np.float32), axis=1)
+
+    def save(self, path: str | Path) -> None:
+        members = {_CARD_NAME: self.card.model_dump_json(indent=2).encode()}
+        for name, array in self.parameters.items():
+            np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+            members[f"{name}.npy"] = buffer.getvalue()
+        with atomic_write(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in members.items():
+                # A bare ZipInfo carries no date, so equal models are equal files.
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def read_model(path: Path) -> Model:
+    if not path.is_file():
+        raise PlaqueError(f'There is no model file {path}. Check the path, or use "starter".')
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:
+                raise PlaqueError(
+                    f"{path} expands to more than {MAX_MODEL_BYTES >> 20} MB, which no model does."
+                )
+            card = _read_card(archive.read(_CARD_NAME), path)
+            parameters = {
+                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
+                for name in archive.namelist()
+                if name != _CARD_NAME
+            }
+        return _tried(Model(card, parameters, path))
+    except (
+        OSError,
+        EOFError,
+        MemoryError,
+        ValueError,
+        TypeError,
+        LookupError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise PlaqueError(
+            f"{path} is damaged or is not a plaque model. Copy it again, or train a new one."
+        ) from error
+
+
+def _read_card(text: bytes, path: Path) -> ModelCard:
+    values = json.loads(text)
+    if values["format"] > MODEL_FORMAT or values["method"] not in METHODS:
+        raise PlaqueError(f"{path} was made by a newer napari-plaque. Update to use it.")
+    return ModelCard.model_validate(values)
+
+
+def _tried(model: Model) -> Model:
+    """Classifying one voxel shows whether the arrays fit the card."""
+    voxel = Wall(
+        np.ones((len(model.card.contrasts), 1, 1, 1), dtype=np.float32),
+        np.full((1, 1, 1), WALL, dtype=np.uint8),
+        np.ones(3),
+    )
+    found = model.probabilities(voxel)
+    is_finite = all(np.isfinite(array).all() for array in model.parameters.values())
+    known = set(model.labels) <= set(model.card.tissues)
+    if found.shape != (1, len(model.labels)) or not is_finite or not known:
+        raise ValueError("the arrays do not fit the card")
+    return model

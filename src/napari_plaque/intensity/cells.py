@@ -1,0 +1,47 @@
+"""Smooth fields are estimated on coarse cells and spread back over the voxels."""
+
+import numpy as np
+
+from napari_plaque.core.arrays import Array, Floats
+
+
+class Cells:
+    """Equal cells of about `size_mm` that tile a volume, whichever way its axes run."""
+
+    def __init__(self, shape: tuple[int, ...], spacing: Floats, size_mm: float) -> None:
+        extent = np.multiply(shape, spacing)
+        counts = np.clip(np.round(extent / size_mm), 1, shape).astype(int)
+        self.shape = tuple(counts.tolist())
+        self.spacing: Floats = extent / counts
+        self._averages = list(map(_overlaps, counts, shape))
+        self._spreads = list(map(_interpolation, counts, shape))
+
+    def average(self, voxels: Array) -> Floats:
+        return _along_axes(self._averages, voxels)
+
+    def average_known(self, voxels: Floats) -> Floats:
+        """NaN where most of a cell is missing."""
+        known = np.isfinite(voxels)
+        share = self.average(known)
+        total = self.average(np.where(known, voxels, 0))
+        return np.where(share > 0.6, total / np.maximum(share, 0.6), np.nan)
+
+    def spread(self, cells: Floats) -> Floats:
+        return _along_axes(self._spreads, cells)
+
+
+def _overlaps(cells: int, voxels: int) -> Floats:
+    edges = np.linspace(0, voxels, cells + 1)[:, None]
+    covered = (edges - np.arange(voxels)).clip(0, 1)
+    return np.asarray(np.diff(covered, axis=0) * cells / voxels, dtype=np.float32)
+
+
+def _interpolation(cells: int, voxels: int) -> Floats:
+    places = ((np.arange(voxels) + 0.5) * cells / voxels - 0.5).clip(0, cells - 1)
+    return np.asarray((1 - np.abs(places[:, None] - np.arange(cells))).clip(0), dtype=np.float32)
+
+
+def _along_axes(matrices: list[Floats], array: Array) -> Floats:
+    slices, rows, columns = matrices
+    planes = rows @ array.astype(np.float32, copy=False) @ columns.T
+    return np.asarray(np.tensordot(slices, planes, 1))

@@ -1,0 +1,27 @@
+"""Bias and median scaling multiply, which makes sense for magnitude images only."""
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.errors import PlaqueError
+
+# Interpolation leaves a few negative voxels in a magnitude image; a signed map has many.
+SIGNED_SHARE = 0.05
+AIR_SHARE_OF_BRIGHT = 0.08
+
+
+def require_magnitude(image: Floats, name: str, setting: str, remedy: str) -> None:
+    sample = image[np.isfinite(image)]
+    negative = sample[sample < 0]
+    if negative.size > SIGNED_SHARE * sample.size and -negative.mean() > 0.05 * sample.std():
+        raise PlaqueError(
+            f"{name} has many negative values, so {setting} does not suit it. "
+            f"Choose {remedy} instead (under [preprocess] in case.toml or study.toml)."
+        )
+
+
+def log_of_tissue(image: Floats) -> Floats:
+    """Log intensity, with NaN for air and for what is missing."""
+    known = image[image > 0]
+    floor = AIR_SHARE_OF_BRIGHT * np.percentile(known, 98) if known.size else 0
+    return np.log(np.where(image > floor, image, np.nan))

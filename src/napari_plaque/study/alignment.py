@@ -1,0 +1,98 @@
+"""Where each contrast shows one artery."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats, LabelArray, Mask, Window
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.resample import resample
+from napari_plaque.core.settings import AlignMethod
+from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import bounding_window, grow
+from napari_plaque.register.shift import FOCUS_MM, MAX_SHIFT_MM, EdgeMatcher, OrientationMatcher
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """How one image has moved against the slices of `grid`: rigidly, then by a shift per slice.
+
+    `shifts_mm` are (row, column): where the anatomy lies in the image.
+    """
+
+    image: Volume
+    grid: Grid
+    shifts_mm: Floats
+    doubtful: Mask
+    reference_to_image: Floats
+
+    def sample(self, grid: Grid | None = None) -> Floats:
+        """The aligned image on a grid with the same slices, resampled once from its own voxels."""
+        moved = self.image.grid.moved(np.linalg.inv(self.reference_to_image))
+        return resample(Volume(self.image.data, moved), grid or self.grid, self.shifts_mm)
+
+    def displacements(self, points: Floats) -> Floats:
+        """For a patient point on each slice, the patient vector to its anatomy in the image."""
+        shifted = points + self.shifts_mm @ self.grid.directions[:, 1:].T
+        return map_points(self.reference_to_image, shifted) - points
+
+    def with_shift(self, index: int, vector: Iterable[float]) -> "Alignment":
+        """The reader's own shift, a patient vector, on one slice of `grid`."""
+        shifts, doubtful = self.shifts_mm.copy(), self.doubtful.copy()
+        shifts[index], doubtful[index] = np.array(vector) @ self.grid.directions[:, 1:], False
+        return replace(self, shifts_mm=shifts, doubtful=doubtful)
+
+
+def align(
+    reference: Volume,
+    images: Iterable[Volume],
+    grid: Grid,
+    vessel: LabelArray | None,
+    method: AlignMethod,
+    progress: Progress = SILENT,
+) -> list[Alignment]:
+    """Align images on an upright `grid`, around `vessel` if given. The reference stays put."""
+    slices = grid.shape[0]
+    still = [
+        Alignment(image, grid, np.zeros((slices, 2)), np.zeros(slices, dtype=bool), np.eye(4))
+        for image in images
+    ]
+    if method == "none" or all(each.image is reference for each in still):
+        return still
+    near = _near(vessel, grid)
+    focus = grid if method == "rigid" else grid.crop(near)
+    fixed = resample(reference, focus)
+    labels = None if vessel is None else vessel[near]
+    matcher: EdgeMatcher | OrientationMatcher | None = None
+    if method == "shift":
+        matcher = OrientationMatcher(fixed, grid.spacing, labels)
+    elif method == "edges":
+        if labels is None:
+            raise PlaqueError("Aligning by edges needs a vessel mask. Choose one, or use shift.")
+        matcher = EdgeMatcher(grid.spacing, labels)
+
+    def find(start: Alignment, part: Progress) -> Alignment:
+        if start.image is reference:
+            return start
+        if matcher:
+            shifts = matcher.find(resample(start.image, focus), part)
+            return replace(start, shifts_mm=shifts.mm, doubtful=shifts.doubtful)
+        from napari_plaque.register.rigid import find_rigid_motion
+
+        fit = find_rigid_motion(Volume(fixed, grid), start.image, part)
+        doubtful = np.full(slices, fit.doubtful)
+        return replace(start, reference_to_image=fit.fixed_to_moving, doubtful=doubtful)
+
+    return [find(start, part) for start, part in progress.each(still)]
+
+
+def _near(vessel: LabelArray | None, grid: Grid) -> Window:
+    """The part of the grid that a shift of the artery can bring into play."""
+    slices, rows, columns = (slice(0, size) for size in grid.shape)
+    if vessel is None or (box := bounding_window(vessel)) is None:
+        return slices, rows, columns
+    _, rows, columns = grow(box, (FOCUS_MM + MAX_SHIFT_MM) / grid.spacing, grid.shape)
+    return slices, rows, columns

@@ -1,0 +1,149 @@
+"""A case is a folder; a study is a folder of cases."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import digest_files
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.settings import Settings
+from napari_plaque.core.tissues import VESSEL_PARTS, Tissues
+from napari_plaque.core.volume import Volume
+from napari_plaque.io.volumes import read_labels, read_volume, volume_files, volume_name
+from napari_plaque.study.edit_store import EditStore
+from napari_plaque.study.exam import Exam
+from napari_plaque.study.folders import children, find_file, find_volume
+from napari_plaque.study.numbering import renumber
+from napari_plaque.study.settings_file import read_settings
+
+_CASE_MARKS = {contrast_key(name) for name in (*KNOWN_CONTRASTS, "vessel", "truth")}
+
+
+@dataclass(frozen=True)
+class Case:
+    """`out` takes the place of the case's results/ folder, for data that may not be written to."""
+
+    folder: Path
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not Path(self.folder).is_dir():
+            raise PlaqueError(f"There is no folder {self.folder}. Give a case or a study folder.")
+        object.__setattr__(self, "folder", named_path(self.folder))
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def subject(self) -> str:
+        return self.settings.subject or self.name
+
+    @property
+    def results(self) -> Path:
+        return self.out or self.folder / "results"
+
+    @property
+    def settings_file(self) -> Path:
+        return find_file(self.folder, "case.toml") or self.folder / "case.toml"
+
+    @cached_property
+    def settings(self) -> Settings:
+        study = find_file(self.folder, "study.toml") or find_file(self.folder.parent, "study.toml")
+        own = find_file(self.folder, "case.toml")
+        return read_settings(study).overridden_by(read_settings(own))
+
+    def edit_store(self) -> EditStore:
+        return EditStore(find_file(self.folder, "edits") or self.folder / "edits")
+
+    def image_files(self, also: Iterable[str] = ()) -> dict[str, Path]:
+        """The contrasts that are present. `also` are looked for where the settings list none."""
+        settings = self.settings
+        listed = settings.contrasts or (*KNOWN_CONTRASTS, *also)
+        wanted = {contrast_key(name): name for name in (settings.reference_contrast, *listed)}
+        if settings.contrasts and not settings.reference:
+            wanted = {contrast_key(name): name for name in settings.contrasts}
+        files = {name: path for name in wanted.values() if (path := find_volume(self.folder, name))}
+        if not files:
+            raise PlaqueError(
+                f"{self.folder} has none of the images {', '.join(wanted.values())}. Name each "
+                "file after its contrast, or list your names under `contrasts` in case.toml."
+            )
+        if settings.reference and not files.keys() & {wanted[contrast_key(settings.reference)]}:
+            self._check_reference(settings.reference, listed)
+        return files
+
+    def label_file(self, role: str) -> Path | None:
+        """The vessel mask or the truth: the case's own, else the one a command has made."""
+        return find_volume(self.folder, role) or find_volume(self.results, role)
+
+    def load(self, progress: Progress = SILENT, also: Iterable[str] = ()) -> Exam:
+        files = self.image_files(also)
+        images = {
+            name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
+            for name, part in progress.each(files)
+        }
+        return Exam(images, self._read_labels("vessel", VESSEL_PARTS), self.settings)
+
+    def read_truth(self) -> Volume | None:
+        return self._read_labels("truth", self.settings.tissues)
+
+    def input_digests(self, also: Iterable[str] = ()) -> dict[str, str]:
+        files = {**self.image_files(also), "vessel": self.label_file("vessel")}
+        return {name: digest_files(volume_files(path)) for name, path in files.items() if path}
+
+    def _read_labels(self, role: str, tissues: Tissues) -> Volume | None:
+        if (path := self.label_file(role)) is None:
+            return None
+        chosen = {} if path.parent == self.results else self.settings.labels
+        return renumber(read_labels(path), role, tissues, chosen, str(path))
+
+    def _check_reference(self, reference: str, listed: Iterable[str]) -> None:
+        """A study's reference may be missing from one case; a name found nowhere is a slip."""
+        if contrast_key(reference) not in map(contrast_key, listed):
+            raise PlaqueError(
+                f'{self.folder} has no image for reference = "{reference}". Correct the setting.'
+            )
+
+
+def named_path(path: str | Path) -> Path:
+    """Absolute and ending in a real name, without following a link out of its study."""
+    absolute = Path(path).absolute()
+    return absolute.resolve() if ".." in absolute.parts else absolute
+
+
+def is_case(folder: Path) -> bool:
+    return any(
+        path.name.lower() == "case.toml" or contrast_key(volume_name(path) or "") in _CASE_MARKS
+        for path in children(folder)
+    )
+
+
+def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
+    """The case at `path`, or the cases of the study there. A study's results go to out/<case>."""
+    whole = Case(Path(path), None if out is None else Path(out))
+    if is_case(whole.folder):
+        return [whole]
+    listed = whole.settings.contrasts or ()
+    folders = [
+        folder
+        for folder in children(whole.folder)
+        if is_case(folder) or any(find_volume(folder, name) for name in listed)
+    ]
+    cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
+    if not cases and not any(find_volume(whole.folder, name) for name in listed):
+        raise PlaqueError(
+            f"{whole.folder} is neither a case nor a study. A case holds one image per contrast, "
+            "named like T1.nii.gz, and a study holds cases. For DICOM, use `napari-plaque import`."
+        )
+    return cases or [whole]
+
+
+def only_case(path: str | Path, out: str | Path | None = None) -> Case:
+    case, *_ = find_cases(path, out)
+    if case.folder != named_path(path):
+        raise PlaqueError(f"{path} is a study. Give one of its cases, such as {case.folder}.")
+    return case

@@ -1,0 +1,129 @@
+"""A person's work on a case. Values are never changed in place, so workers can read them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.volume import Volume
+from napari_plaque.study.exam import Exam
+from napari_plaque.vessel.arteries import Artery, Side, find_arteries
+from napari_plaque.vessel.sides import find_sides
+
+Point: TypeAlias = tuple[float, float, float]
+NOTES_FORMAT = 1
+EDIT_VOLUMES = ("vessel", "corrections", "reviewed")
+
+
+class _Note(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_validate(dict(self) | values)
+
+
+class Rating(_Note):
+    """Liu's image quality, from 1 (poor) to 5 (excellent), and why to leave it out, if so."""
+
+    grade: int | None = Field(None, ge=1, le=5)
+    excluded: str | None = None
+
+
+class SliceNotes(Rating):
+    """`shifts` are patient vectors in mm, by contrast. `drawn` marks an outline made by hand."""
+
+    shifts: dict[str, Point] = {}
+    drawn: bool = False
+    unsure: bool = False
+
+
+class ArteryNotes(_Note):
+    """`anchor` and `click` are patient points; the anchor keeps the name with the artery."""
+
+    anchor: Point
+    side: Side | None = None
+    click: Point | None = None
+    slices: dict[int, SliceNotes] = {}
+
+
+class Notes(Rating):
+    format: Literal[1] = 1
+    arteries: dict[str, ArteryNotes] = {}
+
+    def on_slice(self, artery: Artery, index: int) -> SliceNotes:
+        return self.on_artery(artery).slices.get(index, SliceNotes())
+
+    def on_artery(self, artery: Artery) -> ArteryNotes:
+        return self.arteries.get(artery.name) or ArteryNotes(anchor=artery.anchor.tolist())
+
+    def with_artery(self, artery: Artery, **values: Any) -> "Notes":
+        changed = self.on_artery(artery).changed(**values)
+        return self.changed(arteries=self.arteries | {artery.name: changed})
+
+    def with_slice(self, artery: Artery, index: int, **values: Any) -> "Notes":
+        slices = self.on_artery(artery).slices | {
+            index: self.on_slice(artery, index).changed(**values)
+        }
+        kept = {at: notes for at, notes in slices.items() if notes != SliceNotes()}
+        return self.with_artery(artery, slices=kept)
+
+    def with_anchors(self, arteries: list[Artery]) -> "Notes":
+        notes = self
+        for artery in arteries:
+            notes = notes.with_artery(artery, anchor=artery.anchor.tolist())
+        return notes
+
+
+@dataclass(frozen=True, eq=False)
+class Edits:
+    """Arrays lie on the exam's upright grid, and are None until there is something in them.
+
+    `vessel` replaces the input mask. `corrections` is painted tissue and `reviewed` the labels of
+    reviewed slices as approved; in both, 0 means that nothing is said.
+    """
+
+    vessel: LabelArray | None = None
+    corrections: LabelArray | None = None
+    reviewed: LabelArray | None = None
+    notes: Notes = field(default_factory=Notes)
+
+    def mask(self, exam: Exam) -> LabelArray:
+        return exam.input_mask if self.vessel is None else self.vessel
+
+    def certain(self, artery: Artery) -> LabelArray:
+        """What the reader has said of each voxel in the artery's window; 0 outside its wall."""
+        said = np.zeros(artery.labels.shape, dtype=np.uint8)
+        for labels in (self.corrections, self.reviewed):
+            if labels is not None:
+                np.copyto(said, labels[artery.window], where=labels[artery.window] > 0)
+        return np.asarray(said * artery.wall)
+
+    def reviewed_slices(self, artery: Artery) -> list[int]:
+        if self.reviewed is None:
+            return []
+        approved = (self.reviewed[artery.window] * artery.wall).any(axis=(1, 2))
+        return [int(index) + artery.window[0].start for index in np.flatnonzero(approved)]
+
+    def excluded_slices(self, artery: Artery) -> list[int]:
+        slices = self.notes.on_artery(artery).slices
+        return sorted(index for index, notes in slices.items() if notes.excluded is not None)
+
+    def arteries(self, exam: Exam) -> list[Artery]:
+        """The arteries of the current mask, under the names and sides that they had before."""
+        anchors = {name: notes.anchor for name, notes in self.notes.arteries.items()}
+        if self.vessel is not None and not anchors:
+            first = find_arteries(Volume(exam.input_mask, exam.grid))
+            anchors = {artery.name: artery.anchor.tolist() for artery in first}
+        arteries = find_arteries(Volume(self.mask(exam), exam.grid), anchors)
+        sides: list[Side] = ["unknown"] * len(arteries)
+        if exam.settings.protocol == "in-vivo":
+            sides = find_sides(arteries, exam.upright_reference)
+        return [
+            replace(artery, side=self.notes.on_artery(artery).side or side)
+            for artery, side in zip(arteries, sides, strict=True)
+        ]
+
+
+NO_EDITS = Edits()

@@ -1,0 +1,50 @@
+"""What a reader should know before trusting a result."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from napari_plaque.study.exam import Exam
+from napari_plaque.study.prepare import PreparedArtery
+
+
+class Flag(NamedTuple):
+    kind: Literal["missing contrast", "missing coverage", "doubtful alignment", "other reference"]
+    message: str
+    contrast: str
+    artery: str | None = None
+    slices: Sequence[int] = ()
+
+
+def find_flags(exam: Exam, arteries: Sequence[PreparedArtery]) -> list[Flag]:
+    flags = [
+        Flag("missing contrast", f"{name} is missing; the other contrasts were used.", name)
+        for name in arteries[0].contrasts
+        if not exam.find(name)
+    ]
+    if not exam.find(wanted := exam.settings.reference_contrast):
+        message = f"There is no {wanted}, so {exam.reference} serves as the reference."
+        flags.append(Flag("other reference", message, wanted))
+    for prepared in arteries:
+        artery = prepared.artery
+        for name in prepared.images:
+            if slices := prepared.uncovered_slices(name):
+                message = f"{name} does not cover {artery.title} on {spell_slices(slices)}."
+                flags.append(Flag("missing coverage", message, name, artery.name, slices))
+            if slices := prepared.doubtful_slices(name):
+                message = f"{name} may be misaligned at {artery.title} on {spell_slices(slices)}."
+                flags.append(Flag("doubtful alignment", message, name, artery.name, slices))
+    return flags
+
+
+def spell_slices(slices: Iterable[int]) -> str:
+    """Runs of slice numbers in short.
+
+    >>> spell_slices([0, 1, 2, 7]), spell_slices([4])
+    ('slices 0-2, 7', 'slice 4')
+    """
+    numbers = sorted(slices)
+    groups = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    spelled = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"slice{'s' * (len(numbers) != 1)} {', '.join(spelled)}"

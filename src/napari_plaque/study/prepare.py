@@ -1,0 +1,127 @@
+"""Align, correct and normalize the region around one artery."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from napari_plaque.classify.wall import Wall
+from napari_plaque.core.arrays import Floats, Mask, Window
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.settings import Preprocess
+from napari_plaque.core.windows import grow, relative, window_between, window_start, window_stop
+from napari_plaque.intensity.bias import estimate_bias
+from napari_plaque.intensity.normalize import normalize
+from napari_plaque.study.alignment import Alignment, align
+from napari_plaque.study.edits import ArteryNotes
+from napari_plaque.study.exam import Exam
+from napari_plaque.vessel.arteries import Artery
+
+SMOOTHNESS_MM = {"coil": 6.0, "n4": 40.0, "none": 0.0}
+SURROUNDINGS_MM = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedArtery:
+    """Images fill `region` and are keyed by those of `contrasts` that the exam has."""
+
+    artery: Artery
+    region: Window
+    contrasts: tuple[str, ...]
+    alignments: Mapping[str, Alignment]
+    bias: Mapping[str, Floats]
+    images: Mapping[str, Floats]
+
+    @cached_property
+    def wall(self) -> Wall:
+        inner = relative(self.artery.window, self.region)
+        stack = np.full((len(self.contrasts), *self.artery.labels.shape), np.nan, dtype=np.float32)
+        for name, image in self.images.items():
+            stack[self.contrasts.index(name)] = image[inner]
+        return Wall(stack, self.artery.labels, self.artery.grid.spacing)
+
+    def uncovered_slices(self, contrast: str) -> list[int]:
+        """Where some of the wall has no value in this contrast."""
+        gaps = np.isnan(self.wall.images[self.contrasts.index(contrast)]) & self.wall.mask
+        return self._numbered(gaps.any(axis=(1, 2)))
+
+    def doubtful_slices(self, contrast: str) -> list[int]:
+        """Where this contrast is present but may be out of line."""
+        doubtful = set(self._numbered(self.alignments[contrast].doubtful))
+        return sorted(
+            doubtful.intersection(self.artery.slices) - {*self.uncovered_slices(contrast)}
+        )
+
+    def _numbered(self, chosen: Mask) -> list[int]:
+        return [int(index) + self.region[0].start for index in np.flatnonzero(chosen)]
+
+
+def align_artery(
+    exam: Exam,
+    artery: Artery,
+    contrasts: Sequence[str],
+    steps: Preprocess,
+    progress: Progress = SILENT,
+) -> dict[str, Alignment]:
+    region = _region_window(artery, steps.region_mm)
+    images = {name: exam.images[own] for name in contrasts if (own := exam.find(name))}
+    found = align(
+        exam.images[exam.reference],
+        images.values(),
+        exam.grid.crop(region),
+        artery.labels_in(region),
+        steps.align,
+        progress.part(0, 1, f"Aligning {artery.title}"),
+    )
+    return dict(zip(images, found, strict=True))
+
+
+def prepare_artery(
+    artery: Artery,
+    contrasts: Sequence[str],
+    automatic: Mapping[str, Alignment],
+    notes: ArteryNotes,
+    steps: Preprocess,
+    progress: Progress = SILENT,
+) -> PreparedArtery:
+    region = _region_window(artery, steps.region_mm)
+    alignments = dict(automatic)
+    for index in set(artery.slices) & notes.slices.keys():
+        for name in alignments.keys() & (shifts := notes.slices[index].shifts).keys():
+            alignments[name] = alignments[name].with_shift(index - region[0].start, shifts[name])
+    sampling = progress.part(0, 0.3, f"Correcting {artery.title}")
+    aligned = {name: alignments[name].sample() for name, _ in sampling.each(alignments)}
+    vessel = artery.labels_in(region) > 0
+    spacing = artery.grid.spacing
+    # The plaque takes no part in the fit, or the field would follow it and erase its contrast.
+    bias = estimate_bias(
+        aligned, spacing, steps.bias, SMOOTHNESS_MM[steps.bias], vessel, progress.part(0.3, 0.9)
+    )
+    square = _squares(artery, region, steps.region_mm)
+    images = {
+        name: normalize(image / bias[name], name, steps.normalize, square, vessel, spacing)
+        for name, image in aligned.items()
+    }
+    return PreparedArtery(artery, region, tuple(contrasts), alignments, bias, images)
+
+
+def _region_window(artery: Artery, region_mm: float) -> Window:
+    """Holds the square around every slice's center, and the whole artery with its surroundings."""
+    grid = artery.grid
+    half = region_mm / 2 / grid.spacing[1:]
+    around = grow(artery.window, (0, *SURROUNDINGS_MM / grid.spacing[1:]), grid.shape)
+    starts, stops = window_start(around), window_stop(around)
+    starts[1:] = np.minimum(starts[1:], np.ceil(artery.centers.min(axis=0) - half))
+    stops[1:] = np.maximum(stops[1:], np.floor(artery.centers.max(axis=0) + half) + 1)
+    return grow(window_between(starts, stops), 0, grid.shape)
+
+
+def _squares(artery: Artery, region: Window, region_mm: float) -> Mask:
+    rows, columns = (
+        np.abs(np.arange(part.start, part.stop) - centers[:, None]) * mm <= region_mm / 2
+        for part, centers, mm in zip(
+            region[1:], artery.centers.T, artery.grid.spacing[1:], strict=True
+        )
+    )
+    return np.asarray(rows[:, :, None] & columns[:, None, :])

@@ -1,0 +1,118 @@
+"""What a result was made from, and whether that has changed since."""
+
+import hashlib
+import json
+import os
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_plaque.classify.model import Model
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import write_text
+from napari_plaque.study.case import Case
+from napari_plaque.study.edits import EDIT_VOLUMES, Edits
+from napari_plaque.study.models import load_model, starter_file
+from napari_plaque.study.settings_file import STARTER
+
+PROVENANCE_FORMAT = 1
+_SETTINGS_THAT_COUNT = {"protocol", "reference", "contrasts", "tissues", "labels", "preprocess"}
+
+
+def read_step(case: Case, step: str) -> dict[str, Any]:
+    """What provenance.json says of one command. Results can be rebuilt, so damage is no error."""
+    found = _read(case).get(step)
+    return found if isinstance(found, dict) else {}
+
+
+def write_step(case: Case, step: str, facts: Mapping[str, Any]) -> None:
+    versions = {name: version(name) for name in ("napari-plaque", "numpy", "scipy")}
+    record = _read(case) | {
+        "format": PROVENANCE_FORMAT,
+        "versions": versions | {"python": platform.python_version()},
+        step: facts,
+    }
+    write_text(case.results / "provenance.json", json.dumps(record, indent=2) + "\n")
+
+
+def describe_sources(
+    case: Case, inputs: Mapping[str, str], edits: Edits, model: Model | None
+) -> dict[str, Any]:
+    """Everything that decides a segmentation. Subject, visit and file names stay out."""
+    settings = case.settings.model_dump(mode="json", include=_SETTINGS_THAT_COUNT)
+    settings["reference"] = case.settings.reference_contrast
+    settings["learn_from_corrections"] = case.settings.learn_from_corrections
+    steps = model.card.preprocess if model else case.settings.steps
+    settings["preprocess"] = steps.model_dump() | case.settings.written().get("preprocess", {})
+    return {
+        "inputs": dict(inputs),
+        "edits": _edit_digests(edits),
+        "settings": settings,
+        "model": model and {"sha256": model.sha256, **model.card.model_dump(mode="json")},
+    }
+
+
+def changes_since_run(case: Case, sources: Mapping[str, Any]) -> list[str]:
+    """Which of inputs, edits, settings and model differ from those of the stored results."""
+    last = read_step(case, "segment")
+    if not last.get("complete"):
+        return list(sources)
+    return [name for name, value in sources.items() if last.get(name) != value]
+
+
+def model_reference(case: Case, model: Model | None) -> str | None:
+    """How to find the model again from the case, also after the study has been moved."""
+    if model is None or model.source is None:
+        return None
+    if model.source == starter_file():
+        return STARTER
+    same_drive = model.source.anchor == case.folder.anchor
+    path = os.path.relpath(model.source, case.folder.resolve()) if same_drive else model.source
+    return Path(path).as_posix()
+
+
+def choose_model(case: Case, given: Model | str | Path | None = None) -> Model | None:
+    """The one given, else the one in the settings, else that of the last run."""
+    if chosen := given or case.settings.model:
+        return load_model(chosen)
+    last = read_step(case, "segment")
+    if not last.get("model"):
+        return None
+    file = last.get("model_file")
+    if file == STARTER:
+        return load_model(STARTER)
+    if not file or not (path := (case.folder / file).resolve()).is_file():
+        raise PlaqueError(
+            f"The model of the last run ({file or 'never saved'}) cannot be found. Choose a model."
+        )
+    return load_model(path)
+
+
+def _edit_digests(edits: Edits) -> dict[str, str]:
+    volumes = {name: getattr(edits, name) for name in EDIT_VOLUMES}
+    contents = {
+        name: np.ascontiguousarray(labels).data
+        for name, labels in volumes.items()
+        if labels is not None
+    }
+    decisive = [
+        (name, index, notes.shifts, notes.excluded is not None)
+        for name, artery in sorted(edits.notes.arteries.items())
+        for index, notes in sorted(artery.slices.items())
+        if notes.shifts or notes.excluded is not None
+    ]
+    if decisive:
+        contents["notes"] = memoryview(json.dumps(decisive, sort_keys=True).encode())
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+
+
+def _read(case: Case) -> dict[str, Any]:
+    try:
+        record = json.loads((case.results / "provenance.json").read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}

@@ -1,0 +1,57 @@
+"""Simulated subjects as exams and as case folders."""
+
+from pathlib import Path
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.settings import Settings, parse_settings
+from napari_plaque.io.volumes import write_volume
+from napari_plaque.phantom.neck import Neck, simulate_neck
+from napari_plaque.study.exam import Exam
+from napari_plaque.study.folders import children
+from napari_plaque.study.settings_file import update_settings
+from napari_plaque.study.training import Example
+
+MAX_SUBJECTS = 9999
+
+
+def neck_example(neck: Neck, subject: str, settings: Settings | None = None) -> Example:
+    simulated = (settings or Settings()).overridden_by(Settings(simulated=True))
+    return Example(subject, Exam(neck.images, neck.vessel, simulated), neck.truth)
+
+
+def write_neck(neck: Neck, folder: Path) -> None:
+    for name, volume in {**neck.images, "vessel": neck.vessel, "truth": neck.truth}.items():
+        write_volume(volume, folder / f"{name}.nii.gz")
+    update_settings(folder / "case.toml", {"format": 1, "simulated": True})
+
+
+def simulate_study(
+    folder: str | Path,
+    subjects: int,
+    seed: int = 0,
+    *,
+    protocol: str = "in-vivo",
+    slices: int = 10,
+    pixels: int = 512,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Write cases with exact truth. Studies of different seeds share no subject."""
+    folder = Path(folder)
+    if parse_settings({"protocol": protocol}, "--protocol").protocol != "in-vivo":
+        raise PlaqueError("Only the in-vivo protocol can be simulated.")
+    if not 1 <= subjects <= MAX_SUBJECTS or seed < 0:
+        raise PlaqueError(f"Choose 1 to {MAX_SUBJECTS} subjects, and a seed of 0 or more.")
+    if children(folder):
+        raise PlaqueError(f"{folder} is not empty. Choose a new folder for the simulated study.")
+    digits = max(2, len(str(subjects)))
+    cases = {folder / f"s{number:0{digits}}": number for number in range(1, subjects + 1)}
+    for case, part in progress.each(cases):
+        neck = simulate_neck(
+            seed * (MAX_SUBJECTS + 1) + cases[case],
+            slices=slices,
+            pixels=pixels,
+            progress=part.part(0, 0.9, f"Simulating {case.name}"),
+        )
+        write_neck(neck, case)
+    return list(cases)

@@ -1,0 +1,70 @@
+"""Masks to outlines and back. Points are (row, column), with 0 the middle of the first pixel."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from contourpy import FillType, contour_generator
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Floats, LabelArray, Mask
+
+LEAST_SHARPNESS = 0.1
+
+
+class Ring(NamedTuple):
+    points: Floats
+    is_hole: bool
+
+
+def trace_rings(field: Floats) -> list[Ring]:
+    """The sub-pixel borders of where `field` is positive. Each outer ring precedes its holes."""
+    if not (field > 0).any():
+        return []
+    closed = np.pad(field, 1, constant_values=-field.max())
+    regions = contour_generator(z=closed, fill_type=FillType.OuterOffset).filled(0, np.inf)
+    return [
+        Ring(np.asarray(points[:-1, ::-1] - 1), is_hole=index > 0)
+        for joined, offsets in zip(regions[0], regions[1], strict=True)
+        for index, points in enumerate(np.split(np.asarray(joined), np.asarray(offsets)[1:-1]))
+    ]
+
+
+def label_rings(labels: LabelArray, sharpness: Floats) -> Iterator[tuple[int, Ring]]:
+    """The borders of each label, nearer to whichever side won its label less clearly."""
+    inside = np.where(labels > 0, sharpness.clip(LEAST_SHARPNESS), 0)
+    # The border of all labels together was drawn, not estimated: it runs halfway.
+    strength = np.where(labels > 0, inside, ndimage.maximum_filter(inside, 3).clip(LEAST_SHARPNESS))
+    for label in np.unique(labels[labels > 0]).tolist():
+        for ring in trace_rings(np.where(labels == label, strength, -strength)):
+            yield label, ring
+
+
+def smooth_rings(mask: Mask) -> list[Ring]:
+    """Borders without a staircase, which still enclose just the mask's pixel centers."""
+    padded = np.pad(mask, 2)
+    blurred = ndimage.gaussian_filter(padded.astype(np.float32), 1.0) - 0.5
+    field = np.where(padded, blurred.clip(min=0.01), blurred.clip(max=-0.01))
+    return [ring._replace(points=ring.points - 2) for ring in trace_rings(field)]
+
+
+def fill_ring(points: Floats, shape: tuple[int, ...]) -> Mask:
+    """The pixels whose centers lie inside a closed line."""
+    starts, ends = points, np.roll(points, -1, axis=0)
+    rows = np.arange(shape[0])[:, None]
+    row, edge = np.nonzero((starts[:, 0] <= rows) != (ends[:, 0] <= rows))
+    along = (row - starts[edge, 0]) / (ends[edge, 0] - starts[edge, 0])
+    crossing = starts[edge, 1] + along * (ends[edge, 1] - starts[edge, 1])
+    toggles = np.zeros((shape[0], shape[1] + 1), dtype=bool)
+    np.logical_xor.at(toggles, (row, np.ceil(crossing).clip(0, shape[1]).astype(int)), True)
+    return np.asarray(np.logical_xor.accumulate(toggles, axis=1)[:, :-1])
+
+
+def ring_area(points: Floats) -> float:
+    """Pixels enclosed by a closed line.
+
+    >>> ring_area(np.array([[0, 0], [0, 2], [3, 2], [3, 0]]))
+    6.0
+    """
+    rows, columns = points.T
+    return abs(float(rows @ np.roll(columns, 1) - columns @ np.roll(rows, 1))) / 2
