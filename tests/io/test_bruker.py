@@ -73,7 +73,9 @@ def test_slab_matches_itk(tmp_path, order):
     )
     volume, expected = read_volume(file), from_itk(file)
     np.testing.assert_array_equal(volume.data, expected.data)
-    assert volume.grid.matches(expected.grid)
+    # ITK's origin is no reference here: on an oblique scan, it adds half a voxel along other axes.
+    assert volume.grid.affine[:3, :3] == pytest.approx(expected.grid.affine[:3, :3])
+    assert volume.grid.map_indices_to_patient([-0.5] * 3) == pytest.approx([3, -4, 5])
 
 
 def test_study_lists_every_scan_and_names_those_it_cannot_read(tmp_path):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from napari_plaque.core.errors import PlaqueError
@@ -124,3 +125,12 @@ def test_two_pictures_are_no_stack(tmp_path):
     assert not is_stack_folder(tmp_path)
     with pytest.raises(PlaqueError, match="holds no DICOM files, Bruker scans or numbered slices"):
         read_volume(tmp_path)
+
+
+def test_overview_of_a_tiff_stack_takes_evenly_spread_voxels(tmp_path):
+    data = np.random.default_rng(0).integers(5, 200, (130, 300, 500), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", data)
+    stack = open_stack(tmp_path / "a.tif")
+    np.testing.assert_array_equal(stack.levels[1], data[1::2, 1::3, 2::4])
+    np.testing.assert_array_equal(stack.levels[1][7, 3:20:2], data[15, 1::3, 2::4][3:20:2])
+    assert stack.display_range == (5, 199)

@@ -1,7 +1,8 @@
 """Arrays that read from disk only the part that is asked for."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -34,6 +35,18 @@ class DiskArray:
         with reading(self.path):
             block = self.fetch(window)
         return block[tuple(slice(None) if isinstance(at, slice) else 0 for at in parts)]
+
+    def thinned(self, side: int) -> "DiskArray":
+        """Evenly spread voxels, at most `side` along each axis."""
+        steps = [math.ceil(size / side) for size in self.shape]
+        kept = [range(step // 2, size, step) for step, size in zip(steps, self.shape, strict=True)]
+
+        def fetch(window: tuple[slice, ...]) -> Array:
+            parts = (indices[part] for indices, part in zip(kept, window, strict=True))
+            # A view would keep every full slice in memory.
+            return self.fetch(tuple(slice(at.start, at.stop, at.step) for at in parts)).copy()
+
+        return replace(self, shape=tuple(map(len, kept)), fetch=fetch)
 
     def lazy(self, chunks: tuple[int, ...]) -> Pixels:
         import dask.array

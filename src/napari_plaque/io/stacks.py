@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.io import slice_folders, tiff
@@ -19,7 +20,6 @@ __all__ = ["Stack", "is_stack_folder", "open_stack"]
 # A 3D view loads the smallest level whole, and each of its slices costs a full one to read.
 _OVERVIEW_SIDE = 128
 _SMALL_STACK_VOXELS = 256**3
-_SAMPLES_PER_SIDE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,20 +45,14 @@ def open_stack(path: Path, series: str | None = None) -> Stack:
             raise PlaqueError(f"{path} is no folder of slices or TIFF stack. Open it as a volume.")
         stacks = dict((slice_folders if path.is_dir() else tiff).list_stacks(path))
         entry = choose_entry(path, list(stacks), series)
-        voxels = stacks[entry].lazy((1, -1, -1))
-        levels = [voxels]
-        if voxels.size > _SMALL_STACK_VOXELS:
-            levels.append(_thinned(voxels, _OVERVIEW_SIDE))
-        return Stack(levels, entry.grid, _display_range(voxels))
+        arrays = [voxels := stacks[entry]]
+        if math.prod(entry.shape) > _SMALL_STACK_VOXELS and max(entry.shape[1:]) > _OVERVIEW_SIDE:
+            arrays.append(voxels.thinned(_OVERVIEW_SIDE))
+        levels = [array.lazy((1, -1, -1)) for array in arrays]
+        return Stack(levels, entry.grid, _display_range(voxels[entry.shape[0] // 2,]))
 
 
-def _thinned(array: Pixels, side: int) -> Pixels:
-    steps = [math.ceil(size / side) for size in array.shape]
-    return array[tuple(slice(step // 2, None, step) for step in steps)]
-
-
-def _display_range(voxels: Pixels) -> tuple[float, float]:
-    sample = np.asarray(_thinned(voxels[len(voxels) // 2], _SAMPLES_PER_SIDE))
+def _display_range(sample: Array) -> tuple[float, float]:
     values = sample[np.isfinite(sample)]
     if values.size and values.min() < values.max():
         return float(values.min()), float(values.max())

@@ -14,7 +14,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-import zarr
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
@@ -196,6 +195,8 @@ def _version(path: Path) -> tuple[int, int]:
 
 
 def _open_level(path: Path, tiff: Any, series: Any, at: int) -> DiskArray:
+    import zarr  # Slow to load, and PNG, JPEG and folders of slices do without it.
+
     level = series.levels[at]
     fields = tiff.imagej_metadata or {}
     # ImageJ stores signed and scaled values as unsigned ones, with a straight line to undo that.
