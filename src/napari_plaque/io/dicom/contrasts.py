@@ -17,15 +17,16 @@ _OTHER_SCANS = (
 # The first that fits decides: "t1_mprage" is no T1.
 _NAMES = {
     "TOF": r"tof|time of flight|inflow|m?[23]di",
-    "MPRAGE": r"mp ?rage|bravo|ir f?spgr|ir tfe",
+    "MPRAGE": r"mp ?rage|mpr|bravo|ir f?spgr|ir tfe",
     "GRE": r"gre|f?spgr|flash|ffe|fl[23]d|vibe|t2 ?(star|\*(?!\*))",
     "T1": r"t1(?!\d)(wi?)?(t?se|fse)?",
     "T2": r"t2(?!\d)(wi?)?(t?se|fse)?",
     "PD": r"pd(wi?)?(t?se|fse)?|proton",
 }
-_AGENT = r"gd|gad[a-z]*|contrast|ce|km|cm"
-_BEFORE = rf"pre ?({_AGENT})?|native?|(non|no|without|w/?o|ohne) ?({_AGENT})"
+_AGENT = r"gd|gad[a-z]*|contrast|ce|km"
+_BEFORE = rf"pre(?! ?sat) ?({_AGENT})?|native?|(non|no|without|w/?o|ohne) ?({_AGENT})"
 _AFTER = rf"post ?({_AGENT})?|{_AGENT}|c ?\+|[a-z0-9]*\+ ?c|t1w?ce?|cet1w?"
+_EITHER = r"pre\W*(and )?post"
 _REPEATED = r"repeat(ed)?|rpt|redo|wdh"
 
 # Usual limits of the weightings, in ms.
@@ -137,10 +138,11 @@ def _weighting_from_timing(series: Series) -> str | None:
 
 def _stated_gadolinium(series: Series, scans: list[Series]) -> bool | None:
     """Whether the agent had been given, going by the description and the tag; None if open."""
-    if mentions(series.description, _BEFORE):
-        return False
-    if mentions(series.description, _AFTER):
-        return True
+    if not mentions(series.description, _EITHER):
+        if mentions(series.description, _BEFORE):
+            return False
+        if mentions(series.description, _AFTER):
+            return True
     # The tag means something only if it was empty earlier in the exam.
     if series.has_contrast_agent and any(
         not one.has_contrast_agent and one.order < series.order for one in scans

@@ -1,12 +1,13 @@
 """Find the DICOM images in a folder as a scanner or an archive exported it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.dicom.header import Header, read_header
+from napari_plaque.io.dicom.header import PREAMBLE_BYTES, Header, read_header
 
 
 def walk_files(source: Path) -> Iterator[Path]:
@@ -33,13 +34,21 @@ def read_headers(source: Path, progress: Progress) -> list[Header]:
     for path in walk_files(source):
         progress.report(0, "Looking for DICOM files")
         paths.append(path)
-    headers = []
+    headers, empty = [], []
     for index, path in enumerate(paths):
         progress.report(index / len(paths), "Reading DICOM headers")
         try:
             header = read_header(path)
+            if header is None and path.stat().st_size < PREAMBLE_BYTES:
+                empty.append(path)
         except OSError:
             header = Header(path)
         if header is not None:
             headers.append(header)
-    return headers
+    # A failed copy leaves an all but empty file, which only its name tells from junk.
+    image_names = {_without_numbers(header.path) for header in headers} if empty else set()
+    return headers + [Header(path) for path in empty if _without_numbers(path) in image_names]
+
+
+def _without_numbers(path: Path) -> Path:
+    return path.with_name(re.sub(r"\d+", "0", path.name))

@@ -50,7 +50,7 @@ _PIXELS = _tags("PixelData FloatPixelData DoubleFloatPixelData")
 _WANTED = [*_KEYWORDS, *_GROUPS, *_PIXELS]
 _CHARACTER_SET = int(Tag("SpecificCharacterSet"))
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-_PREAMBLE_BYTES = 132
+PREAMBLE_BYTES = 132
 _SKIPPED_ABOVE_BYTES = 256
 # How a file begins that was saved without the preamble: group 2 or 8, and a low element.
 _BARE_STARTS = {bytes([group, 0, element, 0]) for group in (2, 8) for element in range(0x17)}
@@ -73,7 +73,7 @@ class Header:
 def is_dicom_file(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            start = file.read(_PREAMBLE_BYTES)
+            start = file.read(PREAMBLE_BYTES)
         return start[128:] == b"DICM" or (
             start[:4] in _BARE_STARTS and read_header(path) is not None
         )
@@ -85,21 +85,21 @@ def read_header(path: Path) -> Header | None:
     """None for a file that is no DICOM image: junk, a DICOMDIR, a report, a spectrum."""
     header = Header(path)
     with path.open("rb", buffering=0) as file:
-        start = file.read(_PREAMBLE_BYTES)
+        start = file.read(PREAMBLE_BYTES)
         has_preamble = start[128:] == b"DICM"
         if not has_preamble and start[:4] not in _BARE_STARTS:
             return None
         # pydicom seeks and tells at every element; on a mapped file that costs no system call.
         with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
-            mapped.seek(_PREAMBLE_BYTES if has_preamble else 0)
+            mapped.seek(PREAMBLE_BYTES if has_preamble else 0)
             try:
                 _fill(header, cast(BinaryIO, mapped))
             except Exception:  # Damage raises errors of every kind, and they quote values.
                 header.is_whole = False
     if header.is_whole:
         return header
-    kind = header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
-    is_image = "Image Storage" in uid.UID(kind).name
+    classes = header.text("SOPClassUID"), header.text("MediaStorageSOPClassUID")
+    is_image = any("Image Storage" in uid.UID(stated).name for stated in classes)
     ends_too_early_to_tell = has_preamble and "TransferSyntaxUID" not in header.attributes
     return header if is_image or ends_too_early_to_tell else None
 

@@ -6,7 +6,7 @@ from napari_plaque.io.dicom.frames import Frame
 from napari_plaque.io.dicom.header import Header
 
 _LOCALIZER = r"loc|locali[sz]er|[a-z]*scout|(smart)?survey|3 ?pl(ane)?|calibration|ref ?scan"
-_DERIVED = r"mips?|minip|mpr|pjn|sub|subtraction|reformat|screen ?save"
+_DERIVED = r"mips?|minip|pjn|sub|subtraction|reformat|screen ?save"
 _DERIVED_TYPES = {"DERIVED", "PROJECTION IMAGE", "MIP", "MAX_IP", "MPR", "REFORMATTED"}
 _SEQUENCES = {
     "echo planar": {"EP"},
@@ -20,7 +20,7 @@ _FEW_SLICES = 9
 def mentions(description: str, pattern: str) -> bool:
     """Whether the lower-case pattern occurs as a word, whatever signs stand between words.
 
-    >>> mentions("TOF_3D_MIP_SAG", "mip"), mentions("t1_mprage", "mpr"), mentions("eT2W", "t2w?")
+    >>> mentions("TOF_3D_MIP_SAG", "mip"), mentions("t1_mprage", "mp"), mentions("eT2W", "t2w?")
     (True, False, True)
     """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", description)
@@ -43,5 +43,5 @@ def is_derived(frame: Frame, description: str) -> bool:
 
 
 def sequence(header: Header) -> str:
-    stated = header.attributes.get("ScanningSequence", ()) + (header.text("EchoPulseSequence"),)
-    return next((name for name, words in _SEQUENCES.items() if not words.isdisjoint(stated)), "")
+    stated = {*header.attributes.get("ScanningSequence", ()), header.text("EchoPulseSequence")}
+    return next((name for name, words in _SEQUENCES.items() if words & stated), "")

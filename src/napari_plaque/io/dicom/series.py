@@ -147,6 +147,10 @@ def _group_files(headers: list[Header]) -> list[list[Header]]:
         if "Rows" not in header.attributes and len(neighbors) == 1:
             (owner,) = neighbors
         groups.setdefault(owner, []).append(header)
+        # What it lost must not make it pass for another patient or exam.
+        for keyword in ("PatientName", "PatientID", "StudyInstanceUID"):
+            if whole and "Rows" not in header.attributes:
+                header.attributes.setdefault(keyword, whole[0].attributes.get(keyword, ()))
     return list(groups.values())
 
 

@@ -1,0 +1,103 @@
+"""List a simulated export of 3,000 DICOM files, against SimpleITK listing and sorting it.
+
+Run from the project's folder: python -m benchmarks.dicom_listing
+"""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import SimpleITK as sitk
+from pydicom import Dataset, uid
+from pydicom.datadict import DicomDictionary
+
+from napari_plaque.core.volume import Volume
+from napari_plaque.io.dicom.series import list_series
+from tests.dicom_builder import slice_datasets
+from tests.geometry import oblique_grid
+
+SERIES, SLICES = 20, 150
+ROUNDS = 3
+TARGET_RATIO = 2
+
+
+def vendor_header(rng):
+    """About 100 more elements, a sequence and 95 kB of private blocks, as Siemens writes."""
+    extra = Dataset()
+    harmless = [
+        (tag, vr)
+        for tag, (vr, count, *_) in DicomDictionary.items()
+        if 0x00181000 <= tag < 0x00189000 and vr in ("DS", "LO") and count == "1"
+    ]
+    for tag, vr in harmless[:60]:
+        extra.add_new(tag, vr, "1.5")
+    for group in (0x0019, 0x0051):
+        block = extra.private_block(group, "SIEMENS MR HEADER", create=True)
+        for offset in range(0x60, 0x74):
+            block.add_new(offset, "SH", "value")
+    block = extra.private_block(0x0029, "SIEMENS CSA HEADER", create=True)
+    block.add_new(0x10, "OB", rng.bytes(10_000))
+    block.add_new(0x20, "OB", rng.bytes(85_000))
+    extra.ReferencedImageSequence = [Dataset() for _ in range(3)]
+    for item in extra.ReferencedImageSequence:
+        item.ReferencedSOPClassUID = uid.MRImageStorage
+        item.ReferencedSOPInstanceUID = uid.generate_uid()
+    return extra
+
+
+def write_exports(flat, nested):
+    rng = np.random.default_rng(0)
+    extra = vendor_header(rng)
+    grid = oblique_grid((SLICES, 128, 128))
+    volume = Volume(rng.integers(0, 4096, grid.shape, np.uint16), grid)
+    flat.mkdir()
+    for number in range(1, SERIES + 1):
+        (nested / str(number)).mkdir(parents=True)
+        timing = {"EchoTime": 10, "RepetitionTime": 800, "AcquisitionDate": "20190304"}
+        for index, dataset in enumerate(slice_datasets(volume, number, "t1_tse", **timing)):
+            dataset.update(extra)
+            dataset.AcquisitionTime = f"09{number:02}00.{index:04}"
+            path = flat / f"IM{number:02}{index:04}"
+            dataset.save_as(path, enforce_file_format=True)
+            (nested / str(number) / path.name).hardlink_to(path)
+
+
+def ours(export):
+    return [series.files for series in list_series(export) if series.grid]
+
+
+def simpleitk(export):
+    reader = sitk.ImageSeriesReader
+    folders = [str(path) for path in export.iterdir() if path.is_dir()] or [str(export)]
+    return [
+        reader.GetGDCMSeriesFileNames(folder, series)
+        for folder in folders
+        for series in reader.GetGDCMSeriesIDs(folder)
+    ]
+
+
+def cpu_seconds(lister, export):
+    start = time.process_time()
+    listed = lister(export)
+    seconds = time.process_time() - start
+    assert [len(files) for files in listed] == [SLICES] * SERIES
+    return seconds
+
+
+def main():
+    ratios = []
+    with TemporaryDirectory() as scratch:
+        exports = {"one folder": Path(scratch, "flat"), "folder per series": Path(scratch, "tree")}
+        write_exports(*exports.values())
+        for layout, export in exports.items():
+            rounds = [[cpu_seconds(f, export) for f in (ours, simpleitk)] for _ in range(ROUNDS)]
+            own, other = np.min(rounds, axis=0)
+            ratios.append(other / own)
+            print(f"{layout}: {own:.2f} s, SimpleITK {other:.2f} s of CPU, ratio {ratios[-1]:.1f}")
+    return int(min(ratios) < TARGET_RATIO)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+"""Nothing that names the patient leaves the DICOM reader."""
+
+import logging
+import traceback
+import warnings
+from dataclasses import fields
+
+import numpy as np
+import pytest
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.volume import Volume
+from napari_plaque.io.dicom.contrasts import signature
+from napari_plaque.io.dicom.pixels import read_series
+from napari_plaque.io.dicom.privacy import scrubber
+from napari_plaque.io.dicom.series import list_series
+from tests.dicom_builder import write_series
+from tests.geometry import oblique_grid
+
+SECRETS = ("quillfeather", "zenobia", "770412", "1951", "2019")
+VOLUME = Volume(np.ones((3, 20, 24), np.int16), oblique_grid((3, 20, 24)))
+
+
+def assert_clean(text):
+    assert not [secret for secret in SECRETS if secret in text.casefold()], text
+
+
+def test_fields_and_signature_are_clean(tmp_path):
+    description = "T1 QUILLFEATHER_Zenobia PX770412 23.06.1951 2019-03-04"
+    write_series(tmp_path / "Quillfeather", VOLUME, 5, description, AcquisitionTime="0915")
+    (series,) = list_series(tmp_path)
+    shown = [f.name for f in fields(series) if f.name not in ("slices", "patient", "exam")]
+    assert_clean(repr(series) + repr([getattr(series, name) for name in shown]))
+    assert_clean(repr([part.name for part in series.slices]))
+    assert signature(series, [series]) == "t1"
+
+
+def test_messages_name_a_file_without_naming_the_patient(tmp_path):
+    file = write_series(tmp_path / "Zenobia", VOLUME)[-1]
+    file = file.rename(file.with_name("QUILLFEATHER.MR.0005.0003.2019.03.04.IMA"))
+    (before,) = list_series(tmp_path)
+    file.write_bytes(file.read_bytes()[:-50])
+    for series in (before, *list_series(tmp_path)):
+        with pytest.raises(PlaqueError, match=r"MR\.0005\.0003") as caught:
+            read_series(series)
+        assert_clean("".join(traceback.format_exception(caught.value)))
+
+
+def test_pydicom_quotes_no_malformed_value(tmp_path, caplog):
+    stated = {"SOPInstanceUID": "1.2.3.4.5.67", "SpecificCharacterSet": "ISO_IR 100"}
+    for file in write_series(tmp_path, VOLUME, **stated):
+        content = file.read_bytes().replace(b"1.2.3.4.5.67", b"Quillfeather")
+        file.write_bytes(content.replace(b"ISO_IR 100", b"Zenobia 19"))
+    with caplog.at_level(logging.DEBUG, "pydicom"), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert read_series(*list_series(tmp_path)).grid.matches(VOLUME.grid)
+    assert not caught
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("MULLER müller", "*** ***"),
+        ("LiMüller_T1", "***_T1"),
+        ("oblique li", "oblique ***"),
+        ("04Mar2019 3/4/19 190304", "*** *** ***"),
+        ("1.3.12.2019030409150", "1.3.12.***09150"),
+        ("T1 3D 0.6mm", "T1 3D 0.6mm"),
+    ],
+)
+def test_spellings_of_names_and_dates(text, expected):
+    assert scrubber(["Müller^Li"], ["1"], ["20190304"])(text) == expected
