@@ -1,0 +1,1 @@
+"""Lumen and wall from one click, or from a few drawn slices."""

@@ -1,0 +1,91 @@
+"""Follow lumens from slice to slice, up, down and into branches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Floats, Mask
+from napari_plaque.core.progress import Progress
+from napari_plaque.vessel.tracing.lumen import Lumen, outline_lumen
+from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highest_place
+
+LEAST_CLOSURE = 0.6
+LEAST_LEVEL = 0.5
+# Radii of the least blood that continues a lumen, and that starts a second one beside it.
+SEED_MM = 0.5
+BRANCH_MM = 1.0
+MOST_LUMENS = 3
+LEAST_OVERLAP = 0.3
+# Sideways mm per mm along the stack.
+DRIFT = 0.3
+# An artery may be lost for this long, or for one slice, and be found again.
+GAP_MM = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """The lumens found so far. `closure` is that of each slice's least clear one."""
+
+    blood: Floats
+    spacing: Floats
+    lumen: Mask
+    closure: Floats
+    settled: Mask
+
+    def begin(self, start: Mask) -> None:
+        """Outline the lumens of `start` on this blood map, or else keep them as they are."""
+        for index in np.flatnonzero(start.any(axis=(1, 2)) & ~self.settled):
+            self._extend(start[index], index, 0)
+            if not (self.lumen[index] & start[index]).any():
+                self.lumen[index], self.closure[index] = start[index], 0
+
+    def follow(self, progress: Progress) -> None:
+        """Down, up and down again: a branch is only met on the way back from the common."""
+        count = len(self.lumen)
+        reach = 1 + max(1, int(GAP_MM / self.spacing[0]))
+        for step, sweep in progress.each((-1, 1, -1)):
+            order = range(count)[::step]
+            for position, index in enumerate(order):
+                sweep.report(position / count)
+                if self.lumen[index].any():
+                    for target in order[position + 1 : position + 1 + reach]:
+                        self._extend(self.lumen[index], target, abs(target - index))
+                        if self.lumen[target].any() or self.settled[target]:
+                            break
+
+    def _extend(self, known: Mask, target: int, slices_away: int) -> None:
+        if self.settled[target]:
+            return
+        pixel = self.spacing[1:]
+        drift = DRIFT * slices_away * self.spacing[0]
+        box = _surroundings(known, pixel)
+        known, found, blood = known[box], self.lumen[target][box], self.blood[target][box]
+        near = distance_to(known, pixel) <= drift
+        depth = ndimage.gaussian_filter(distance_to(blood < 0.5, pixel), 0.2 / pixel)
+        untried = near & ~found
+        for _ in range(MOST_LUMENS):
+            room = depth * (untried & ~found)
+            if room.max() < (BRANCH_MM if found.any() else SEED_MM):
+                return
+            seed = highest_place(room, pixel)
+            untried &= distance_from(seed, room.shape, pixel) > room.max()
+            lumen = outline_lumen(blood, pixel, seed)
+            if _continues(lumen, near, pixel):
+                if ndimage.label(found | lumen.mask)[1] > MOST_LUMENS:
+                    return
+                found |= lumen.mask
+                self.closure[target] = min(self.closure[target], lumen.closure)
+
+
+def _surroundings(mask: Mask, pixel: Floats) -> tuple[slice, ...]:
+    places, margin = np.argwhere(mask), np.ceil(7 / pixel).astype(int)
+    return tuple(map(slice, (places.min(0) - margin).clip(0), places.max(0) + margin))
+
+
+def _continues(lumen: Lumen, near: Mask, pixel: Floats) -> bool:
+    return bool(
+        lumen.closure >= LEAST_CLOSURE
+        and lumen.level >= LEAST_LEVEL
+        and (lumen.mask & near).sum() > LEAST_OVERLAP * lumen.mask.sum()
+    )

@@ -1,0 +1,45 @@
+"""Distances within one slice, in mm."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Floats, LabelArray, Mask
+from napari_plaque.core.tissues import LUMEN, WALL
+
+FAR_MM = 100.0
+
+
+class Disc(NamedTuple):
+    """The center is (row, column) mm from the middle of the first pixel."""
+
+    center: Floats
+    radius: float
+
+
+def distance_to(mask: Mask, pixel: Floats) -> Floats:
+    if not mask.any():
+        return np.full(mask.shape, FAR_MM)
+    return np.asarray(ndimage.distance_transform_edt(~mask, pixel))
+
+
+def signed_distance(mask: Mask, pixel: Floats) -> Floats:
+    """Millimeters outside the mask's border, which runs between pixels; negative within."""
+    half = pixel.min() / 2
+    return np.where(mask, half - distance_to(~mask, pixel), distance_to(mask, pixel) - half)
+
+
+def distance_from(point: Floats, shape: tuple[int, ...], pixel: Floats) -> Floats:
+    rows, columns = (np.arange(size) * step for size, step in zip(shape, pixel, strict=True))
+    return np.asarray(np.hypot(rows[:, None] - point[0], columns - point[1]))
+
+
+def highest_place(values: Floats, pixel: Floats) -> Floats:
+    return np.asarray(np.unravel_index(values.argmax(), values.shape) * pixel)
+
+
+def nest(lumen: Mask, outer: Mask) -> LabelArray:
+    """Labels of one slice, with at least one pixel of wall beside every lumen pixel."""
+    closed = outer | ndimage.binary_dilation(lumen)
+    return np.select([lumen, closed], [LUMEN, WALL]).astype(np.uint8)

@@ -1,0 +1,68 @@
+"""The lumen under a click, dark or bright."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Floats, Mask
+from napari_plaque.core.contrasts import contrast_name
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.vessel.tracing.lumen import outline_lumen
+from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highest_place
+
+BLACK_BLOOD = ("T1", "T2", "PD", "MPRAGE")
+# A lumen is at least this many times darker or brighter than its wall.
+LEAST_RATIO = 1.6
+# On black-blood images a bright spot is far more often hemorrhage than lumen.
+UNEXPECTED_RATIO = 2.6
+LEAST_CLOSURE = 0.7
+SEARCH_MM = 2.5
+MISS_MM = 0.5
+LEAST_MM2 = 2.0
+
+
+def clicked_lumen(signal: Floats, pixel: Floats, point: Floats, contrast: str) -> Mask:
+    """`signal` is one slice relative to soft tissue, and `point` is in mm from its first pixel."""
+    away = distance_from(point, signal.shape, pixel)
+    if np.isnan(signal.flat[away.argmin()]):
+        raise PlaqueError(f"{contrast} has no image at that point. Choose another slice.")
+    signal = np.nan_to_num(signal, nan=1)
+    name = contrast_name(contrast)
+    needed = {
+        False: UNEXPECTED_RATIO if name == "TOF" else LEAST_RATIO,
+        True: UNEXPECTED_RATIO if name in BLACK_BLOOD else LEAST_RATIO,
+    }
+    for bright in sorted(needed, key=needed.__getitem__):
+        level = np.percentile(signal[away <= SEARCH_MM], 90 if bright else 10)
+        if (level < 1.3) if bright else (level > 0.7):
+            continue
+        blood = (signal - 1) / (level - 1)
+        depth = distance_to(blood < 0.5, pixel)
+        # The widest blood near the click is its lumen, unless the click is in a smaller one.
+        for reach in (SEARCH_MM, SEARCH_MM / 3):
+            lumen = outline_lumen(blood, pixel, highest_place(depth * (away <= reach), pixel))
+            if (
+                lumen.closure >= LEAST_CLOSURE
+                and lumen.mask.sum() * pixel.prod() >= LEAST_MM2
+                and away[lumen.mask].min() <= MISS_MM
+                and _ratio(signal, lumen.mask, pixel, bright) >= needed[bright]
+            ):
+                return lumen.mask
+    raise PlaqueError(
+        f"No lumen was found at that point on {contrast}. Click in the middle of the artery's "
+        "lumen, on a slice where it is clear, or draw that slice by hand."
+    )
+
+
+def core_and_lining(lumen: Mask, pixel: Floats) -> tuple[Mask, Mask]:
+    """Blood and wall on one slice, clear of the blurred border between them."""
+    core = ndimage.binary_erosion(lumen)
+    away = distance_to(lumen, pixel)
+    return core if core.any() else lumen, (away > 0.5) & (away <= max(1.2, 0.5 + pixel.max()))
+
+
+def _ratio(signal: Floats, lumen: Mask, pixel: Floats, bright: bool) -> float:
+    core, lining = core_and_lining(lumen, pixel)
+    if not lining.any():
+        return 1.0
+    blood, wall = (max(float(np.median(signal[mask])), 1e-3) for mask in (core, lining))
+    return blood / wall if bright else wall / blood

@@ -1,0 +1,156 @@
+"""The outer wall around known lumens.
+
+Plaque has stronger edges within it than around it, but an artery stays nearly round and changes
+slowly along its length. So the best stack of circles is found first, and then bent to the edges.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Floats, LabelArray, Mask
+from napari_plaque.core.progress import Progress
+from napari_plaque.vessel.tracing import rays
+from napari_plaque.vessel.tracing.appearance import wall_map
+from napari_plaque.vessel.tracing.circles import best_circles
+from napari_plaque.vessel.tracing.masks import Disc, signed_distance
+from napari_plaque.vessel.tracing.tubes import Tube, find_tubes
+
+REACH_MM = 15.0
+THINNEST_MM = 0.6
+ROUNDS = 3
+EDGE = 0.5
+EDGE_FIRST = 1.0
+LIKENESS = 1.0
+REGION = 0.15
+SATURATION = 2.0
+HIDDEN = 0.3
+BEND_MM = 1.2
+STIFFNESS = 6.0
+PULL = 0.15
+ALONG_MM = 1.5
+DRAWN_TRUST = 4.0
+DRAWN_GAIN = 3.0
+FILLET_MM = 1.0
+CLEAR_GAIN = 0.35
+
+
+class Walls(NamedTuple):
+    """`support` is, for each slice, the share of the outer border that lies on an edge."""
+
+    outer: Mask
+    support: Floats
+
+
+class _Fan(NamedTuple):
+    """What the rays from one disc meet, by (ray, radius)."""
+
+    to_lumen: Floats
+    edges: Floats
+    hidden: Mask
+
+
+def find_walls(
+    signals: Floats, lumen: Mask, drawn: LabelArray, spacing: Floats, progress: Progress
+) -> Walls:
+    """`signals` is (contrast, slice, row, column); `drawn` holds the slices that the user fixed."""
+    pixel = spacing[1:]
+    tubes = find_tubes(lumen, spacing)
+    to_lumen = np.stack([signed_distance(mask, pixel) for mask in lumen])
+    is_drawn = drawn.any(axis=(1, 2))
+    fans = [
+        {at: _fan(signals[:, at], to_lumen[at], pixel, disc) for at, disc in tube.items()}
+        for tube, _ in progress.part(0, 0.2).each(tubes)
+    ]
+    to_outer = to_lumen - 1.0
+    support = np.ones(len(lumen))
+    for turn, step in progress.part(0.2, 1).each(range(ROUNDS)):
+        for index in np.flatnonzero(is_drawn):
+            to_outer[index] = signed_distance(drawn[index] > 0, pixel)
+        wall = (to_lumen > 0.35) & (to_outer < -0.15)
+        around = (to_outer > 0.4) & (to_outer < 2.0)
+        likeness = wall_map(signals, wall, around, np.where(is_drawn, DRAWN_TRUST, 1))
+        likeness[is_drawn] = ndimage.gaussian_filter(
+            drawn[is_drawn] > 0, (0, *0.3 / pixel), output=np.float32
+        )
+        loops: list[list[Mask]] = [[] for _ in lumen]
+        support[:] = 1
+        for number, part in step.each(range(len(tubes))):
+            tube = tubes[number]
+            gains = [
+                _gain(fans[number][at], likeness[at], pixel, disc, is_drawn[at], turn)
+                for at, disc in tube.items()
+            ]
+            circles = best_circles(gains, list(tube.values()), spacing[0], part)
+            for at, gain, radii in zip(tube, gains, _bend(gains, circles, spacing[0]), strict=True):
+                loops[at].append(rays.fill_loop(tube[at].center, radii, lumen.shape[1:], pixel))
+                met = rays.at_radii(gain, radii[:, None])
+                support[at] = min(support[at], met.mean())
+        to_outer = np.stack([_join(*each, pixel) for each in zip(loops, to_lumen, strict=True)])
+    return Walls(to_outer < 0, support)
+
+
+def _fan(signals: Floats, to_lumen: Floats, pixel: Floats, disc: Disc) -> _Fan:
+    radii = rays.radii_up_to(REACH_MM)
+    away = rays.along_rays(to_lumen, pixel, disc.center, radii)
+    tables = np.stack([rays.along_rays(image, pixel, disc.center, radii) for image in signals])
+    slopes = np.nan_to_num(rays.slope(tables))
+    slopes = ndimage.gaussian_filter1d(slopes, 0.7, axis=1, mode="wrap")
+    clear = away > 1.5
+    usual = np.median(np.abs(slopes[:, clear]), axis=1) if clear.any() else np.ones(len(slopes))
+    power = np.square(slopes / (1.5 * usual[:, None, None] + 0.02))
+    # Close to the lumen its own border outshines everything; only a fall in signal counts there.
+    power *= np.where(slopes > 0, (away - 0.9) / 0.4, 1).clip(0, 1)
+    power *= np.where((tables[:, :, :1] > 1.3) & (slopes < 0), (away - 1.1) / 0.4, 1).clip(0, 1)
+    strength = np.sqrt(power.sum(axis=0) / max(np.count_nonzero(usual), 1))
+    # Where a ray runs on into the other branch, this one has no outer border of its own.
+    own = radii <= disc.radius + 1.2
+    hidden = ((away < 0) & ~own).any(axis=1, keepdims=True) & (away < 1.2)
+    return _Fan(away, np.tanh(strength / SATURATION), hidden)
+
+
+def _gain(
+    fan: _Fan, likeness: Floats, pixel: Floats, disc: Disc, is_drawn: bool, turn: int
+) -> Floats:
+    table = rays.along_rays(likeness, pixel, disc.center, rays.radii_up_to(REACH_MM))
+    fall = -rays.slope(table)
+    held = np.cumsum((table - 0.5).clip(max=0.15) * (fan.to_lumen > 0.7), axis=1) * rays.STEP_MM
+    if is_drawn:
+        gain = DRAWN_GAIN * fall
+    elif turn == 0:
+        gain = EDGE_FIRST * fan.edges + 0.5 * LIKENESS * fall
+    else:
+        gain = EDGE * fan.edges + LIKENESS * fall + REGION * held
+    gain = np.where(fan.to_lumen < THINNEST_MM, fan.to_lumen.clip(-1) - THINNEST_MM, gain)
+    return np.where(fan.hidden, HIDDEN, gain)
+
+
+def _bend(gains: list[Floats], circles: list[Floats], slice_mm: float) -> list[Floats]:
+    """Move each circle onto nearby edges, where the neighboring slices agree."""
+    offsets = rays.radii_up_to(2 * BEND_MM + rays.STEP_MM / 2) - BEND_MM
+    loops = circles
+    for last in (False, True):
+        bands = np.stack(
+            [
+                rays.at_radii(gain, loop[:, None] + offsets)
+                for gain, loop in zip(gains, loops, strict=True)
+            ]
+        )
+        bands = ndimage.gaussian_filter1d(bands, ALONG_MM / slice_mm, axis=0, mode="nearest")
+        loops = [
+            loop + rays.best_loop(band - PULL * offsets**2, STIFFNESS) - BEND_MM
+            for loop, band in zip(loops, bands, strict=True)
+        ]
+        loops = [rays.smooth_loop(loop) if last else rays.low_pass(loop, 3) for loop in loops]
+    return loops
+
+
+def _join(loops: list[Mask], to_lumen: Floats, pixel: Floats) -> Floats:
+    """The signed distance to all loops together, with the crease between two of them rounded."""
+    joined = to_lumen - THINNEST_MM
+    distances = np.sort([signed_distance(loop, pixel) for loop in loops], axis=0)
+    if len(loops) > 1:
+        overlap = (FILLET_MM - (distances[1] - distances[0])).clip(min=0)
+        distances[0] -= overlap**2 / (4 * FILLET_MM)
+    return np.minimum(joined, distances[0]) if loops else joined
