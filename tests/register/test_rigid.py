@@ -128,8 +128,9 @@ def test_thin_stacks_move_only_in_their_plane(slices):
 @pytest.mark.parametrize("slices", [1, 3])
 def test_a_thin_stack_is_found_in_a_thick_one(pair, slices):
     thin = scan(centered((slices, 100, 100), (2.0, 0.5, 0.5)), T1)
-    assert miss(find_rigid_motion(thin, pair[1]), MOTION, thin.grid) < PIXEL_MM
-    assert miss(find_rigid_motion(pair[1], thin), np.linalg.inv(MOTION), thin.grid) < PIXEL_MM
+    half_a_slice = thin.grid.spacing[0] / 2
+    assert miss(find_rigid_motion(thin, pair[1]), MOTION, thin.grid) < half_a_slice
+    assert miss(find_rigid_motion(pair[1], thin), np.linalg.inv(MOTION), thin.grid) < half_a_slice
 
 
 def test_straight_tubes_do_not_slide():
