@@ -29,7 +29,7 @@ def table_points(table: Table) -> Landmarks:
             "Convert them, and name the columns so.",
         )
     # ImageJ numbers its rows in a first column with no name.
-    from_imagej = not table.header[0] and any(row[0].isdigit() for row in table.rows)
+    from_imagej = not table.header[0] and any(row[0][:1].isdigit() for row in table.rows)
     # Its Label is the image's title, which may name the patient.
     label = table.column("name", "" if from_imagej else "label", "landmark", "point", "id")
     rows = list(takewhile(lambda row: _SUMMARIES.isdisjoint(row.keys[:2]), table.rows))
