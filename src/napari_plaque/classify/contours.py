@@ -11,7 +11,7 @@ from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.progress import SILENT, Progress
 
 # A region must gain this much log probability, in mm², for each mm of its border.
-LENGTH_WEIGHT_MM = 0.1
+LENGTH_WEIGHT_MM = 0.05
 # Keeps the memberships graded across a border, which places it between pixel centers.
 SOFTNESS = 0.35
 ITERATIONS = 40

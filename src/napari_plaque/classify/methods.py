@@ -66,7 +66,7 @@ def _fit_parzen(features: Floats, classes: Array, progress: Progress) -> Paramet
         )
     levels = min(INTENSITY_LEVELS, round(MAX_GRID_NODES ** (1 / contrasts) - 0.49))
     width = INTENSITY_WIDTH * (INTENSITY_LEVELS - 1) / (levels - 1)
-    low, high = np.nanpercentile(features, [0.1, 99.9], axis=0)
+    low, high = np.nanpercentile(features, [1, 99], axis=0)
     span = np.where(high > low, high - low, 1)
     return {
         "priors": np.bincount(classes) / len(classes),

@@ -1,1 +1,34 @@
-"""The `napari-plaque` command."""
+"""The `napari-plaque` command. Each command imports its work when it runs, so help is instant."""
+
+import sys
+
+import typer
+
+from napari_plaque.cli import classifying, files, viewing
+from napari_plaque.cli.console import BAD_INPUT, complain
+from napari_plaque.core.errors import PlaqueError
+
+app = typer.Typer(
+    help="Carotid plaque analysis. For research, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    viewing.view,
+    viewing.demo,
+    files.phantom,
+    files.correct_bias,
+    classifying.train,
+    classifying.segment,
+):
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="napari-plaque")
+    except PlaqueError as error:
+        complain(error)
+        sys.exit(BAD_INPUT)

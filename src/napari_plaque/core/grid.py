@@ -72,6 +72,11 @@ class Grid:
         return float(np.linalg.norm(np.cross(self.affine[:3, 1], self.affine[:3, 2])))
 
     @property
+    def window(self) -> Window:
+        """The window that holds everything."""
+        return slice(0, self.shape[0]), slice(0, self.shape[1]), slice(0, self.shape[2])
+
+    @property
     def corners(self) -> Floats:
         """Indices of the eight outer corners of the voxel block."""
         return np.array(list(product(*((-0.5, size - 0.5) for size in self.shape))))

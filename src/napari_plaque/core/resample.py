@@ -8,6 +8,7 @@ from scipy import ndimage
 from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
 from napari_plaque.core.orientation import reorder
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import window_between
 
@@ -15,7 +16,9 @@ from napari_plaque.core.windows import window_between
 PADDING_PIXELS = 9
 
 
-def resample(volume: Volume, grid: Grid, shifts_mm: Floats | None = None) -> Floats:
+def resample(
+    volume: Volume, grid: Grid, shifts_mm: Floats | None = None, progress: Progress = SILENT
+) -> Floats:
     """The image on `grid`: linear between voxels, averaged where finer, NaN where not covered.
 
     `shifts_mm` holds a (row, column) pair for each slice of `grid`: where that slice's anatomy
@@ -37,6 +40,7 @@ def resample(volume: Volume, grid: Grid, shifts_mm: Floats | None = None) -> Flo
     sample = _sample_parallel if skew.max() <= SAME_PLACE_VOXELS else _sample_oblique
     stack = np.stack([values, ~missing], dtype=np.float32)
     for index, shift in enumerate(shifts):
+        progress.report(index / len(shifts))
         first_voxel = map_points(to_source, np.add(shift, (index, 0, 0)))
         total, covered = sample(stack, steps, first_voxel, grid.shape[1:])
         np.divide(total, covered, out=out[index], where=covered >= 0.5)

@@ -15,6 +15,9 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import bounding_window, grow
 from napari_plaque.register.shift import FOCUS_MM, MAX_SHIFT_MM, EdgeMatcher, OrientationMatcher
 
+# A rotation shows only over a wider view than a shift needs.
+RIGID_REACH_MM = 20.0
+
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
@@ -29,10 +32,10 @@ class Alignment:
     doubtful: Mask
     reference_to_image: Floats
 
-    def sample(self, grid: Grid | None = None) -> Floats:
-        """The aligned image on a grid with the same slices, resampled once from its own voxels."""
+    def sample(self, progress: Progress = SILENT) -> Floats:
+        """The aligned image on `grid`, resampled once from its own voxels."""
         moved = self.image.grid.moved(np.linalg.inv(self.reference_to_image))
-        return resample(Volume(self.image.data, moved), grid or self.grid, self.shifts_mm)
+        return resample(Volume(self.image.data, moved), self.grid, self.shifts_mm, progress)
 
     def displacements(self, points: Floats) -> Floats:
         """For a patient point on each slice, the patient vector to its anatomy in the image."""
@@ -62,8 +65,8 @@ def align(
     ]
     if method == "none" or all(each.image is reference for each in still):
         return still
-    near = _near(vessel, grid)
-    focus = grid if method == "rigid" else grid.crop(near)
+    near = _near(vessel, grid, RIGID_REACH_MM if method == "rigid" else FOCUS_MM + MAX_SHIFT_MM)
+    focus = grid.crop(near)
     fixed = resample(reference, focus)
     labels = None if vessel is None else vessel[near]
     matcher: EdgeMatcher | OrientationMatcher | None = None
@@ -82,17 +85,16 @@ def align(
             return replace(start, shifts_mm=shifts.mm, doubtful=shifts.doubtful)
         from napari_plaque.register.rigid import find_rigid_motion
 
-        fit = find_rigid_motion(Volume(fixed, grid), start.image, part)
+        fit = find_rigid_motion(Volume(fixed, focus), start.image, part)
         doubtful = np.full(slices, fit.doubtful)
         return replace(start, reference_to_image=fit.fixed_to_moving, doubtful=doubtful)
 
     return [find(start, part) for start, part in progress.each(still)]
 
 
-def _near(vessel: LabelArray | None, grid: Grid) -> Window:
-    """The part of the grid that a shift of the artery can bring into play."""
-    slices, rows, columns = (slice(0, size) for size in grid.shape)
+def _near(vessel: LabelArray | None, grid: Grid, reach_mm: float) -> Window:
+    """All slices of the grid, cut to the artery's surroundings."""
     if vessel is None or (box := bounding_window(vessel)) is None:
-        return slices, rows, columns
-    _, rows, columns = grow(box, (FOCUS_MM + MAX_SHIFT_MM) / grid.spacing, grid.shape)
-    return slices, rows, columns
+        return grid.window
+    _, rows, columns = grow(box, reach_mm / grid.spacing, grid.shape)
+    return grid.window[0], rows, columns

@@ -18,7 +18,7 @@ from napari_plaque.study.edits import ArteryNotes
 from napari_plaque.study.exam import Exam
 from napari_plaque.vessel.arteries import Artery
 
-SMOOTHNESS_MM = {"coil": 6.0, "n4": 40.0, "none": 0.0}
+SMOOTHNESS_MM = {"coil": 8.0, "n4": 40.0, "none": 0.0}
 SURROUNDINGS_MM = 5.0
 
 
@@ -91,7 +91,7 @@ def prepare_artery(
         for name in alignments.keys() & (shifts := notes.slices[index].shifts).keys():
             alignments[name] = alignments[name].with_shift(index - region[0].start, shifts[name])
     sampling = progress.part(0, 0.3, f"Correcting {artery.title}")
-    aligned = {name: alignments[name].sample() for name, _ in sampling.each(alignments)}
+    aligned = {name: alignments[name].sample(part) for name, part in sampling.each(alignments)}
     vessel = artery.labels_in(region) > 0
     spacing = artery.grid.spacing
     # The plaque takes no part in the fit, or the field would follow it and erase its contrast.

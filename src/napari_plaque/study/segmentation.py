@@ -88,6 +88,10 @@ class Segmentation:
         return find_flags(self.exam, [each.prepared for each in self.arteries])
 
     @property
+    def source(self) -> str:
+        return self.model.summary if self.model else "learned from the painted tissue alone"
+
+    @property
     def is_simulated(self) -> bool:
         """Whether the images, or those that the model learned from, are simulated."""
         return self.exam.settings.simulated or bool(

@@ -1,0 +1,71 @@
+"""The commands that make or change images."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_plaque.cli.console import progress_bar
+from napari_plaque.core.errors import PlaqueError, about
+
+
+class BiasChoice(StrEnum):
+    coil = "coil"
+    n4 = "n4"
+
+
+def phantom(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the study.")],
+    protocol: Annotated[str, typer.Option(metavar="P")] = "in-vivo",
+    subjects: Annotated[int, typer.Option(metavar="N")] = 6,
+    seed: Annotated[int, typer.Option(metavar="S")] = 0,
+    slices: Annotated[int, typer.Option(help="Slices of 2 mm.")] = 10,
+    pixels: Annotated[int, typer.Option(help="Rows and columns of 0.31 mm.")] = 512,
+) -> None:
+    """Simulate a study with exact truth."""
+    from napari_plaque.study.simulation import simulate_study
+
+    with progress_bar() as progress:
+        cases = simulate_study(
+            folder,
+            subjects,
+            seed,
+            protocol=protocol,
+            slices=slices,
+            pixels=pixels,
+            progress=progress,
+        )
+    typer.echo(f"Wrote {len(cases)} simulated case{'s' * (len(cases) > 1)} to {folder}")
+
+
+def correct_bias(
+    image: Path,
+    out: Path,
+    method: Annotated[BiasChoice, typer.Option(case_sensitive=False)] = BiasChoice.coil,
+    smoothness_mm: Annotated[
+        float | None, typer.Option(help="Larger is stiffer. Default: 20 for coil, 100 for n4.")
+    ] = None,
+    field: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the estimated field.")
+    ] = None,
+) -> None:
+    """Remove the coil's shading from an image."""
+    from napari_plaque.io.volumes import read_volume, write_volume
+    from napari_plaque.study import images
+
+    _protect(image, out, field)
+    with progress_bar() as progress:
+        volume = read_volume(image)
+        with about(image.name):
+            corrected = images.correct_bias(volume, method.value, smoothness_mm, progress)
+        write_volume(corrected.image, out)
+        if field:
+            write_volume(corrected.field, field)
+    typer.echo(f"Wrote {out}")
+
+
+def _protect(source: Path, *outputs: Path | None) -> None:
+    for path in outputs:
+        if path and path.exists() and source.exists() and path.samefile(source):
+            raise PlaqueError(f"{path} is the input, which is never changed. Choose another name.")
