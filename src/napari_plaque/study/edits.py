@@ -32,24 +32,24 @@ class Rating(_Note):
 
 
 class SliceNotes(Rating):
-    """`shifts` are patient vectors in mm, by contrast. `drawn` marks an outline made by hand."""
+    """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline."""
 
     shifts: dict[str, Point] = {}
-    drawn: bool = False
+    traced: bool = False
     unsure: bool = False
 
 
 class ArteryNotes(_Note):
-    """`anchor` and `click` are patient points; the anchor keeps the name with the artery."""
+    """`anchor` is a patient point, which keeps the name with the artery."""
 
     anchor: Point
     side: Side | None = None
-    click: Point | None = None
     slices: dict[int, SliceNotes] = {}
 
 
 class Notes(Rating):
     format: Literal[1] = 1
+    clicks: tuple[Point, ...] = ()
     arteries: dict[str, ArteryNotes] = {}
 
     def on_slice(self, artery: Artery, index: int) -> SliceNotes:

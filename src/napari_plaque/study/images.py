@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_plaque.core.arrays import Mask
+from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import SILENT, Progress
@@ -66,7 +66,8 @@ def align_image(
     exam = Exam({"fixed": fixed}, vessel)
     grid = exam.grid
     arteries = NO_EDITS.arteries(exam)
-    masks = [artery.labels_in(grid.window) for artery in arteries] or [None]
+    masks: list[LabelArray | None] = [artery.labels_in(grid.window) for artery in arteries]
+    masks = masks or [None]
     owner = _nearest_artery(arteries, grid.shape)
     centers = grid.map_indices_to_patient(
         [(index, grid.shape[1] / 2, grid.shape[2] / 2) for index in range(grid.shape[0])]
@@ -77,7 +78,7 @@ def align_image(
         mask = masks[number]
         (found,) = align(fixed, [moving], grid, mask, method, part.part(0, 0.8))
         np.copyto(image, found.sample(part.part(0.8, 1)), where=owner == number)
-        drawn: Mask = np.isfinite(image).any(axis=(1, 2))
+        drawn = np.asarray(np.isfinite(image).any(axis=(1, 2)))
         if mask is not None:
             drawn &= mask.any(axis=(1, 2))
         moves = np.linalg.norm(found.displacements(centers), axis=1)
@@ -89,7 +90,7 @@ def align_image(
     return Aligned(stored, largest, np.flatnonzero(doubtful).tolist())
 
 
-def _nearest_artery(arteries: list[Artery], shape: tuple[int, int, int]) -> Mask:
+def _nearest_artery(arteries: list[Artery], shape: tuple[int, int, int]) -> Array:
     rows, columns = np.ogrid[: shape[1], : shape[2]]
     middles = [artery.centers.mean(axis=0) for artery in arteries] or [(0, 0)]
     return np.asarray(np.argmin([np.hypot(rows - y, columns - x) for y, x in middles], axis=0))

@@ -84,13 +84,14 @@ class Pipeline:
         ]
         return Segmentation(self.exam, edits, model, belief.labels, arteries)
 
-    def _arteries(self, edits: Edits) -> list[Artery]:
-        places = [(name, each.anchor, each.side) for name, each in edits.notes.arteries.items()]
+    def arteries(self, edits: Edits) -> list[Artery]:
+        sides = {name: each.side for name, each in edits.notes.arteries.items() if each.side}
         mask = _Same(edits.mask(self.exam))
-        return self._keep("arteries", "", (mask, places), lambda: self._find_arteries(edits))
+        return self._keep("arteries", "", (mask, sides), lambda: edits.arteries(self.exam))
 
-    def _find_arteries(self, edits: Edits) -> list[Artery]:
-        arteries = edits.arteries(self.exam)
+    def _arteries(self, edits: Edits) -> list[Artery]:
+        """Those that have a wall to classify."""
+        arteries = self.arteries(edits)
         if not arteries:
             raise PlaqueError(
                 "The vessel mask is missing or empty. Add vessel.nii.gz (1 lumen, 2 wall) to the "
