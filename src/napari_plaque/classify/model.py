@@ -13,7 +13,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from napari_plaque.classify.contours import softmax
-from napari_plaque.classify.methods import METHODS, Parameters
+from napari_plaque.classify.method import Parameters
+from napari_plaque.classify.methods import METHODS
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError

@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from napari_plaque.cli import classifying, files, viewing
+from napari_plaque.cli import (
+    classifying,
+    evaluating,
+    files,
+    histology,
+    importing,
+    measuring,
+    registering,
+    simulating,
+    viewing,
+)
 from napari_plaque.cli.console import BAD_INPUT, complain
 from napari_plaque.core.errors import PlaqueError
 
@@ -15,15 +25,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    viewing.view,
-    viewing.demo,
-    files.phantom,
-    files.correct_bias,
-    classifying.train,
-    classifying.segment,
+for group in (
+    viewing,
+    simulating,
+    importing,
+    files,
+    classifying,
+    measuring,
+    evaluating,
+    registering,
+    histology,
 ):
-    app.command(command.__name__.strip("_").replace("_", "-"))(command)
+    for command in group.COMMANDS:
+        app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 
 def main() -> None:

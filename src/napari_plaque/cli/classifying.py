@@ -81,3 +81,6 @@ def print_result(case: "Case", segmentation: "Segmentation") -> None:
     typer.echo(f"{case.name}{simulated}: {arteries}; {segmentation.source}. See {case.results}")
     for flag in segmentation.flags:
         typer.echo(f"  Flag: {flag.message}")
+
+
+COMMANDS = (train, segment)

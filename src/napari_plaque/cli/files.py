@@ -15,30 +15,6 @@ class BiasChoice(StrEnum):
     n4 = "n4"
 
 
-def phantom(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the study.")],
-    protocol: Annotated[str, typer.Option(metavar="P")] = "in-vivo",
-    subjects: Annotated[int, typer.Option(metavar="N")] = 6,
-    seed: Annotated[int, typer.Option(metavar="S")] = 0,
-    slices: Annotated[int, typer.Option(help="Slices of 2 mm.")] = 10,
-    pixels: Annotated[int, typer.Option(help="Rows and columns of 0.31 mm.")] = 512,
-) -> None:
-    """Simulate a study with exact truth."""
-    from napari_plaque.study.simulation import simulate_study
-
-    with progress_bar() as progress:
-        cases = simulate_study(
-            folder,
-            subjects,
-            seed,
-            protocol=protocol,
-            slices=slices,
-            pixels=pixels,
-            progress=progress,
-        )
-    typer.echo(f"Wrote {len(cases)} simulated case{'s' * (len(cases) > 1)} to {folder}")
-
-
 def correct_bias(
     image: Path,
     out: Path,
@@ -69,3 +45,6 @@ def _protect(source: Path, *outputs: Path | None) -> None:
     for path in outputs:
         if path and path.exists() and source.exists() and path.samefile(source):
             raise PlaqueError(f"{path} is the input, which is never changed. Choose another name.")
+
+
+COMMANDS = (correct_bias,)

@@ -64,3 +64,6 @@ def demo(
 def _has_display() -> bool:
     on_screen = any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY"))
     return on_screen or sys.platform in ("darwin", "win32")
+
+
+COMMANDS = (view, demo)

@@ -38,6 +38,11 @@ def in_plane_axes(grid: Grid) -> Floats:
     return np.delete(grid.directions, _slice_axis(grid), axis=1)
 
 
+def stored_index(grid: Grid, column: float, row: float, slice_number: float) -> Floats:
+    """The array index of a voxel that a user names by its place within a slice of the file."""
+    return np.insert(np.array([row, column], dtype=float), _slice_axis(grid), slice_number)
+
+
 def _slice_axis(grid: Grid) -> int:
     if grid.shape.count(1) == 1:
         return grid.shape.index(1)

@@ -108,6 +108,11 @@ class Settings(Table):
         return self.reference or ("GRE" if self.protocol == "ex-vivo" else "T1")
 
     @property
+    def remainder(self) -> int | None:
+        """The label of fibrous tissue, which is whatever wall the other tissues leave."""
+        return next((n for n, name in self.tissues.items() if slug(name) == "fibrous"), None)
+
+    @property
     def steps(self) -> Preprocess:
         defaults = _EX_VIVO_PREPROCESS if self.protocol == "ex-vivo" else {}
         return Preprocess.model_validate(defaults | self.preprocess.model_dump(exclude_unset=True))

@@ -17,7 +17,13 @@ MIN_BASELINE_PIXELS = 16
 
 
 def normalize(
-    image: Floats, name: str, method: NormalizeMethod, region: Mask, vessel: Mask, spacing: Floats
+    image: Floats,
+    name: str,
+    method: NormalizeMethod,
+    region: Mask,
+    vessel: Mask,
+    spacing: Floats,
+    marked_fluid: Mask | None = None,
 ) -> Floats:
     """Scale by what `region` holds: per slice for the median, as in Liu, else for the stack."""
     known = np.isfinite(image)
@@ -29,7 +35,8 @@ def normalize(
     setting, remedy = f'normalize = "{method}"', 'normalize = "zscore"'
     require_magnitude(sample, name, setting, remedy)
     if method == "fluid":
-        fluid = image[known & _fluid_band(vessel, spacing)]
+        is_marked = marked_fluid is not None and marked_fluid.any()
+        fluid = image[known & (marked_fluid if is_marked else _fluid_band(vessel, spacing))]
         typical = float(np.median(fluid)) if fluid.size else 0.0
         baseline: Floats = np.array(typical / FLUID_LEVEL, dtype=np.float32)
     else:

@@ -1,6 +1,6 @@
 """Where each contrast shows one artery."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from napari_plaque.core.settings import AlignMethod
 from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import bounding_window, grow
 from napari_plaque.register.shift import FOCUS_MM, MAX_SHIFT_MM, EdgeMatcher, OrientationMatcher
+from napari_plaque.study.edits import ArteryNotes
 
 # A rotation shows only over a wider view than a shift needs.
 RIGID_REACH_MM = 20.0
@@ -90,6 +91,17 @@ def align(
         return replace(start, reference_to_image=fit.fixed_to_moving, doubtful=doubtful)
 
     return [find(start, part) for start, part in progress.each(still)]
+
+
+def with_nudges(
+    alignments: Mapping[str, Alignment], notes: ArteryNotes, window: Window
+) -> dict[str, Alignment]:
+    """The reader's own shifts replace the found ones. The alignments fill `window`."""
+    nudged = dict(alignments)
+    for index in notes.slices.keys() & range(window[0].start, window[0].stop):
+        for name in nudged.keys() & (shifts := notes.slices[index].shifts).keys():
+            nudged[name] = nudged[name].with_shift(index - window[0].start, shifts[name])
+    return nudged
 
 
 def _near(vessel: LabelArray | None, grid: Grid, reach_mm: float) -> Window:

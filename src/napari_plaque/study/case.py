@@ -14,11 +14,13 @@ from napari_plaque.core.tissues import VESSEL_PARTS, Tissues
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_labels, read_volume, volume_files, volume_name
 from napari_plaque.study.edit_store import EditStore
+from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.folders import children, find_file, find_volume
 from napari_plaque.study.numbering import renumber
 from napari_plaque.study.settings_file import read_settings
 
+TISSUE_FILE = "tissue.nii.gz"
 _CASE_MARKS = {contrast_key(name) for name in (*KNOWN_CONTRASTS, "vessel", "truth")}
 
 
@@ -50,11 +52,22 @@ class Case:
     def settings_file(self) -> Path:
         return find_file(self.folder, "case.toml") or self.folder / "case.toml"
 
+    @property
+    def study_file(self) -> Path:
+        found = find_file(self.folder, "study.toml") or find_file(self.folder.parent, "study.toml")
+        return found or self.folder.parent / "study.toml"
+
+    @property
+    def settings_files(self) -> tuple[Path, Path]:
+        """The study's and the case's own, whether or not they exist."""
+        return self.study_file, self.settings_file
+
     @cached_property
     def settings(self) -> Settings:
-        study = find_file(self.folder, "study.toml") or find_file(self.folder.parent, "study.toml")
-        own = find_file(self.folder, "case.toml")
-        return read_settings(study).overridden_by(read_settings(own))
+        study, own = (
+            read_settings(path if path.exists() else None) for path in self.settings_files
+        )
+        return study.overridden_by(own)
 
     def edit_store(self) -> EditStore:
         return EditStore(find_file(self.folder, "edits") or self.folder / "edits")
@@ -86,7 +99,16 @@ class Case:
             name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
             for name, part in progress.each(files)
         }
-        return Exam(images, self._read_labels("vessel", VESSEL_PARTS), self.settings)
+        return Exam(images, self.read_vessel(), self.settings)
+
+    def load_labelled(self) -> tuple[Exam, Edits]:
+        """The mask and the edits, with the stored tissue labels standing in for the images."""
+        tissue = read_labels(self.results / TISSUE_FILE).volume
+        exam = Exam({"tissue": tissue}, self.read_vessel(), self.settings)
+        return exam, self.edit_store().load(exam)
+
+    def read_vessel(self) -> Volume | None:
+        return self._read_labels("vessel", VESSEL_PARTS)
 
     def read_truth(self) -> Volume | None:
         return self._read_labels("truth", self.settings.tissues)

@@ -14,7 +14,7 @@ from napari_plaque.vessel.sides import find_sides
 
 Point: TypeAlias = tuple[float, float, float]
 NOTES_FORMAT = 1
-EDIT_VOLUMES = ("vessel", "corrections", "reviewed")
+EDIT_VOLUMES = ("vessel", "corrections", "reviewed", "fluid")
 
 
 class _Note(BaseModel):
@@ -69,6 +69,16 @@ class Notes(Rating):
         kept = {at: notes for at, notes in slices.items() if notes != SliceNotes()}
         return self.with_artery(artery, slices=kept)
 
+    @property
+    def decisive(self) -> list[tuple[str, int, dict[str, Point], bool]]:
+        """The notes that change a segmentation: shifts and exclusions, by artery and slice."""
+        return [
+            (name, index, notes.shifts, notes.excluded is not None)
+            for name, artery in sorted(self.arteries.items())
+            for index, notes in sorted(artery.slices.items())
+            if notes.shifts or notes.excluded is not None
+        ]
+
     def with_anchors(self, arteries: list[Artery]) -> "Notes":
         notes = self
         for artery in arteries:
@@ -81,12 +91,14 @@ class Edits:
     """Arrays lie on the exam's upright grid, and are None until there is something in them.
 
     `vessel` replaces the input mask. `corrections` is painted tissue and `reviewed` the labels of
-    reviewed slices as approved; in both, 0 means that nothing is said.
+    reviewed slices as approved; in both, 0 means that nothing is said. `fluid` marks where to read
+    the level of the fluid around a specimen.
     """
 
     vessel: LabelArray | None = None
     corrections: LabelArray | None = None
     reviewed: LabelArray | None = None
+    fluid: LabelArray | None = None
     notes: Notes = field(default_factory=Notes)
 
     def mask(self, exam: Exam) -> LabelArray:
@@ -109,6 +121,16 @@ class Edits:
     def excluded_slices(self, artery: Artery) -> list[int]:
         slices = self.notes.on_artery(artery).slices
         return sorted(index for index, notes in slices.items() if notes.excluded is not None)
+
+    def unsure_slices(self, artery: Artery) -> list[int]:
+        return [index for index in artery.slices if self.notes.on_slice(artery, index).unsure]
+
+    def decides_otherwise(self, other: "Edits") -> bool:
+        """Whether a run with the other edits could give other labels."""
+        pairs = ((getattr(self, name), getattr(other, name)) for name in EDIT_VOLUMES)
+        return self.notes.decisive != other.notes.decisive or not all(
+            mine is theirs or np.array_equal(mine, theirs) for mine, theirs in pairs
+        )
 
     def arteries(self, exam: Exam) -> list[Artery]:
         """The arteries of the current mask, under the names and sides that they had before."""

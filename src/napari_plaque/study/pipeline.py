@@ -137,9 +137,9 @@ class Pipeline:
         prepared = self._keep(
             "images",
             artery.name,
-            (shape, shifts),
+            (shape, shifts, _Same(edits.fluid)),
             lambda: prepare_artery(
-                artery, contrasts, automatic, notes, steps, progress.part(0.5, 1)
+                artery, contrasts, automatic, notes, edits.fluid, steps, progress.part(0.5, 1)
             ),
         )
         if np.isnan(prepared.wall.intensities).all():

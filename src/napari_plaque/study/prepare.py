@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from napari_plaque.classify.wall import Wall
-from napari_plaque.core.arrays import Floats, Mask, Window
+from napari_plaque.core.arrays import Floats, LabelArray, Mask, Window
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess
 from napari_plaque.core.windows import grow, relative, window_between, window_start, window_stop
 from napari_plaque.intensity.bias import estimate_bias
 from napari_plaque.intensity.normalize import normalize
-from napari_plaque.study.alignment import Alignment, align
+from napari_plaque.study.alignment import Alignment, align, with_nudges
 from napari_plaque.study.edits import ArteryNotes
 from napari_plaque.study.exam import Exam
 from napari_plaque.vessel.arteries import Artery
@@ -82,14 +82,12 @@ def prepare_artery(
     contrasts: Sequence[str],
     automatic: Mapping[str, Alignment],
     notes: ArteryNotes,
+    fluid: LabelArray | None,
     steps: Preprocess,
     progress: Progress = SILENT,
 ) -> PreparedArtery:
     region = _region_window(artery, steps.region_mm)
-    alignments = dict(automatic)
-    for index in set(artery.slices) & notes.slices.keys():
-        for name in alignments.keys() & (shifts := notes.slices[index].shifts).keys():
-            alignments[name] = alignments[name].with_shift(index - region[0].start, shifts[name])
+    alignments = with_nudges(automatic, notes, region)
     sampling = progress.part(0, 0.3, f"Correcting {artery.title}")
     aligned = {name: alignments[name].sample(part) for name, part in sampling.each(alignments)}
     vessel = artery.labels_in(region) > 0
@@ -99,8 +97,9 @@ def prepare_artery(
         aligned, spacing, steps.bias, SMOOTHNESS_MM[steps.bias], vessel, progress.part(0.3, 0.9)
     )
     square = _squares(artery, region, steps.region_mm)
+    marked = None if fluid is None else fluid[region] > 0
     images = {
-        name: normalize(image / bias[name], name, steps.normalize, square, vessel, spacing)
+        name: normalize(image / bias[name], name, steps.normalize, square, vessel, spacing, marked)
         for name, image in aligned.items()
     }
     return PreparedArtery(artery, region, tuple(contrasts), alignments, bias, images)

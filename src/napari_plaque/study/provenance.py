@@ -64,6 +64,17 @@ def changes_since_run(case: Case, sources: Mapping[str, Any]) -> list[str]:
     return [name for name, value in sources.items() if last.get(name) != value]
 
 
+def stale_reasons(case: Case, model: Model | None = None) -> list[str]:
+    """As `changes_since_run`, without decoding an image. `model` replaces the case's own."""
+    chosen = choose_model(case, model)
+    try:
+        _, edits = case.load_labelled()
+    except PlaqueError:
+        return ["inputs"]
+    inputs = case.input_digests(chosen.card.contrasts if chosen else ())
+    return changes_since_run(case, describe_sources(case, inputs, edits, chosen))
+
+
 def model_reference(case: Case, model: Model | None) -> str | None:
     """How to find the model again from the case, also after the study has been moved."""
     if model is None or model.source is None:
@@ -99,13 +110,7 @@ def _edit_digests(edits: Edits) -> dict[str, str]:
         for name, labels in volumes.items()
         if labels is not None
     }
-    decisive = [
-        (name, index, notes.shifts, notes.excluded is not None)
-        for name, artery in sorted(edits.notes.arteries.items())
-        for index, notes in sorted(artery.slices.items())
-        if notes.shifts or notes.excluded is not None
-    ]
-    if decisive:
+    if decisive := edits.notes.decisive:
         contents["notes"] = memoryview(json.dumps(decisive, sort_keys=True).encode())
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 

@@ -13,7 +13,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.case import Case, only_case
+from napari_plaque.study.case import TISSUE_FILE, Case, only_case
 from napari_plaque.study.pipeline import Pipeline
 from napari_plaque.study.provenance import (
     choose_model,
@@ -23,7 +23,6 @@ from napari_plaque.study.provenance import (
 )
 from napari_plaque.study.segmentation import Segmentation
 
-TISSUE_FILE = "tissue.nii.gz"
 _ALIGNMENT_COLUMNS = ("artery", "contrast", "slice", "shift_x_mm", "shift_y_mm", "flagged")
 
 

@@ -9,17 +9,24 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_plaque.core.arrays import Floats, LabelArray, Mask, Window
+from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask, Window
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.tissues import WALL
 from napari_plaque.core.volume import Volume
-from napari_plaque.core.windows import bounding_window, relative, window_between, window_start
+from napari_plaque.core.windows import (
+    bounding_window,
+    relative,
+    window_between,
+    window_start,
+    window_stop,
+)
 from napari_plaque.vessel.pieces import group_pieces
 
 Side: TypeAlias = Literal["left", "right", "unknown"]
 
 # An edited artery keeps its name while it passes this near to where it was.
 SAME_ARTERY_MM = 15.0
+BESIDE_MM = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +77,12 @@ class Artery:
         """(row, column) on a slice; beyond the artery's ends, those of the nearer end."""
         row = np.clip(slice_index - self.window[0].start, 0, len(self.centers) - 1)
         return np.asarray(self.centers[row])
+
+    def is_near(self, points: Array) -> Mask:
+        """Which (row, column) points lie within or just beside the artery's window."""
+        margin = BESIDE_MM / self.grid.spacing[1:]
+        low, high = window_start(self.window)[1:] - margin, window_stop(self.window)[1:] + margin
+        return np.asarray(((points >= low) & (points < high)).all(axis=1))
 
     def labels_in(self, window: Window) -> LabelArray:
         """The labels within a larger window."""

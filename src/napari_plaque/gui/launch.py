@@ -1,0 +1,1 @@
+"""Open napari with the Workbench."""

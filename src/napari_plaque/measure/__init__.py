@@ -1,0 +1,1 @@
+"""Areas, thickness, cap, stenosis and grades."""
