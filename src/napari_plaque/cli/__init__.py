@@ -13,6 +13,7 @@ from napari_plaque.cli import (
     measuring,
     registering,
     simulating,
+    tracing,
     viewing,
 )
 from napari_plaque.cli.console import BAD_INPUT, complain
@@ -30,6 +31,7 @@ for group in (
     simulating,
     importing,
     files,
+    tracing,
     classifying,
     measuring,
     evaluating,
@@ -37,7 +39,8 @@ for group in (
     histology,
 ):
     for command in group.COMMANDS:
-        app.command(command.__name__.strip("_").replace("_", "-"))(command)
+        parser = tracing.PointsCommand if group is tracing else None
+        app.command(command.__name__.strip("_").replace("_", "-"), cls=parser)(command)
 
 
 def main() -> None:

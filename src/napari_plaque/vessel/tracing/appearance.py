@@ -21,7 +21,7 @@ def relative_signal(stack: Floats, spacing: Floats) -> Floats:
     known = np.isfinite(stack)
     if not known.any():
         return stack
-    values = np.where(known, stack - min(np.percentile(stack[known][::7], 1), 0), 0)
+    values = np.where(known, stack - min(float(np.percentile(stack[known][::7], 1)), 0.0), 0)
     values = values.astype(np.float32)
     rows, columns = (
         np.exp(-0.5 * (np.subtract.outer(places, places) / SHADING_MM) ** 2).astype(np.float32)
@@ -94,7 +94,7 @@ def _nearness(values: Floats, prototypes: Floats) -> Floats:
 
 
 def _some(rows: Array, count: int = EXAMPLES) -> Array:
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int), axis=0)
 
 
 def _by_coverage(signals: Floats, near: Mask) -> Iterator[tuple[Array, Floats, Mask]]:
@@ -106,4 +106,4 @@ def _by_coverage(signals: Floats, near: Mask) -> Iterator[tuple[Array, Floats, M
         if chosen.any():
             slices = np.flatnonzero((chosen == covered.T).all(axis=1))
             values = np.moveaxis(np.nan_to_num(signals[chosen], nan=1), 0, -1)
-            yield slices, values, known[chosen].all(axis=0)
+            yield slices, values, np.asarray(known[chosen].all(axis=0))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask, Window
 from napari_plaque.core.grid import Grid
@@ -21,7 +20,7 @@ from napari_plaque.core.windows import (
 from napari_plaque.vessel.tracing.appearance import blood_map, relative_signal
 from napari_plaque.vessel.tracing.follow import Course
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
-from napari_plaque.vessel.tracing.masks import distance_to, nest
+from napari_plaque.vessel.tracing.masks import distance_to, in_use, nest
 from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
 from napari_plaque.vessel.tracing.start import clicked_lumen, core_and_lining
 from napari_plaque.vessel.tracing.wall import find_walls
@@ -82,7 +81,7 @@ def trace_artery(
         signals, course.lumen, drawn, spacing, progress.part(0.55, 1, "Finding the wall")
     )
     labels = np.stack(list(map(nest, course.lumen, walls.outer)))
-    is_drawn = drawn.any(axis=(1, 2))
+    is_drawn = in_use(drawn)
     labels[is_drawn] = drawn[is_drawn]
     labels = interpolate_slices(labels, spacing)
     labels[taken & ~is_drawn[:, None, None]] = 0
@@ -104,7 +103,7 @@ def _follow(
     pixel = spacing[1:]
     core, lining = np.stack([core_and_lining(mask, pixel) for mask in example], axis=1)
     blood = blood_map(signals, core, lining) * ~taken
-    is_drawn = drawn.any(axis=(1, 2))
+    is_drawn = in_use(drawn)
     course = Course(blood, spacing, drawn == LUMEN, np.ones(len(drawn)), is_drawn)
     course.begin(start)
     course.follow(progress)

@@ -65,10 +65,8 @@ def _spread(values: Floats) -> float:
 def _shading(relative: Floats, margin: float, voxel: tuple[int, ...], spacing: Floats) -> Floats:
     """A log-quadratic fit to the fluid, grown outward from the click so as never to lose it."""
     z, y, x = (
-        ((axis - at) * step / 10).astype(np.float32)
-        for axis, at, step in zip(
-            np.indices(relative.shape, sparse=True), voxel, spacing, strict=True
-        )
+        ((places - voxel[axis]) * spacing[axis] / 10).astype(np.float32)
+        for axis, places in enumerate(np.ix_(*map(np.arange, relative.shape)))
     )
     terms = [np.ones_like(z), z, y, x, z * z, y * y, x * x, z * y, z * x, y * x]
     basis = np.stack([np.broadcast_to(term, relative.shape)[_SPARSE].ravel() for term in terms], 1)

@@ -10,15 +10,16 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.vessel.tracing.lumen import Lumen, outline_lumen
 from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highest_place
 
-LEAST_CLOSURE = 0.6
-LEAST_LEVEL = 0.5
+# A lumen that continues the artery may be fainter than one that adds to it.
+LEAST_CLOSURE, BRANCH_CLOSURE = 0.65, 0.75
+LEAST_LEVEL, BRANCH_LEVEL = 0.65, 0.78
 # Radii of the least blood that continues a lumen, and that starts a second one beside it.
 SEED_MM = 0.5
 BRANCH_MM = 1.0
 MOST_LUMENS = 3
 LEAST_OVERLAP = 0.3
 # Sideways mm per mm along the stack.
-DRIFT = 0.3
+DRIFT = 0.5
 # An artery may be lost for this long, or for one slice, and be found again.
 GAP_MM = 3.0
 
@@ -35,7 +36,7 @@ class Course:
 
     def begin(self, start: Mask) -> None:
         """Outline the lumens of `start` on this blood map, or else keep them as they are."""
-        for index in np.flatnonzero(start.any(axis=(1, 2)) & ~self.settled):
+        for index in np.flatnonzero(start.any(axis=(1, 2)) & ~self.settled).tolist():
             self._extend(start[index], index, 0)
             if not (self.lumen[index] & start[index]).any():
                 self.lumen[index], self.closure[index] = start[index], 0
@@ -62,16 +63,16 @@ class Course:
         box = _surroundings(known, pixel)
         known, found, blood = known[box], self.lumen[target][box], self.blood[target][box]
         near = distance_to(known, pixel) <= drift
-        depth = ndimage.gaussian_filter(distance_to(blood < 0.5, pixel), 0.2 / pixel)
+        depth = ndimage.gaussian_filter(distance_to(blood < 0.6, pixel), 0.2 / pixel)
         untried = near & ~found
         for _ in range(MOST_LUMENS):
             room = depth * (untried & ~found)
             if room.max() < (BRANCH_MM if found.any() else SEED_MM):
                 return
-            seed = highest_place(room, pixel)
+            seed = highest_place(room * (1 + known), pixel)
             untried &= distance_from(seed, room.shape, pixel) > room.max()
             lumen = outline_lumen(blood, pixel, seed)
-            if _continues(lumen, near, pixel):
+            if _continues(lumen, near, known, found):
                 if ndimage.label(found | lumen.mask)[1] > MOST_LUMENS:
                     return
                 found |= lumen.mask
@@ -83,9 +84,11 @@ def _surroundings(mask: Mask, pixel: Floats) -> tuple[slice, ...]:
     return tuple(map(slice, (places.min(0) - margin).clip(0), places.max(0) + margin))
 
 
-def _continues(lumen: Lumen, near: Mask, pixel: Floats) -> bool:
+def _continues(lumen: Lumen, near: Mask, known: Mask, found: Mask) -> bool:
+    is_new = found.any() and (lumen.mask & known).sum() < 0.5 * lumen.mask.sum()
     return bool(
-        lumen.closure >= LEAST_CLOSURE
-        and lumen.level >= LEAST_LEVEL
-        and (lumen.mask & near).sum() > LEAST_OVERLAP * lumen.mask.sum()
+        lumen.is_tubular
+        and lumen.closure >= (BRANCH_CLOSURE if is_new else LEAST_CLOSURE)
+        and lumen.level >= (BRANCH_LEVEL if is_new else LEAST_LEVEL)
+        and (lumen.mask & near).sum() > LEAST_OVERLAP * min(lumen.mask.sum(), 1.5 * known.sum())
     )

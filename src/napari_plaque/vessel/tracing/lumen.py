@@ -7,7 +7,10 @@ import numpy as np
 from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.vessel.tracing import rays
 
-WIDEST_MM = 8.0
+REACH_MM = 8.0
+# No carotid lumen has a greater mean width, or a smaller ratio of least to greatest width.
+WIDEST_MM = 13.0
+FLATTEST = 0.33
 NARROWEST_MM = 0.6
 STIFFNESS = 2.0
 # Cost per mm of taking in what does not look like blood, and gain for what does.
@@ -18,12 +21,15 @@ CLEAR_DROP = 0.3
 
 
 class Lumen(NamedTuple):
-    """`closure` is the share of the border that can be seen; `level` the blood map within."""
+    """`closure` is the share of the border that can be seen.
+
+    `level` is the blood map in its clearest quarter, which slow flow leaves alone.
+    """
 
     mask: Mask
-    center: Floats
     closure: float
     level: float
+    is_tubular: bool
 
 
 def outline_lumen(blood: Floats, pixel: Floats, seed: Floats) -> Lumen:
@@ -44,11 +50,13 @@ def outline_lumen(blood: Floats, pixel: Floats, seed: Floats) -> Lumen:
     beyond = rays.at_radii(table, radii[:, None] + np.array([0.4, 0.7, 1.0])).min(axis=1)
     closure = np.mean(inside.mean(axis=1) - beyond > CLEAR_DROP)
     mask = rays.fill_loop(center, radii, blood.shape, pixel)
-    return Lumen(mask, center, float(closure), float(np.median(inside)))
+    widths = radii + np.roll(radii, rays.RAYS // 2)
+    is_tubular = widths.min() >= FLATTEST * widths.max() and widths.mean() <= WIDEST_MM
+    return Lumen(mask, float(closure), float(np.percentile(inside, 75)), bool(is_tubular))
 
 
 def _gains(blood: Floats, pixel: Floats, center: Floats) -> tuple[Floats, Floats]:
-    radii = rays.radii_up_to(WIDEST_MM)
+    radii = rays.radii_up_to(REACH_MM)
     table = rays.along_rays(blood, pixel, center, radii).clip(-0.1, 1.1)
     held = FILLING * (table - 0.5).clip(min=0) - TRESPASS * (0.4 - table).clip(min=0)
     gain = -rays.slope(table) + (np.cumsum(held, axis=1) - held / 2) * rays.STEP_MM

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Floats, LabelArray, Mask
+from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.tissues import LUMEN, WALL
 
 FAR_MM = 100.0
@@ -18,6 +18,11 @@ class Disc(NamedTuple):
     radius: float
 
 
+def in_use(stack: Array) -> Mask:
+    """Which slices hold anything."""
+    return np.asarray(stack.any(axis=(1, 2)))
+
+
 def distance_to(mask: Mask, pixel: Floats) -> Floats:
     if not mask.any():
         return np.full(mask.shape, FAR_MM)
@@ -27,7 +32,8 @@ def distance_to(mask: Mask, pixel: Floats) -> Floats:
 def signed_distance(mask: Mask, pixel: Floats) -> Floats:
     """Millimeters outside the mask's border, which runs between pixels; negative within."""
     half = pixel.min() / 2
-    return np.where(mask, half - distance_to(~mask, pixel), distance_to(mask, pixel) - half)
+    inside, outside = distance_to(~mask, pixel), distance_to(mask, pixel)
+    return np.asarray(np.where(mask, half - inside, outside - half))
 
 
 def distance_from(point: Floats, shape: tuple[int, ...], pixel: Floats) -> Floats:

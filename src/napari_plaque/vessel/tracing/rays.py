@@ -52,7 +52,7 @@ def best_loop(gain: Floats, stiffness: float) -> Floats:
     for total in totals[-2:0:-1]:
         options = sources[path[-1]]
         path.append(int(options[(total[options] - toll).argmax()]))
-    return np.array(path[::-1][_OVERLAP:-_OVERLAP]) * STEP_MM
+    return np.asarray(np.multiply(path[::-1][_OVERLAP:-_OVERLAP], STEP_MM))
 
 
 def low_pass(radii: Floats, harmonics: int) -> Floats:

@@ -1,5 +1,7 @@
 """The lumen under a click, dark or bright."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import ndimage
 
@@ -14,7 +16,9 @@ BLACK_BLOOD = ("T1", "T2", "PD", "MPRAGE")
 LEAST_RATIO = 1.6
 # On black-blood images a bright spot is far more often hemorrhage than lumen.
 UNEXPECTED_RATIO = 2.6
-LEAST_CLOSURE = 0.7
+# A thin wall, blurred with the blood, is dimmer than the tissue around it.
+WALL_LEVELS = (1.0, 0.6, 0.4)
+LEAST_CLOSURE = 0.8
 SEARCH_MM = 2.5
 MISS_MM = 0.5
 LEAST_MM2 = 2.0
@@ -33,24 +37,32 @@ def clicked_lumen(signal: Floats, pixel: Floats, point: Floats, contrast: str) -
     }
     for bright in sorted(needed, key=needed.__getitem__):
         level = np.percentile(signal[away <= SEARCH_MM], 90 if bright else 10)
-        if (level < 1.3) if bright else (level > 0.7):
-            continue
-        blood = (signal - 1) / (level - 1)
-        depth = distance_to(blood < 0.5, pixel)
-        # The widest blood near the click is its lumen, unless the click is in a smaller one.
-        for reach in (SEARCH_MM, SEARCH_MM / 3):
-            lumen = outline_lumen(blood, pixel, highest_place(depth * (away <= reach), pixel))
-            if (
-                lumen.closure >= LEAST_CLOSURE
-                and lumen.mask.sum() * pixel.prod() >= LEAST_MM2
-                and away[lumen.mask].min() <= MISS_MM
-                and _ratio(signal, lumen.mask, pixel, bright) >= needed[bright]
-            ):
-                return lumen.mask
+        for wall in WALL_LEVELS[: 1 if bright else None]:
+            if (level < 1.3 * wall) if bright else (level > 0.7 * wall):
+                continue
+            for lumen in _candidates((signal - wall) / (level - wall), away, pixel):
+                if _ratio(signal, lumen, pixel, bright) >= needed[bright]:
+                    return lumen
     raise PlaqueError(
         f"No lumen was found at that point on {contrast}. Click in the middle of the artery's "
         "lumen, on a slice where it is clear, or draw that slice by hand."
     )
+
+
+def _candidates(blood: Floats, away: Floats, pixel: Floats) -> Iterator[Mask]:
+    """The widest blood near the click is its lumen, unless the click is in a smaller one."""
+    depth = distance_to(blood < 0.5, pixel)
+    for reach in (SEARCH_MM, SEARCH_MM / 3):
+        room = depth * (away <= reach)
+        if room.any():
+            lumen = outline_lumen(blood, pixel, highest_place(room, pixel))
+            if (
+                lumen.is_tubular
+                and lumen.closure >= LEAST_CLOSURE
+                and lumen.mask.sum() * pixel.prod() >= LEAST_MM2
+                and away[lumen.mask].min() <= MISS_MM
+            ):
+                yield lumen.mask
 
 
 def core_and_lining(lumen: Mask, pixel: Floats) -> tuple[Mask, Mask]:

@@ -1,7 +1,7 @@
 """The outer wall around known lumens.
 
 Plaque has stronger edges within it than around it, but an artery stays nearly round and changes
-slowly along its length. So the best stack of circles is found first, and then bent to the edges.
+slowly along its length. So the best stack of ovals is found first, and then bent to the edges.
 """
 
 from typing import NamedTuple
@@ -13,9 +13,9 @@ from napari_plaque.core.arrays import Floats, LabelArray, Mask
 from napari_plaque.core.progress import Progress
 from napari_plaque.vessel.tracing import rays
 from napari_plaque.vessel.tracing.appearance import wall_map
-from napari_plaque.vessel.tracing.circles import best_circles
-from napari_plaque.vessel.tracing.masks import Disc, signed_distance
-from napari_plaque.vessel.tracing.tubes import Tube, find_tubes
+from napari_plaque.vessel.tracing.masks import Disc, in_use, signed_distance
+from napari_plaque.vessel.tracing.ovals import best_ovals
+from napari_plaque.vessel.tracing.tubes import find_tubes
 
 REACH_MM = 15.0
 THINNEST_MM = 0.6
@@ -58,7 +58,7 @@ def find_walls(
     pixel = spacing[1:]
     tubes = find_tubes(lumen, spacing)
     to_lumen = np.stack([signed_distance(mask, pixel) for mask in lumen])
-    is_drawn = drawn.any(axis=(1, 2))
+    is_drawn = in_use(drawn)
     fans = [
         {at: _fan(signals[:, at], to_lumen[at], pixel, disc) for at, disc in tube.items()}
         for tube, _ in progress.part(0, 0.2).each(tubes)
@@ -82,8 +82,8 @@ def find_walls(
                 _gain(fans[number][at], likeness[at], pixel, disc, is_drawn[at], turn)
                 for at, disc in tube.items()
             ]
-            circles = best_circles(gains, list(tube.values()), spacing[0], part)
-            for at, gain, radii in zip(tube, gains, _bend(gains, circles, spacing[0]), strict=True):
+            ovals = best_ovals(gains, [disc.radius for disc in tube.values()], spacing[0], part)
+            for at, gain, radii in zip(tube, gains, _bend(gains, ovals, spacing[0]), strict=True):
                 loops[at].append(rays.fill_loop(tube[at].center, radii, lumen.shape[1:], pixel))
                 met = rays.at_radii(gain, radii[:, None])
                 support[at] = min(support[at], met.mean())
@@ -126,10 +126,10 @@ def _gain(
     return np.where(fan.hidden, HIDDEN, gain)
 
 
-def _bend(gains: list[Floats], circles: list[Floats], slice_mm: float) -> list[Floats]:
-    """Move each circle onto nearby edges, where the neighboring slices agree."""
+def _bend(gains: list[Floats], ovals: list[Floats], slice_mm: float) -> list[Floats]:
+    """Move each oval onto nearby edges, where the neighboring slices agree."""
     offsets = rays.radii_up_to(2 * BEND_MM + rays.STEP_MM / 2) - BEND_MM
-    loops = circles
+    loops = ovals
     for last in (False, True):
         bands = np.stack(
             [
