@@ -1,0 +1,185 @@
+"""A B-spline fit to the weighted sum of channels and landmarks that never folds.
+
+The unknowns are the cosine transform of the knots, in which the bending energy is diagonal. Each
+Gauss-Newton step is then a few conjugate-gradient rounds of small matrix products.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.register.engine.channels import (
+    LANDMARK_COST,
+    Channel,
+    Level,
+    next_boost,
+    shared_box,
+    width_of,
+)
+from napari_plaque.register.engine.landmarks import Pairs
+from napari_plaque.register.engine.spline import Spline, expand
+from napari_plaque.register.engine.transform import Transform
+
+# No place shrinks to less than this share of its area.
+LEAST_JACOBIAN = 0.2
+
+# Pixels across and steps of each level, for pictures and for volumes.
+_LEVELS = {2: ((56, 10), (112, 10), (224, 8), (400, 4)), 3: ((24, 10), (48, 8), (72, 4))}
+_KNOTS_ACROSS = {2: 20, 3: 8}
+_MOST_KNOTS_ACROSS = {2: 64, 3: 20}
+_BENDING = 0.005
+_STRETCHING = 0.3
+
+
+def fit_deformable(
+    channels: Sequence[Channel],
+    start: Transform,
+    pairs: Pairs | None = None,
+    *,
+    knot_spacing: float | None = None,
+    stiffness: float = 1.0,
+    progress: Progress = SILENT,
+) -> Transform:
+    """Fixed to moving: a spline in the fixed image, then the matrix of `start`.
+
+    If `start` is an earlier result, the fit goes on from it with its knots. `knot_spacing` is in
+    the fixed raster's units, by default a twentieth of the content's width.
+    """
+    ndim, matrix, spline = start.ndim, start.matrix, start.steps[0]
+    box, levels = shared_box(channels, start), _LEVELS[ndim]
+    if isinstance(spline, Spline) and not spline.inverted and len(start.steps) == 2:
+        levels = tuple((across, steps * 2 // 3) for across, steps in levels[1:])
+    else:
+        spacing = knot_spacing or width_of(box) / _KNOTS_ACROSS[ndim]
+        reach = np.vstack([box, pairs.fixed]) if pairs else box
+        reach = np.array([reach.min(axis=0), reach.max(axis=0)])
+        spline = Spline.still(reach, max(spacing, width_of(reach) / _MOST_KNOTS_ACROSS[ndim]))
+    last_pixel = np.inf
+    for (across, steps), part in progress.each(levels):
+        level = Level(channels, box, across, start.scale)
+        if level.pixel < last_pixel:
+            spline = _climb(level, spline, matrix, pairs, stiffness, steps, part)
+        last_pixel = level.pixel
+    return Transform((spline, matrix))
+
+
+def _climb(
+    level: Level,
+    spline: Spline,
+    matrix: Floats,
+    pairs: Pairs | None,
+    stiffness: float,
+    steps: int,
+    progress: Progress,
+) -> Spline:
+    ndim = len(spline.counts)
+    cosines = [_cosines(count) for count in spline.counts]
+
+    def bases(axes: Sequence[Floats]) -> list[Floats]:
+        return [spline.basis(axis, at) @ cosines[axis] for axis, at in enumerate(axes)]
+
+    fine = [each.astype(np.float32) for each in bases(level.lattice.axes)]
+    # Curvature is pooled to two or three places between knots, which is all that they can see.
+    pools = list(map(_pool, level.lattice.shape[::-1], spline.spacing / level.lattice.spacing))
+    coarse = [
+        pool @ each / pool.sum(axis=1)[:, None] for pool, each in zip(pools, fine, strict=True)
+    ]
+    springs = stiffness * _springs(spline, level.width)
+    modes = expand(spline.coefficients, _transposed(cosines))
+
+    at_pairs, wanted = np.zeros((0, springs.size)), np.zeros((ndim, 0))
+    if pairs:
+        root = np.sqrt(2 * LANDMARK_COST * pairs.weight) / level.width
+        rows = zip(*bases(list(pairs.fixed.T))[::-1], strict=True)
+        at_pairs = root * np.array([reduce(np.kron, row) for row in rows])
+        partners = Transform.linear(np.linalg.inv(matrix)).map_points(pairs.moving)
+        wanted = root * (partners - pairs.fixed).T
+
+    step, last_slope, boost = np.zeros_like(modes), np.zeros_like(modes), 2.0
+    for _ in progress.each(range(steps)):
+        forces = level.forces(matrix, level.places + expand(modes.astype(np.float32), fine))
+        slope = expand(forces.slope, _transposed(fine))
+        pooled = expand(forces.curvature, pools)
+
+        def resist(change: Floats, pooled: Floats = pooled) -> Floats:
+            return expand((pooled * expand(change, coarse)).sum(axis=1), _transposed(coarse))
+
+        boost = next_boost(boost, np.vdot(step, resist(step)), np.vdot(step, last_slope - slope))
+        last_slope = slope
+        misses = wanted - modes.reshape(ndim, -1) @ at_pairs.T
+        total = slope - springs * modes + (misses @ at_pairs).reshape(modes.shape)
+        # Damping keeps places without detail from running ahead.
+        diagonal = np.einsum("ii...->i...", pooled)
+        damped = springs + 0.02 * diagonal.sum() / boost / springs.size / ndim
+        own = expand(diagonal, [each.T**2 for each in coarse]) / boost + damped
+        step = _solve(lambda x, b=boost, d=damped: resist(x) / b + d * x, own, at_pairs, total)
+
+        length = float(np.abs(expand(step, coarse)).max())
+        limit = max(2 * level.pixel, np.abs(misses).max() / root if pairs else 0)
+        step *= limit / max(length, limit)
+        moved = _without_folds(spline, expand(step, cosines))
+        step = expand(moved.coefficients - spline.coefficients, _transposed(cosines))
+        spline, modes = moved, modes + step
+        if length < 0.05 * level.pixel or not step.any():
+            break
+    return spline
+
+
+def _without_folds(spline: Spline, change: Floats) -> Spline:
+    for share in (1, 0.5, 0.25, 0.1):
+        moved = replace(spline, coefficients=spline.coefficients + share * change)
+        if moved.least_jacobian() >= LEAST_JACOBIAN:
+            return moved
+    return spline
+
+
+def _solve(
+    resist: Callable[[Floats], Floats], diagonal: Floats, at_pairs: Floats, slope: Floats
+) -> Floats:
+    """Conjugate gradients. The landmarks are stiff, so the preconditioner holds them exactly."""
+    ndim = len(slope)
+    ease = 1 / diagonal.reshape(ndim, 1, -1)
+    eased = at_pairs * ease
+    inner = np.linalg.inv(np.eye(len(at_pairs)) + eased @ at_pairs.T)
+    solution, residual, direction, last = np.zeros_like(slope), slope, np.zeros_like(slope), 1.0
+    for _ in range(10):
+        flat = residual.reshape(ndim, 1, -1)
+        guess = (flat * ease - flat @ eased.mT @ inner @ eased).reshape(slope.shape)
+        size = float(np.vdot(residual, guess))
+        if size < 1e-12:
+            break
+        direction, last = guess + size / last * direction, size
+        pinned = direction.reshape(ndim, -1) @ at_pairs.T @ at_pairs
+        response = resist(direction) + pinned.reshape(slope.shape)
+        length = size / np.vdot(direction, response)
+        solution, residual = solution + length * direction, residual - length * response
+    return solution
+
+
+def _transposed(bases: Sequence[Floats]) -> list[Floats]:
+    return [each.T for each in bases]
+
+
+def _cosines(count: int) -> Floats:
+    waves = np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, np.arange(count)))
+    return np.asarray(waves / np.linalg.norm(waves, axis=0))
+
+
+def _pool(count: int, pixels_per_knot: float) -> Floats:
+    groups = np.arange(count) // max(1, round(pixels_per_knot / 2.5))
+    return np.asarray(groups == np.arange(groups[-1] + 1)[:, None], dtype=np.float32)
+
+
+def _springs(spline: Spline, width: float) -> Floats:
+    """The curvature of the bending and stretching energy by each mode."""
+    waves = [
+        (np.pi * np.arange(count) / count / step) ** 2
+        for count, step in zip(spline.counts, spline.spacing, strict=True)
+    ]
+    squared = reduce(np.add.outer, waves[::-1])
+    energy = _BENDING * (width * squared) ** 2 + _STRETCHING * squared + 1e-3 / width**2
+    return np.asarray(energy / squared.size)

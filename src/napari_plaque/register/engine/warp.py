@@ -1,0 +1,68 @@
+"""Pull a moving image onto a fixed raster, in one resampling."""
+
+import cv2
+import numpy as np
+
+from napari_plaque.core.arrays import Array, Floats, Mask
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.register.engine.raster import Raster, sample
+from napari_plaque.register.engine.transform import Transform
+
+_PIXELS_AT_ONCE = 150_000
+
+
+def warp_image(
+    moving: Raster,
+    fixed_to_moving: Transform,
+    onto: Raster,
+    fill: float | None = None,
+    progress: Progress = SILENT,
+) -> Array:
+    """Gray or color values at the pixels of `onto`: linear, and averaged where `moving` is finer.
+
+    Without `fill` the result is float32, NaN where not covered; with it, of the image's own type.
+    """
+    dtype = np.dtype(np.float32) if fill is None else moving.data.dtype
+    steps = fixed_to_moving.matrix[:-1, :-1] * onto.spacing
+    footprint = np.linalg.norm(steps, axis=1)
+    moving = moving.resized(np.where(footprint > 1.5 * moving.spacing, footprint, moving.spacing))
+    data = np.ascontiguousarray(moving.data, dtype=np.float32)
+    out = np.empty(onto.shape + data.shape[moving.ndim :], dtype)
+    for band, _ in progress.each(_bands(onto)):
+        indices, outside = _indices(moving, fixed_to_moving, onto, band)
+        if moving.ndim == 2:
+            x, y = indices
+            values = cv2.remap(data, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        else:
+            values = sample(data, indices)
+        values[outside] = np.nan if fill is None else fill
+        out[band] = values if dtype.kind == "f" else np.rint(values)
+    return out
+
+
+def warp_labels(
+    moving: Raster, fixed_to_moving: Transform, onto: Raster, progress: Progress = SILENT
+) -> Array:
+    """By nearest pixel, so that no new label appears; 0 where not covered."""
+    out = np.empty(onto.shape, moving.data.dtype)
+    for band, _ in progress.each(_bands(onto)):
+        indices, outside = _indices(moving, fixed_to_moving, onto, band)
+        nearest = np.floor(indices[::-1] + 0.5).astype(np.intp)
+        out[band] = moving.data.take(np.ravel_multi_index(tuple(nearest), moving.shape, "clip"))
+        out[band][outside] = 0
+    return out
+
+
+def _bands(onto: Raster) -> list[slice]:
+    count = max(1, _PIXELS_AT_ONCE // int(np.prod(onto.shape[1:])))
+    return [slice(first, first + count) for first in range(0, onto.shape[0], count)]
+
+
+def _indices(
+    moving: Raster, fixed_to_moving: Transform, onto: Raster, band: slice
+) -> tuple[Floats, Mask]:
+    *others, outermost = onto.axes
+    to_indices = fixed_to_moving.then(Transform.linear(np.linalg.inv(moving.index_to_point)))
+    indices = to_indices.map_lattice([*others, outermost[band]])
+    size = moving.size.reshape(-1, *[1] * moving.ndim).astype(np.float32)
+    return indices, np.asarray((np.abs(indices - (size - 1) / 2) > size / 2).any(axis=0))
