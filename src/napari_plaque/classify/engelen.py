@@ -1,0 +1,36 @@
+"""van Engelen's linear and quadratic discriminants."""
+
+from functools import partial
+
+import numpy as np
+
+from napari_plaque.classify import discriminant
+from napari_plaque.classify.engelen_features import compute_features
+from napari_plaque.classify.method import Method, Parameters
+from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.progress import Progress
+
+# Smoothed images and Laplacians are nearly collinear, and what is left between them is signal.
+RIDGE = 1e-9
+
+
+def fit_sums(sums: discriminant.Sums, columns: Array, *, linear: bool) -> Parameters:
+    """`sums` describe the chosen `columns` of the features."""
+    gaussians = discriminant.gaussians_from(sums, shared=linear, ridge=RIDGE)
+    return gaussians._asdict() | {"priors": sums.samples / sums.samples.sum(), "columns": columns}
+
+
+def score(parameters: Parameters, features: Floats) -> Floats:
+    gaussians = discriminant.Gaussians(parameters["means"], parameters["covariances"])
+    logs = discriminant.log_likelihoods(gaussians, features, parameters["columns"])
+    logs += np.log(parameters["priors"]).astype(np.float32)
+    return logs
+
+
+def _fit(features: Floats, classes: Array, progress: Progress, *, linear: bool) -> Parameters:
+    sums = discriminant.sum_classes(features, classes, int(classes.max()) + 1, progress)
+    return fit_sums(sums, np.arange(features.shape[1]), linear=linear)
+
+
+LDA = Method(compute_features, partial(_fit, linear=True), score)
+QDA = Method(compute_features, partial(_fit, linear=False), score)
