@@ -15,7 +15,8 @@ RIDGE = 1e-9
 
 
 def fit_sums(sums: discriminant.Sums, columns: Array, *, linear: bool) -> Parameters:
-    """`sums` describe the chosen `columns` of the features."""
+    """A discriminant on some `columns` of the features, for the classes that have samples."""
+    sums = sums.of_classes(sums.samples > 0).of_columns(columns)
     gaussians = discriminant.gaussians_from(sums, shared=linear, ridge=RIDGE)
     return gaussians._asdict() | {"priors": sums.samples / sums.samples.sum(), "columns": columns}
 

@@ -1,5 +1,5 @@
-"""Commands."""
+"""The commands that train and score."""
 
-from collections.abc import Callable
+from napari_plaque.cli.training import train
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+COMMANDS = (train,)

@@ -63,6 +63,8 @@ class Preprocess(Table):
     bias: Annotated[BiasMethod, _Word] = "coil"
     normalize: Annotated[NormalizeMethod, _Word] = "median"
     region_mm: float = Field(40.0, ge=1, le=500)
+    n4_smoothness_mm: float = Field(40.0, ge=1, le=1000)
+    coil_smoothness_mm: float = Field(8.0, ge=1, le=1000)
 
 
 class Histology(Table):

@@ -18,7 +18,6 @@ from napari_plaque.study.edits import ArteryNotes
 from napari_plaque.study.exam import Exam
 from napari_plaque.vessel.arteries import Artery
 
-SMOOTHNESS_MM = {"coil": 8.0, "n4": 40.0, "none": 0.0}
 SURROUNDINGS_MM = 5.0
 
 
@@ -92,9 +91,10 @@ def prepare_artery(
     aligned = {name: alignments[name].sample(part) for name, part in sampling.each(alignments)}
     vessel = artery.labels_in(region) > 0
     spacing = artery.grid.spacing
+    smoothness_mm = steps.n4_smoothness_mm if steps.bias == "n4" else steps.coil_smoothness_mm
     # The plaque takes no part in the fit, or the field would follow it and erase its contrast.
     bias = estimate_bias(
-        aligned, spacing, steps.bias, SMOOTHNESS_MM[steps.bias], vessel, progress.part(0.3, 0.9)
+        aligned, spacing, steps.bias, smoothness_mm, vessel, progress.part(0.3, 0.9)
     )
     square = _squares(artery, region, steps.region_mm)
     marked = None if fluid is None else fluid[region] > 0

@@ -1,37 +1,85 @@
 """Learn a model from labelled cases."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from napari_plaque.classify import engelen
+from napari_plaque.classify.discriminant import Sums, add_sums, sum_classes
+from napari_plaque.classify.engelen_features import GROUPS, group_columns
+from napari_plaque.classify.method import Parameters
 from napari_plaque.classify.methods import DEFAULT_METHOD, METHODS, method_name
 from napari_plaque.classify.model import Model, ModelCard, TrainingData
-from napari_plaque.core.arrays import LabelArray
-from napari_plaque.core.contrasts import KNOWN_CONTRASTS
-from napari_plaque.core.errors import PlaqueError, about
+from napari_plaque.core.arrays import Array, Floats, LabelArray
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
-from napari_plaque.core.tissues import ARTIFACT
-from napari_plaque.core.volume import Volume
-from napari_plaque.study.case import Case, find_cases
-from napari_plaque.study.edits import NO_EDITS, Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.folders import find_volume
-from napari_plaque.study.models import same_tissues
-from napari_plaque.study.pipeline import Pipeline
-from napari_plaque.study.prepare import PreparedArtery
+from napari_plaque.core.tissues import ARTIFACT, Tissues
+from napari_plaque.evaluate.scores import classes_of
+from napari_plaque.study.examples import Example as Example
+from napari_plaque.study.examples import (
+    KnownArtery,
+    KnownCase,
+    contrasts_of,
+    labelled_cases,
+    load_examples,
+    prepare_example,
+)
+
+MAX_EROSION_MM = 5.0
+DISCRIMINANTS = ("lda", "qda")
 
 
-class Example(NamedTuple):
-    """An exam with known tissue: its truth, and the reviewed slices among its edits."""
+@dataclass(frozen=True)
+class TrainingOptions:
+    """van Engelen trains with `erosion_mm=0.5` and `sample=0.01`.
+
+    `features` are groups of the features of lda and qda; all of them by default. `erosion_mm` is
+    the diameter of the ball that erodes the truth. `sample` is the share of the voxels to use.
+    """
+
+    features: Sequence[str] | None = None
+    erosion_mm: float = 0.0
+    sample: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.features is not None:
+            group_columns((), self.features)
+        if not 0 <= self.erosion_mm <= MAX_EROSION_MM:
+            raise PlaqueError(f"The erosion must lie between 0 and {MAX_EROSION_MM:g} mm.")
+        if not 0 < self.sample <= 1:
+            raise PlaqueError("The sample is a share above 0 and up to 1, such as 0.01 for 1%.")
+
+    def check(self, methods: Iterable[str]) -> None:
+        if self.features is not None and not set(methods) & set(DISCRIMINANTS):
+            raise PlaqueError("Only lda and qda take groups of features. Choose one of them.")
+
+    def answers(self, known: KnownArtery, tissues: Tissues) -> LabelArray:
+        """What to learn from each wall voxel, 0 for nothing. The draw is the same every time."""
+        answers = known.answers(self.erosion_mm, tissues)
+        if self.sample < 1:
+            answers[np.random.default_rng(len(answers)).random(len(answers)) >= self.sample] = 0
+        return answers
+
+
+EVERY_VOXEL = TrainingOptions()
+
+
+class Lesson(NamedTuple):
+    """What one artery teaches one method. A discriminant needs only sums, by listed tissue."""
 
     subject: str
-    exam: Exam
-    truth: Volume | None
-    edits: Edits = NO_EDITS
+    case: str
+    settings: Settings
+    evidence: Floats | Sums
+    answers: LabelArray
+    covered: Array
+    slices: int
+    digest: bytes
 
 
 def train(
@@ -39,30 +87,14 @@ def train(
     method: str = DEFAULT_METHOD,
     *,
     reviewed_only: bool = False,
+    options: TrainingOptions = EVERY_VOXEL,
     progress: Progress = SILENT,
 ) -> Model:
     """Learn from a study's truth and reviewed slices. Whatever is excluded stays out."""
-    method = method_name(method)
-    cases = [case for case in find_cases(study) if _is_labelled(case, reviewed_only)]
-    if not cases:
-        lacking = "reviewed slices" if reviewed_only else "truth.nii.gz or reviewed slices"
-        raise PlaqueError(f"No case in {study} has {lacking} to learn from.")
-    for case in cases:
-        _check_alike(cases[0], case)
-    present = dict.fromkeys(name for case in cases for name in case.image_files())
-    listed = [name for case in cases for name in case.settings.contrasts or KNOWN_CONTRASTS]
-    contrasts = [name for name in dict.fromkeys(listed) if name in present]
-    loading = progress.part(0, 0.8)
-
-    def examples() -> Iterator[Example]:
-        for case, part in loading.each(cases):
-            with about(case.name):
-                exam = case.load(part)
-                truth = None if reviewed_only else case.read_truth()
-                example = Example(case.subject, exam, truth, case.edit_store().load(exam))
-            yield example
-
-    return train_on(examples(), contrasts, method, progress.part(0.8, 1))
+    cases = labelled_cases(study, reviewed_only)
+    fitting, loading = progress.part(0.8, 1), progress.part(0, 0.8)
+    examples = load_examples(cases, loading, reviewed_only=reviewed_only)
+    return train_on(examples, contrasts_of(cases), method, fitting, options)
 
 
 def train_on(
@@ -70,39 +102,72 @@ def train_on(
     contrasts: Sequence[str],
     method: str = DEFAULT_METHOD,
     progress: Progress = SILENT,
+    options: TrainingOptions = EVERY_VOXEL,
 ) -> Model:
     """Learn from exams in memory, one at a time. The first one's settings become the model's."""
-    recipe = METHODS[method := method_name(method)]
-    settings: Settings | None = None
-    rows, answers, subjects, slices, simulated = [], [], [], 0, False
-    for example in examples:
-        settings = settings or example.exam.settings
-        with about(example.subject):
-            arteries = Pipeline(example.exam).prepare(example.edits, contrasts, settings.steps)
-            known = _known_tissue(example, arteries)
-        for prepared, labels in zip(arteries, known, strict=True):
-            answer = labels[prepared.wall.mask]
-            rows.append(recipe.features(prepared.wall)[answer > 0])
-            answers.append(answer[answer > 0])
-            slices += int(labels.any(axis=(1, 2)).sum())
-        if any(labels.any() for labels in known):
-            subjects.append(example.subject)
-            simulated |= example.exam.settings.simulated
-    found, classes = np.unique(np.concatenate([[], *answers]).astype(int), return_inverse=True)
-    if settings is None or len(found) < 2:
-        raise PlaqueError("Training needs two tissues or more inside the wall. Label more of it.")
-    features = np.concatenate(rows)
-    for name, column in zip(contrasts, features.T, strict=False):
-        if np.isnan(column).all():
+    options.check([method := method_name(method)])
+    lessons: list[Lesson] = []
+    steps, waiting = None, Progress(is_cancelled=progress.is_cancelled)
+    for number, example in enumerate(examples):
+        steps = steps or example.exam.settings.steps
+        case = prepare_example(example, contrasts, steps, waiting)._replace(name=str(number))
+        lessons += lessons_from(case, method, options, waiting)
+    return fit_model(lessons, contrasts, method, options, progress.part(0, 1, "Training"))
+
+
+def lessons_from(
+    case: KnownCase, method: str, options: TrainingOptions, progress: Progress = SILENT
+) -> list[Lesson]:
+    lessons, tissues = [], case.settings.tissues
+    for known, part in progress.each(case.arteries):
+        answers, wall = options.answers(known, tissues), known.wall
+        if not (used := answers > 0).any():
+            continue
+        features = METHODS[method].features(wall)
+        evidence: Floats | Sums
+        if method in DISCRIMINANTS:
+            evidence = sum_classes(features, classes_of(answers, tissues), len(tissues), part)
+        else:
+            evidence = features[used]
+        intensities = wall.intensities[used]
+        lessons.append(
+            Lesson(
+                *case[:3],
+                evidence,
+                answers[used],
+                covered=np.isfinite(intensities).any(axis=0),
+                slices=np.count_nonzero(np.bincount(np.nonzero(wall.mask)[0][used])),
+                digest=hashlib.sha256(intensities.tobytes() + answers.tobytes()).digest(),
+            )
+        )
+    return lessons
+
+
+def fit_model(
+    lessons: Sequence[Lesson],
+    contrasts: Sequence[str],
+    method: str,
+    options: TrainingOptions,
+    progress: Progress = SILENT,
+) -> Model:
+    counts = np.zeros(ARTIFACT, dtype=int)
+    for lesson in lessons:
+        counts += np.bincount(lesson.answers, minlength=ARTIFACT)
+    if len(found := np.flatnonzero(counts)) < 2:
+        remedy = "Label more of it" if options == EVERY_VOXEL else "Erode less, or sample more"
+        raise PlaqueError(f"Training needs two tissues or more inside the wall. {remedy}.")
+    for name, covered in zip(contrasts, np.any([each.covered for each in lessons], 0), strict=True):
+        if not covered:
             raise PlaqueError(f"{name} covers no labelled voxel. Leave it out of `contrasts`.")
     data = TrainingData(
-        subjects=len(set(subjects)),
-        cases=len(subjects),
-        slices=slices,
-        voxels=dict(zip(found.tolist(), np.bincount(classes).tolist(), strict=True)),
-        simulated=simulated,
-        sha256=hashlib.sha256(features.tobytes() + classes.tobytes()).hexdigest(),
+        subjects=len({lesson.subject for lesson in lessons}),
+        cases=len({lesson.case for lesson in lessons}),
+        slices=sum(lesson.slices for lesson in lessons),
+        voxels=dict(zip(found.tolist(), counts[found].tolist(), strict=True)),
+        simulated=any(lesson.settings.simulated for lesson in lessons),
+        sha256=hashlib.sha256(b"".join(lesson.digest for lesson in lessons)).hexdigest(),
     )
+    settings = lessons[0].settings
     card = ModelCard(
         method=method,
         protocol=settings.protocol,
@@ -111,44 +176,16 @@ def train_on(
         preprocess=settings.steps,
         trained_on=data,
     )
-    return Model(card, recipe.fit(features, classes, progress.part(0, 1, "Training")))
+    return Model(card, _fit(lessons, card, options, progress))
 
 
-def _known_tissue(example: Example, arteries: Sequence[PreparedArtery]) -> list[LabelArray]:
-    exam, edits = example.exam, example.edits
-    known = np.zeros(exam.grid.shape, dtype=np.uint8) if edits.reviewed is None else edits.reviewed
-    if example.truth is not None:
-        truth = exam.on_grid(example.truth, "The truth")
-        known = np.where(truth > 0, truth, known)
-    found = []
-    for artery in (prepared.artery for prepared in arteries):
-        labels = known[artery.window] * artery.wall
-        labels[(labels == ARTIFACT) | (edits.certain(artery) == ARTIFACT)] = 0
-        labels[artery.on_slices(edits.excluded_slices(artery))] = 0
-        if strange := set(np.unique(labels).tolist()) - {0, *exam.settings.tissues}:
-            raise PlaqueError(f"Label {min(strange)} is no tissue. Add it to [tissues].")
-        found.append(labels)
-    return found
-
-
-def _is_labelled(case: Case, reviewed_only: bool) -> bool:
-    store = case.edit_store()
-    has_truth = not reviewed_only and case.label_file("truth")
-    return bool(has_truth or find_volume(store.folder, "reviewed")) and (
-        store.read_notes().excluded is None
-    )
-
-
-def _check_alike(first: Case, case: Case) -> None:
-    one, other = first.settings, case.settings
-    differences = {
-        "protocol": one.protocol != other.protocol,
-        "[tissues]": not same_tissues(one.tissues, other.tissues),
-        "[preprocess]": one.steps.model_dump() != other.steps.model_dump(),
-    }
-    for setting, differs in differences.items():
-        if differs:
-            raise PlaqueError(
-                f"{first.name} and {case.name} differ in {setting}, so one model cannot serve "
-                "both. Set it once in study.toml, and remove it from each case.toml."
-            )
+def _fit(
+    lessons: Sequence[Lesson], card: ModelCard, options: TrainingOptions, progress: Progress
+) -> Parameters:
+    evidence = [lesson.evidence for lesson in lessons]
+    if sums := [each for each in evidence if isinstance(each, Sums)]:
+        columns = group_columns(card.contrasts, options.features or GROUPS)
+        return engelen.fit_sums(add_sums(sums), columns, linear=card.method == "lda")
+    answers = np.concatenate([lesson.answers for lesson in lessons])
+    classes = classes_of(answers, card.trained_on.voxels)
+    return METHODS[card.method].fit(np.concatenate(evidence), classes, progress)

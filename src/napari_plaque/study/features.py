@@ -1,0 +1,34 @@
+"""van Engelen's features as volumes, to look at."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from napari_plaque.classify.engelen_features import GROUPS, feature_columns, list_features
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.volume import Volume
+from napari_plaque.study.prepare import PreparedArtery
+
+
+def feature_names(contrasts: Sequence[str], groups: Iterable[str] = GROUPS) -> list[str]:
+    wanted = set(groups)
+    return [feature.name for feature in list_features(contrasts) if feature.group in wanted]
+
+
+def feature_volumes(
+    prepared: PreparedArtery, names: Iterable[str], progress: Progress = SILENT
+) -> dict[str, Volume]:
+    """The named features in the artery's box of the upright grid, NaN outside the wall."""
+    every, wanted = feature_names(prepared.contrasts), set(names)
+    if strange := wanted.difference(every):
+        raise PlaqueError(f'There is no feature "{min(strange)}". Try one like "{every[-3]}".')
+    wall, grid = prepared.wall, prepared.artery.grid.crop(prepared.artery.window)
+    volumes = {}
+    for (name, _), values in zip(progress.each(every), feature_columns(wall), strict=True):
+        if name in wanted:
+            volumes[name] = Volume(np.full(grid.shape, np.nan, dtype=np.float32), grid)
+            volumes[name].data[wall.mask] = values
+        if len(volumes) == len(wanted):
+            break
+    return volumes
