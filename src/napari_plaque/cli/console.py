@@ -11,7 +11,7 @@ from napari_plaque.core.progress import SILENT, Progress
 BAD_INPUT = 2
 
 
-def complain(error: Exception) -> None:
+def complain(error: Exception | str) -> None:
     typer.echo(f"Error: {error}", err=True)
 
 

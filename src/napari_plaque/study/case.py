@@ -35,6 +35,7 @@ class Case:
         if not Path(self.folder).is_dir():
             raise PlaqueError(f"There is no folder {self.folder}. Give a case or a study folder.")
         object.__setattr__(self, "folder", named_path(self.folder))
+        object.__setattr__(self, "out", self.out and named_path(self.out))
 
     @property
     def name(self) -> str:

@@ -1,0 +1,77 @@
+"""The options and the loop of every command that takes a study."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from napari_plaque.cli.console import BAD_INPUT, complain, progress_bar
+
+if TYPE_CHECKING:
+    from napari_plaque.study.batch import Job, Outcome
+    from napari_plaque.study.case import Case
+
+Value = TypeVar("Value")
+
+CasesPath = Annotated[Path, typer.Argument(help="A case or a study.")]
+OutFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write here instead of results/.")
+]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Cases to work on at once, on this computer.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Work on the Dask cluster at this address.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Also redo the cases that are up to date.")]
+
+
+def run_cases(
+    job: "Job[Value]",
+    cases: "Sequence[Case]",
+    describe: "Callable[[Case, Value], str]",
+    *,
+    skip: "Callable[[Case], bool] | None" = None,
+    force: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> "list[Outcome[Value]]":
+    """Print each case as it finishes, and return the outcomes in the cases' order.
+
+    A command then writes what it has for the whole study, and ends with `finish(outcomes)`.
+    """
+    from napari_plaque.study.batch import Status, run_batch
+
+    outcomes = {}
+    skip = None if force else skip
+    with (
+        progress_bar() as progress,
+        closing(
+            run_batch(job, cases, skip=skip, jobs=jobs, scheduler=scheduler, progress=progress)
+        ) as batch,
+    ):
+        for outcome in batch:
+            outcomes[outcome.case] = outcome
+            if outcome.status is Status.FAILED:
+                complain(outcome.reason)
+            elif outcome.status is Status.UP_TO_DATE:
+                typer.echo(f"{outcome.case.name}: up to date. See {outcome.case.results}")
+            elif outcome.value is not None:
+                typer.echo(describe(outcome.case, outcome.value))
+    return [outcomes[case] for case in cases]
+
+
+def finish(outcomes: "Sequence[Outcome[object]]") -> None:
+    """Sum up a study, name the cases that failed, and exit with 2 if any did."""
+    from napari_plaque.study.batch import Status
+
+    failed = [each.case.name for each in outcomes if each.status is Status.FAILED]
+    if len(outcomes) > 1:
+        counts = Counter(each.status for each in outcomes)
+        parts = (f"{counts[status]} {status}" for status in Status if counts[status])
+        typer.echo(f"{len(outcomes)} cases: {', '.join(parts)}.")
+        if failed:
+            complain(f"These cases failed: {', '.join(failed)}.")
+    if failed:
+        raise typer.Exit(BAD_INPUT)

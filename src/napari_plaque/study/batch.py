@@ -1,0 +1,109 @@
+"""Run one job on many cases: here, on local processes, or on a Dask cluster."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+from typing import Generic, Protocol, TypeVar
+
+from napari_plaque.core.errors import Cancelled, PlaqueError, about
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.study.case import Case
+from napari_plaque.study.workers import on_cluster, on_processes
+
+Value = TypeVar("Value", covariant=True)
+
+
+class Job(Protocol[Value]):
+    """A module's function, or a `functools.partial` of one, with absolute paths only.
+
+    What it returns comes back from another process, so it should be small.
+    """
+
+    def __call__(self, case: Case, /, *, progress: Progress) -> Value: ...
+
+
+class Status(StrEnum):
+    DONE = "done"
+    UP_TO_DATE = "up to date"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Value]):
+    """`value` is what the job returned, if it ran; `reason` is why it failed, naming the case."""
+
+    case: Case
+    status: Status
+    value: Value | None = None
+    reason: str = ""
+
+
+def run_batch(
+    job: Job[Value],
+    cases: Sequence[Case],
+    *,
+    skip: Callable[[Case], bool] | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress = SILENT,
+) -> Generator[Outcome[Value], None, None]:
+    """Yield one outcome per case, in the order in which they finish.
+
+    `skip` says whether a case is up to date, and runs where the job does. A case that fails does
+    not stop the others. Cancelling, or closing the generator, stops the local processes.
+
+    >>> def count_files(case, *, progress):
+    ...     return len(list(case.folder.iterdir()))
+    >>> cases = [Case(getfixture("tmp_path"))]
+    >>> [(str(each.status), each.value) for each in run_batch(count_files, cases)]
+    [('done', 0)]
+    >>> [str(each.status) for each in run_batch(count_files, cases, skip=lambda case: True)]
+    ['up to date']
+    """
+    if jobs < 1:
+        raise PlaqueError(f"The number of jobs must be 1 or more, not {jobs}.")
+    if scheduler and jobs > 1:
+        raise PlaqueError("Give a number of jobs or a scheduler, not both.")
+    attempt = partial(_attempt, job, skip)
+    finished = 0
+
+    def report() -> None:
+        progress.report(finished / max(len(cases), 1), f"{finished} of {len(cases)} cases")
+
+    if scheduler:
+        outcomes = on_cluster(attempt, cases, _failure, report, scheduler)
+    elif min(jobs, len(cases)) > 1:
+        outcomes = on_processes(attempt, cases, _failure, report, jobs)
+    else:
+        outcomes = (
+            attempt(case, part.part(0, 1, case.name)) for case, part in progress.each(cases)
+        )
+    with closing(outcomes):
+        for outcome in outcomes:
+            finished += 1
+            yield outcome
+    progress.listener(progress.end, "")
+
+
+def _attempt(
+    job: Job[Value], skip: Callable[[Case], bool] | None, case: Case, progress: Progress = SILENT
+) -> Outcome[Value]:
+    try:
+        with about(case.name):
+            # A copy, so that a long list of cases does not keep what each has cached.
+            fresh = Case(case.folder, case.out)
+            if skip and skip(fresh):
+                return Outcome(case, Status.UP_TO_DATE)
+            return Outcome(case, Status.DONE, job(fresh, progress=progress))
+    except Cancelled:
+        raise
+    except PlaqueError as error:
+        return Outcome(case, Status.FAILED, reason=str(error))
+    except Exception as error:
+        return _failure(case, f"Unexpected {type(error).__name__}: {error}")
+
+
+def _failure(case: Case, reason: str) -> Outcome[Value]:
+    return Outcome(case, Status.FAILED, reason=f"{case.name}: {reason}")
