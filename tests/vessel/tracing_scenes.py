@@ -40,7 +40,7 @@ def any_click(vessel, seed):
     return (index, *rng.choice(np.argwhere(depth >= min(0.8, depth.max()))))
 
 
-def forked_artery(seed, spacing=(2.0, 0.4, 0.4), length_mm=32):
+def forked_artery(seed, spacing=(2.0, 0.4, 0.4), length_mm=32, narrowest_mm=None):
     """Images and the true mask of a bifurcation that shares no code with the phantom.
 
     It is oval and winding. Calcium touches the lumen, and the vein and muscle touch the wall.
@@ -66,6 +66,8 @@ def forked_artery(seed, spacing=(2.0, 0.4, 0.4), length_mm=32):
 
     radius = rng.uniform(3, 3.9) - 0.5 * np.tanh(z / 6)
     inner, narrowed = -0.8 * apart - 0.35 * load * plaque_side, radius - 0.35 * load
+    if narrowest_mm:
+        narrowed = narrowed + (narrowest_mm - narrowed) * np.exp(-(((z - 5) / 4) ** 2))
     to_lumen = np.minimum(outside(inner, narrowed), outside(apart, 2.0, 1))
     to_outer = (
         np.minimum(

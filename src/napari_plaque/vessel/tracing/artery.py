@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask, Window
 from napari_plaque.core.grid import Grid
@@ -33,6 +34,9 @@ SEARCH_PER_MM = 0.3
 WIDEST_SEARCH_MM = 40.0
 SURROUNDINGS_MM = 11.0
 ROUGH_WALL_MM = 1.5
+CLEAR_CLOSURE = 0.8
+# An artery whose area changes by more than this share within 2 mm has lost or gained something.
+AREA_JUMP = 0.3
 
 
 def trace_artery(
@@ -85,10 +89,17 @@ def trace_artery(
     labels[is_drawn] = drawn[is_drawn]
     labels = interpolate_slices(labels, spacing)
     labels[taken & ~is_drawn[:, None, None]] = 0
-    doubtful = (course.closure < 0.8) | ~course.lumen.any(axis=(1, 2))
+    doubtful = walls.doubtful | (course.closure < CLEAR_CLOSURE) | _jumps(labels, spacing[0])
     unsure = np.flatnonzero(doubtful & labels.any(axis=(1, 2)) & ~is_drawn).tolist()
     progress.report(1)
     return Tracing(window, labels, unsure)
+
+
+def _jumps(labels: LabelArray, slice_mm: float) -> Mask:
+    areas = np.count_nonzero(labels, axis=(1, 2))
+    reach = 2 * max(round(1 / slice_mm), 1) + 1
+    least, most = ndimage.minimum_filter1d(areas, reach), ndimage.maximum_filter1d(areas, reach)
+    return np.asarray(least < (1 - AREA_JUMP) * most)
 
 
 def _follow(

@@ -13,8 +13,9 @@ from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highe
 # A lumen that continues the artery may be fainter than one that adds to it.
 LEAST_CLOSURE, BRANCH_CLOSURE = 0.65, 0.75
 LEAST_LEVEL, BRANCH_LEVEL = 0.65, 0.78
-# Radii of the least blood that continues a lumen, and that starts a second one beside it.
-SEED_MM = 0.5
+# Radii of the least blood that continues a lumen, that forks off within it, and beside it.
+SEED_MM = 0.45
+FORK_MM = 0.55
 BRANCH_MM = 1.0
 MOST_LUMENS = 3
 LEAST_OVERLAP = 0.3
@@ -26,7 +27,7 @@ GAP_MM = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """The lumens found so far. `closure` is that of each slice's least clear one."""
+    """The lumens found so far. `closure` is that of each slice's least clear one; 0 at a break."""
 
     blood: Floats
     spacing: Floats
@@ -37,7 +38,8 @@ class Course:
     def begin(self, start: Mask) -> None:
         """Outline the lumens of `start` on this blood map, or else keep them as they are."""
         for index in np.flatnonzero(start.any(axis=(1, 2)) & ~self.settled).tolist():
-            self._extend(start[index], index, 0)
+            for piece in _pieces(start[index]):
+                self._extend(piece, index, 0)
             if not (self.lumen[index] & start[index]).any():
                 self.lumen[index], self.closure[index] = start[index], 0
 
@@ -49,15 +51,17 @@ class Course:
             order = range(count)[::step]
             for position, index in enumerate(order):
                 sweep.report(position / count)
-                if self.lumen[index].any():
+                # Each branch on its own, so that a tight stenosis is not given up for a wide one.
+                for piece in _pieces(self.lumen[index]):
                     for target in order[position + 1 : position + 1 + reach]:
-                        self._extend(self.lumen[index], target, abs(target - index))
-                        if self.lumen[target].any() or self.settled[target]:
+                        if self._extend(piece, target, abs(target - index)):
                             break
+                        self.closure[[index, target]] = 0
 
-    def _extend(self, known: Mask, target: int, slices_away: int) -> None:
+    def _extend(self, known: Mask, target: int, slices_away: int) -> bool:
+        """Add what continues one known lumen on another slice, and say whether anything does."""
         if self.settled[target]:
-            return
+            return True
         pixel = self.spacing[1:]
         drift = DRIFT * slices_away * self.spacing[0]
         box = _surroundings(known, pixel)
@@ -66,17 +70,29 @@ class Course:
         depth = ndimage.gaussian_filter(distance_to(blood < 0.6, pixel), 0.2 / pixel)
         untried = near & ~found
         for _ in range(MOST_LUMENS):
-            room = depth * (untried & ~found)
-            if room.max() < (BRANCH_MM if found.any() else SEED_MM):
-                return
+            goes_on = _goes_on(known, near, found)
+            least = np.where(known, FORK_MM, BRANCH_MM) if goes_on else SEED_MM
+            room = depth * (untried & ~found & (depth >= least))
+            if not room.any():
+                return goes_on
             seed = highest_place(room * (1 + known), pixel)
             untried &= distance_from(seed, room.shape, pixel) > room.max()
             lumen = outline_lumen(blood, pixel, seed)
-            if _continues(lumen, near, known, found):
+            if _continues(lumen, near, known, goes_on):
                 if ndimage.label(found | lumen.mask)[1] > MOST_LUMENS:
-                    return
+                    break
                 found |= lumen.mask
                 self.closure[target] = min(self.closure[target], lumen.closure)
+        return _goes_on(known, near, found)
+
+
+def _pieces(mask: Mask) -> list[Mask]:
+    numbered, count = ndimage.label(mask)
+    return [numbered == number for number in range(1, count + 1)]
+
+
+def _goes_on(known: Mask, near: Mask, found: Mask) -> bool:
+    return bool((found & known).any() or (found & near).sum() > LEAST_OVERLAP * known.sum())
 
 
 def _surroundings(mask: Mask, pixel: Floats) -> tuple[slice, ...]:
@@ -84,8 +100,8 @@ def _surroundings(mask: Mask, pixel: Floats) -> tuple[slice, ...]:
     return tuple(map(slice, (places.min(0) - margin).clip(0), places.max(0) + margin))
 
 
-def _continues(lumen: Lumen, near: Mask, known: Mask, found: Mask) -> bool:
-    is_new = found.any() and (lumen.mask & known).sum() < 0.5 * lumen.mask.sum()
+def _continues(lumen: Lumen, near: Mask, known: Mask, goes_on: bool) -> bool:
+    is_new = goes_on and (lumen.mask & known).sum() < 0.5 * lumen.mask.sum()
     return bool(
         lumen.is_tubular
         and lumen.closure >= (BRANCH_CLOSURE if is_new else LEAST_CLOSURE)

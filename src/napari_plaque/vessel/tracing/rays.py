@@ -40,24 +40,26 @@ def best_loop(gain: Floats, stiffness: float) -> Floats:
     """For each ray, the place in mm along a (ray, place) table that gains most, all round.
 
     Dynamic programming; a jump between rays costs `stiffness` per mm². The path starts and ends
-    a quarter turn beyond the full circle, so that its ends meet.
+    a quarter turn beyond the full circle, so that its ends meet. Leading axes hold more tables.
     """
-    size = gain.shape[1]
-    sources = (np.arange(size)[:, None] + _JUMPS).clip(0, size - 1)
-    toll = stiffness * (_JUMPS * STEP_MM) ** 2
-    totals = [np.zeros(size)]
+    size = gain.shape[-1]
+    by_ray = np.moveaxis(gain.reshape(-1, RAYS, size), 0, -1)
+    sources = (np.arange(size) + _JUMPS[:, None]).clip(0, size - 1)
+    toll = stiffness * (_JUMPS[:, None] * STEP_MM) ** 2
+    totals = [np.zeros(by_ray.shape[1:])]
     for ray in range(-_OVERLAP, RAYS + _OVERLAP):
-        totals.append((totals[-1][sources] - toll).max(axis=1) + gain[ray % RAYS])
-    path = [int(totals[-1].argmax())]
-    for total in totals[-2:0:-1]:
-        options = sources[path[-1]]
-        path.append(int(options[(total[options] - toll).argmax()]))
-    return np.asarray(np.multiply(path[::-1][_OVERLAP:-_OVERLAP], STEP_MM))
+        options = totals[-1].take(sources, axis=0) - toll[..., None]
+        totals.append(np.maximum.reduce(options) + by_ray[ray % RAYS])
+    path, tables = [totals[-1].argmax(axis=0)], np.arange(by_ray.shape[-1])
+    for total in totals[-2:_OVERLAP:-1]:
+        before = sources.take(path[-1], axis=1)
+        path.append(before[(total[before, tables] - toll).argmax(axis=0), tables])
+    return np.asarray(np.transpose(path[::-1][:RAYS]).reshape(gain.shape[:-1]) * STEP_MM)
 
 
 def low_pass(radii: Floats, harmonics: int) -> Floats:
     """One harmonic keeps a shifted circle, two an oval."""
-    return np.fft.irfft(np.fft.rfft(radii)[: harmonics + 1], RAYS)
+    return np.fft.irfft(np.fft.rfft(radii)[..., : harmonics + 1], RAYS)
 
 
 def smooth_loop(radii: Floats) -> Floats:

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, LabelArray, Mask
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.tissues import WALL
 from napari_plaque.vessel.tracing import rays
 from napari_plaque.vessel.tracing.appearance import wall_map
 from napari_plaque.vessel.tracing.masks import Disc, in_use, signed_distance
@@ -19,28 +20,30 @@ from napari_plaque.vessel.tracing.tubes import find_tubes
 
 REACH_MM = 15.0
 THINNEST_MM = 0.6
-ROUNDS = 3
-EDGE = 0.5
-EDGE_FIRST = 1.0
-LIKENESS = 1.0
-REGION = 0.15
+# By round, the weights of an edge, of a fall in likeness to wall, and of enclosing what looks like
+# wall. The first round knows the wall only from the band beside the lumen, so it trusts edges.
+ROUNDS = ((1.0, 0.5, 0.0), (0.5, 1.0, 0.15), (0.5, 1.0, 0.15))
+DRAWN_WEIGHTS = (0.0, 3.0, 0.0)
+DRAWN_TRUST = 4.0
+# Edges this many times steeper than usual are all equally good.
 SATURATION = 2.0
-HIDDEN = 0.3
+HIDDEN_GAIN = 0.3
+# An oval may bend this far, at these costs per mm², to edges that last this long along the stack.
 BEND_MM = 1.2
 STIFFNESS = 6.0
 PULL = 0.15
 ALONG_MM = 1.5
-DRAWN_TRUST = 4.0
-DRAWN_GAIN = 3.0
 FILLET_MM = 1.0
-CLEAR_GAIN = 0.35
+# A wall is in doubt if its border's mean edge is weaker, or if it changed more since round one.
+CLEAR_EDGE = 0.6
+STEADY_SHARE = 0.09
 
 
 class Walls(NamedTuple):
-    """`support` is, for each slice, the share of the outer border that lies on an edge."""
+    """`outer` includes the lumen. `doubtful` has an entry for each slice."""
 
     outer: Mask
-    support: Floats
+    doubtful: Mask
 
 
 class _Fan(NamedTuple):
@@ -58,37 +61,62 @@ def find_walls(
     pixel = spacing[1:]
     tubes = find_tubes(lumen, spacing)
     to_lumen = np.stack([signed_distance(mask, pixel) for mask in lumen])
+    # A slice on which only the lumen was drawn says nothing of the wall.
+    drawn = drawn * in_use(drawn == WALL)[:, None, None]
     is_drawn = in_use(drawn)
     fans = [
         {at: _fan(signals[:, at], to_lumen[at], pixel, disc) for at, disc in tube.items()}
         for tube, _ in progress.part(0, 0.2).each(tubes)
     ]
-    to_outer = to_lumen - 1.0
-    support = np.ones(len(lumen))
-    for turn, step in progress.part(0.2, 1).each(range(ROUNDS)):
-        for index in np.flatnonzero(is_drawn):
-            to_outer[index] = signed_distance(drawn[index] > 0, pixel)
-        wall = (to_lumen > 0.35) & (to_outer < -0.15)
-        around = (to_outer > 0.4) & (to_outer < 2.0)
-        likeness = wall_map(signals, wall, around, np.where(is_drawn, DRAWN_TRUST, 1))
-        likeness[is_drawn] = ndimage.gaussian_filter(
-            drawn[is_drawn] > 0, (0, *0.3 / pixel), output=np.float32
-        )
+    to_outer, walls = to_lumen - 1.0, []
+    for weights, step in progress.part(0.2, 1).each(ROUNDS):
+        likeness = _likeness(signals, to_lumen, to_outer, drawn, pixel)
         loops: list[list[Mask]] = [[] for _ in lumen]
-        support[:] = 1
+        edges: list[list[float]] = [[] for _ in lumen]
         for number, part in step.each(range(len(tubes))):
-            tube = tubes[number]
-            gains = [
-                _gain(fans[number][at], likeness[at], pixel, disc, is_drawn[at], turn)
-                for at, disc in tube.items()
-            ]
-            ovals = best_ovals(gains, [disc.radius for disc in tube.values()], spacing[0], part)
-            for at, gain, radii in zip(tube, gains, _bend(gains, ovals, spacing[0]), strict=True):
+            tube, fan = tubes[number], fans[number]
+            gains = np.stack(
+                [
+                    _gain(
+                        fan[at],
+                        likeness[at],
+                        pixel,
+                        disc,
+                        DRAWN_WEIGHTS if is_drawn[at] else weights,
+                    )
+                    for at, disc in tube.items()
+                ]
+            )
+            lumen_radii = np.array([disc.radius for disc in tube.values()])
+            ovals = best_ovals(gains, lumen_radii, spacing[0], part)
+            for at, radii in zip(tube, _bend(gains, ovals, spacing[0]), strict=True):
                 loops[at].append(rays.fill_loop(tube[at].center, radii, lumen.shape[1:], pixel))
-                met = rays.at_radii(gain, radii[:, None])
-                support[at] = min(support[at], met.mean())
+                edges[at].append(float(rays.at_radii(fan[at].edges, radii[:, None]).mean()))
         to_outer = np.stack([_join(*each, pixel) for each in zip(loops, to_lumen, strict=True)])
-    return Walls(to_outer < 0, support)
+        walls.append((to_outer < 0) & ~lumen)
+    first, last = walls[0], walls[-1]
+    changed, both = (
+        (first ^ last).sum(axis=(1, 2)),
+        first.sum(axis=(1, 2)) + last.sum(axis=(1, 2)),
+    )
+    is_faint = np.array([np.mean(each or 0) < CLEAR_EDGE for each in edges])
+    return Walls(to_outer < 0, is_faint | (changed > STEADY_SHARE * both))
+
+
+def _likeness(
+    signals: Floats, to_lumen: Floats, to_outer: Floats, drawn: LabelArray, pixel: Floats
+) -> Floats:
+    """How much each voxel looks like the wall found so far. Drawn slices count most."""
+    is_drawn, to_outer = in_use(drawn), to_outer.copy()
+    for index in np.flatnonzero(is_drawn):
+        to_outer[index] = signed_distance(drawn[index] > 0, pixel)
+    wall = (to_lumen > 0.35) & (to_outer < -0.15)
+    around = (to_outer > 0.4) & (to_outer < 2.0)
+    likeness = wall_map(signals, wall, around, np.where(is_drawn, DRAWN_TRUST, 1))
+    likeness[is_drawn] = ndimage.gaussian_filter(
+        drawn[is_drawn] > 0, (0, *0.3 / pixel), output=np.float32
+    )
+    return likeness
 
 
 def _fan(signals: Floats, to_lumen: Floats, pixel: Floats, disc: Disc) -> _Fan:
@@ -111,38 +139,25 @@ def _fan(signals: Floats, to_lumen: Floats, pixel: Floats, disc: Disc) -> _Fan:
 
 
 def _gain(
-    fan: _Fan, likeness: Floats, pixel: Floats, disc: Disc, is_drawn: bool, turn: int
+    fan: _Fan, likeness: Floats, pixel: Floats, disc: Disc, weights: tuple[float, ...]
 ) -> Floats:
     table = rays.along_rays(likeness, pixel, disc.center, rays.radii_up_to(REACH_MM))
     fall = -rays.slope(table)
     held = np.cumsum((table - 0.5).clip(max=0.15) * (fan.to_lumen > 0.7), axis=1) * rays.STEP_MM
-    if is_drawn:
-        gain = DRAWN_GAIN * fall
-    elif turn == 0:
-        gain = EDGE_FIRST * fan.edges + 0.5 * LIKENESS * fall
-    else:
-        gain = EDGE * fan.edges + LIKENESS * fall + REGION * held
+    gain = weights[0] * fan.edges + weights[1] * fall + weights[2] * held
     gain = np.where(fan.to_lumen < THINNEST_MM, fan.to_lumen.clip(-1) - THINNEST_MM, gain)
-    return np.where(fan.hidden, HIDDEN, gain)
+    return np.where(fan.hidden, HIDDEN_GAIN, gain)
 
 
-def _bend(gains: list[Floats], ovals: list[Floats], slice_mm: float) -> list[Floats]:
+def _bend(gains: Floats, ovals: Floats, slice_mm: float) -> Floats:
     """Move each oval onto nearby edges, where the neighboring slices agree."""
     offsets = rays.radii_up_to(2 * BEND_MM + rays.STEP_MM / 2) - BEND_MM
     loops = ovals
     for last in (False, True):
-        bands = np.stack(
-            [
-                rays.at_radii(gain, loop[:, None] + offsets)
-                for gain, loop in zip(gains, loops, strict=True)
-            ]
-        )
+        bands = np.stack(list(map(rays.at_radii, gains, loops[..., None] + offsets)))
         bands = ndimage.gaussian_filter1d(bands, ALONG_MM / slice_mm, axis=0, mode="nearest")
-        loops = [
-            loop + rays.best_loop(band - PULL * offsets**2, STIFFNESS) - BEND_MM
-            for loop, band in zip(loops, bands, strict=True)
-        ]
-        loops = [rays.smooth_loop(loop) if last else rays.low_pass(loop, 3) for loop in loops]
+        loops = loops + rays.best_loop(bands - PULL * offsets**2, STIFFNESS) - BEND_MM
+        loops = rays.smooth_loop(loops) if last else rays.low_pass(loops, 3)
     return loops
 
 
