@@ -1,5 +1,72 @@
-"""Commands."""
+"""The command that registers two pictures or two volumes."""
 
-from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+
+from napari_plaque.cli.console import progress_bar
+
+
+class TransformChoice(StrEnum):
+    rigid = "rigid"
+    affine = "affine"
+    deformable = "deformable"
+
+
+class MetricChoice(StrEnum):
+    correlation = "correlation"
+    mutual_information = "mutual-information"
+
+
+def register(
+    fixed: Path,
+    moving: Path,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    transform: Annotated[
+        TransformChoice, typer.Option(case_sensitive=False)
+    ] = TransformChoice.deformable,
+    points: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Points in FIXED; points.csv gets them in MOVING."),
+    ] = None,
+    landmarks: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Pairs that guide the fit: a BigWarp file, or twice, FIXED's points first.",
+        ),
+    ] = None,
+    metric: Annotated[MetricChoice, typer.Option(case_sensitive=False)] = MetricChoice.correlation,
+    mirror: Annotated[
+        bool | None, typer.Option(help="Whether MOVING is a mirror image. Default: find out.")
+    ] = None,
+    stiffness: Annotated[float, typer.Option(help="Larger bends less.")] = 1.0,
+) -> None:
+    """Bring MOVING onto FIXED: two pictures at any angle, or two volumes."""
+    from napari_plaque.study.registration_files import register_files
+
+    with progress_bar() as progress:
+        quality = register_files(
+            fixed,
+            moving,
+            out,
+            transform.value,
+            points,
+            landmarks or (),
+            metric=metric.value,
+            mirror=mirror,
+            stiffness=stiffness,
+            progress=progress,
+        ).quality
+    typer.echo(f"Wrote {out}" + f". {moving.name} is a mirror image." * quality.mirrored)
+    if quality.doubtful:
+        typer.echo(
+            f"Doubtful: {'; '.join(quality.doubts)}. "
+            f"Look at {out / 'overlay.png'}, and give --landmarks if it is wrong.",
+            err=True,
+        )
+
+
+COMMANDS = (register,)

@@ -1,6 +1,7 @@
 """Pairs of images to match, and their sum at one level of detail."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -73,6 +74,12 @@ class Channel:
         self.fixed, self.moving, self.metric, self.weight = fixed, moving, metric, weight
         self.fixed_levels = Pyramid(fixed, metric == "distance")
         self.moving_levels = Pyramid(moving, metric == "distance")
+
+    def by(self, metric: Literal["correlation", "mutual-information"]) -> "Channel":
+        """The same images, and their reduced copies, under another metric."""
+        other = copy(self)
+        other.metric = metric
+        return other
 
 
 def width_of(box: Floats) -> float:

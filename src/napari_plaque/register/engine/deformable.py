@@ -6,7 +6,7 @@ Gauss-Newton step is then a few conjugate-gradient rounds of small matrix produc
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -27,12 +27,19 @@ from napari_plaque.register.engine.transform import Transform
 # No place shrinks to less than this share of its area.
 LEAST_JACOBIAN = 0.2
 
-# Pixels across and steps of each level, for pictures and for volumes.
-_LEVELS = {2: ((56, 10), (112, 10), (224, 8), (400, 4)), 3: ((24, 10), (48, 8), (72, 4))}
+# Pixels across each level, for pictures and for volumes.
+_ACROSS = {2: (56, 112, 224, 400), 3: (24, 34, 48, 72)}
 _KNOTS_ACROSS = {2: 20, 3: 8}
 _MOST_KNOTS_ACROSS = {2: 64, 3: 20}
-_BENDING = 0.005
-_STRETCHING = 0.3
+_BENDING = 0.002
+_STRETCHING = 0.1
+# Coarse levels follow a large warp only when supple, but then also fit their few windows by luck.
+# So both routes are taken: (level, stiffness, steps). The supple one must win by a margin.
+_SUPPLE = ((0, 4, 10), (1, 2, 10), (2, 2, 6))
+_STIFF = ((1, 16, 6), (2, 4, 6))
+_MARGIN = 1.06
+_FINISH = ((3, 2, 5),)
+_GO_ON = ((1, 8, 5), (2, 3, 5), (3, 2, 3))
 
 
 def fit_deformable(
@@ -42,29 +49,44 @@ def fit_deformable(
     *,
     knot_spacing: float | None = None,
     stiffness: float = 1.0,
+    rough: bool = False,
     progress: Progress = SILENT,
 ) -> Transform:
     """Fixed to moving: a spline in the fixed image, then the matrix of `start`.
 
     If `start` is an earlier result, the fit goes on from it with its knots. `knot_spacing` is in
-    the fixed raster's units, by default a twentieth of the content's width.
+    the fixed raster's units, by default a twentieth of the content's width. `rough` stops at the
+    coarse levels, which is enough to compare poses.
     """
     ndim, matrix, spline = start.ndim, start.matrix, start.steps[0]
-    box, levels = shared_box(channels, start), _LEVELS[ndim]
+    box = shared_box(channels, start)
+
+    @cache
+    def level(index: int) -> Level:
+        return Level(channels, box, _ACROSS[ndim][index], start.scale)
+
+    def follow(spline: Spline, route: Sequence[tuple[int, int, int]], bar: Progress) -> Spline:
+        for (index, factor, steps), part in bar.each(route):
+            spline = _climb(level(index), spline, matrix, pairs, stiffness * factor, steps, part)
+        return spline
+
     if isinstance(spline, Spline) and not spline.inverted and len(start.steps) == 2:
-        levels = tuple((across, steps * 2 // 3) for across, steps in levels[1:])
-    else:
-        spacing = knot_spacing or width_of(box) / _KNOTS_ACROSS[ndim]
-        reach = np.vstack([box, pairs.fixed]) if pairs else box
-        reach = np.array([reach.min(axis=0), reach.max(axis=0)])
-        spline = Spline.still(reach, max(spacing, width_of(reach) / _MOST_KNOTS_ACROSS[ndim]))
-    last_pixel = np.inf
-    for (across, steps), part in progress.each(levels):
-        level = Level(channels, box, across, start.scale)
-        if level.pixel < last_pixel:
-            spline = _climb(level, spline, matrix, pairs, stiffness, steps, part)
-        last_pixel = level.pixel
-    return Transform((spline, matrix))
+        return Transform((follow(spline, _GO_ON, progress), matrix))
+    spacing = knot_spacing or width_of(box) / _KNOTS_ACROSS[ndim]
+    reach = np.vstack([box, pairs.fixed]) if pairs else box
+    reach = np.array([reach.min(axis=0), reach.max(axis=0)])
+    still = Spline.still(reach, max(spacing, width_of(reach) / _MOST_KNOTS_ACROSS[ndim]))
+    if rough:
+        return Transform((follow(still, _SUPPLE[:2], progress), matrix))
+    routes = progress.part(0, 0.6).each((_SUPPLE, _STIFF))
+    supple, stiff = (follow(still, route, part) for route, part in routes)
+    judge = level(2)
+    scores = [
+        judge.evidence(matrix, Transform((each,)).map_lattice(judge.lattice.axes))
+        for each in (supple, stiff)
+    ]
+    spline = supple if scores[0] > _MARGIN * scores[1] else stiff
+    return Transform((follow(spline, _FINISH, progress.part(0.6, 1)), matrix))
 
 
 def _climb(

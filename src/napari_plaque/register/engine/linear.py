@@ -41,9 +41,11 @@ def refine_linear(
     return transform
 
 
-def agreement(channels: Sequence[Channel], fixed_to_moving: Transform) -> float:
+def agreement(
+    channels: Sequence[Channel], fixed_to_moving: Transform, across: int | None = None
+) -> float:
     """How much better than by chance the channels match: 0 if unrelated, over 1 if identical."""
-    across = _ACROSS[fixed_to_moving.ndim][1]
+    across = across or _ACROSS[fixed_to_moving.ndim][1]
     level = Level(channels, shared_box(channels, fixed_to_moving), across, fixed_to_moving.scale)
     places = fixed_to_moving.map_lattice(level.lattice.axes)
     return level.evidence(np.eye(len(places) + 1), places)

@@ -41,6 +41,11 @@ class PoseSearch:
 
     poses: tuple[Pose, ...]
 
+    @classmethod
+    def of(cls, poses: Sequence[Pose], channel: Channel) -> "PoseSearch":
+        """Of poses that nearly coincide, the best stands for all."""
+        return cls(tuple(_distinct(poses, channel, len(poses))))
+
     @property
     def best(self) -> Pose:
         return self.poses[0]
@@ -79,10 +84,10 @@ def search_pose(
             level = Level(channels, shared_box(channels, start), across, start.scale)
             found = climb(level, start, model, None, steps, SILENT)
             poses.append(Pose(found, level.evidence(found.matrix, level.places)))
-    return PoseSearch(tuple(_distinct(poses, channels[0], len(poses))))
+    return PoseSearch.of(poses, channels[0])
 
 
-def _distinct(poses: list[Pose], channel: Channel, count: int) -> list[Pose]:
+def _distinct(poses: Sequence[Pose], channel: Channel, count: int) -> list[Pose]:
     ours, theirs = channel.fixed_levels.content, channel.moving_levels.content
     kept: list[Pose] = []
     for pose in sorted(poses, key=lambda pose: -pose.score):

@@ -26,7 +26,8 @@ def warp_image(
     steps = fixed_to_moving.matrix[:-1, :-1] * onto.spacing
     footprint = np.linalg.norm(steps, axis=1)
     moving = moving.resized(np.where(footprint > 1.5 * moving.spacing, footprint, moving.spacing))
-    data = np.ascontiguousarray(moving.data, dtype=np.float32)
+    is_bytes = dtype == np.uint8 and moving.ndim == 2
+    data = np.ascontiguousarray(moving.data, dtype=np.uint8 if is_bytes else np.float32)
     out = np.empty(onto.shape + data.shape[moving.ndim :], dtype)
     for band, _ in progress.each(_bands(onto)):
         indices, outside = _indices(moving, fixed_to_moving, onto, band)
@@ -36,7 +37,7 @@ def warp_image(
         else:
             values = sample(data, indices)
         values[outside] = np.nan if fill is None else fill
-        out[band] = values if dtype.kind == "f" else np.rint(values)
+        out[band] = values if is_bytes or dtype.kind == "f" else np.rint(values)
     return out
 
 
