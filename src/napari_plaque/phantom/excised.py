@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.phantom.artery import BLOOD, Artery
-from napari_plaque.phantom.plaque import CORE, FIBROUS, HEMORRHAGE, LOOSE_MATRIX
+from napari_plaque.phantom.plaque import CALCIFICATION, CORE, FIBROUS, HEMORRHAGE, LOOSE_MATRIX, Plaque
 from napari_plaque.phantom.randomness import Texture, stream
 from napari_plaque.phantom.signals import Signals
 
@@ -33,6 +34,7 @@ class Excised:
         artery = Artery.random(rng, position=complex(rng.choice([-1, 1]), 0))
         # Surgeons take out advanced plaques, and the tube keeps them nearly straight.
         artery = replace(artery, plaque_mm=rng.uniform(3.8, 6.1), slant=artery.slant / 2)
+        artery = replace(artery, plaque=_advanced(artery.plaque, rng))
         heights = artery.plaque_z + np.linspace(-1, 1, 21) * _HALF_LENGTH_MM / _LARGEST_SCALE
         middle = artery.bounds(heights).mean(axis=0)
         _, outer, _, branch = artery.section(heights)
@@ -67,6 +69,20 @@ class Excised:
         values = np.multiply.outer(around, np.ones(wall.shape), dtype=np.float32)
         values[:, wall] = signals.of_wall(labels[wall], points.astype(np.float32))
         return labels, values
+
+
+def _advanced(plaque: Plaque, rng: Generator) -> Plaque:
+    """Cores that are larger and lie anywhere, and less calcium: the paper's 32% and 5%."""
+    growth = {CORE: rng.uniform(0.85, 1.6), CALCIFICATION: 0.8}
+    turn = rng.normal(0, 0.5)
+    deposits = []
+    for deposit in plaque.deposits:
+        along, angle, depth = deposit.center
+        length, arc, width = (growth.get(deposit.tissue, 1) * each for each in deposit.radii)
+        deposits.append(
+            replace(deposit, center=(along, angle + turn, depth), radii=(length, arc, width))
+        )
+    return replace(plaque, deposits=tuple(deposits))
 
 
 def three_tissues(labels: LabelArray) -> LabelArray:

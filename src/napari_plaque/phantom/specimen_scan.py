@@ -19,14 +19,14 @@ TUBE_RADIUS_MM = 7.8
 
 # Relative to the fluid. Plausible values, not measured ones.
 SIGNALS = {
-    "fibrous": (1.5, 1.35, 0.42, 0.68),
-    "necrotic core": (1.42, 1.3, 0.34, 0.61),
-    "calcification": (0.4, 0.45, 0.12, 0.2),
-    "loose matrix": (1.3, 1.2, 0.55, 0.78),
-    "hemorrhage": (1.65, 1.45, 0.33, 0.6),
+    "fibrous": (1.9, 1.5, 0.42, 0.68),
+    "necrotic core": (1.8, 1.45, 0.36, 0.62),
+    "calcification": (0.55, 0.5, 0.14, 0.24),
+    "loose matrix": (1.75, 1.4, 0.5, 0.74),
+    "hemorrhage": (1.95, 1.55, 0.37, 0.62),
 }
 SUBJECT_SPREAD = 0.13
-TEXTURE = 1.0
+TEXTURE = 1.2
 BIAS = 0.15
 _FINE = Scanner(pixel_mm=0.1, resolution_mm=0.115, noise=0.11, gain=600)
 _THICK = Scanner(pixel_mm=0.1, resolution_mm=0.115, noise=0.04, gain=900)
