@@ -72,6 +72,17 @@ class Histology(Table):
     positions_mm: dict[str, float] = {}
 
 
+class Measure(Table):
+    """Each reference for the MPRAGE threshold has its own ratio, so the two cannot be mixed up."""
+
+    resolution_mm: float | None = Field(None, gt=0, le=10)
+    plaque_mm: float = Field(1.5, gt=0, lt=3)
+    least_area_mm2: float = Field(1.0, gt=0)
+    mprage_reference: Annotated[Literal["median", "muscle"], _Word] = "median"
+    mprage_median_ratio: float = Field(2.2, gt=1)
+    mprage_muscle_ratio: float = Field(1.6, gt=1)
+
+
 class Settings(Table):
     """The settings as written. `reference_contrast` and `steps` fill in the protocol's defaults."""
 
@@ -90,6 +101,7 @@ class Settings(Table):
     series: dict[Contrast, str] = {}
     preprocess: Preprocess = Preprocess()
     histology: Histology = Histology()
+    measure: Measure = Measure()
 
     @field_validator("tissues")
     @classmethod
@@ -126,7 +138,8 @@ class Settings(Table):
     def overridden_by(self, other: "Settings") -> "Settings":
         """A case's settings over its study's. A list of tissues is replaced, not merged."""
         mine, theirs = self.written(), other.written()
-        for table in mine.keys() & theirs.keys() & {"preprocess", "histology", "labels", "series"}:
+        merged = {"preprocess", "histology", "measure", "labels", "series"}
+        for table in mine.keys() & theirs.keys() & merged:
             theirs[table] = mine[table] | theirs[table]
         return Settings.model_validate(mine | theirs)
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.volume import Volume
+from napari_plaque.measure.grades import AhaType, Finding
 from napari_plaque.study.exam import Exam
 from napari_plaque.vessel.arteries import Artery, Side, find_arteries
 from napari_plaque.vessel.sides import find_sides
@@ -32,19 +33,38 @@ class Rating(_Note):
 
 
 class SliceNotes(Rating):
-    """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline."""
+    """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline.
+
+    `aha_type` overrules the suggestion for the common or internal carotid, and
+    `external_aha_type` that for the external one.
+    """
 
     shifts: dict[str, Point] = {}
     traced: bool = False
     unsure: bool = False
+    aha_type: AhaType | None = None
+    external_aha_type: AhaType | None = None
 
 
 class ArteryNotes(_Note):
-    """`anchor` is a patient point, which keeps the name with the artery."""
+    """`anchor` is a patient point, which keeps the name with the artery.
+
+    `bifurcation` is the last slice of the common carotid, and `reference` a normal slice for
+    stenosis and remodeling. `internal` is a patient point in the internal carotid, and `muscle`
+    one in the muscle beside the artery. None leaves a choice to the geometry.
+    """
 
     anchor: Point
     side: Side | None = None
     slices: dict[int, SliceNotes] = {}
+    bifurcation: int | None = None
+    reference: int | None = None
+    internal: Point | None = None
+    muscle: Point | None = None
+    plaque_rads: int | None = Field(None, ge=1, le=4)
+    ulcer: Finding = "not assessed"
+    rupture: Finding = "not assessed"
+    thrombus: Finding = "not assessed"
 
 
 class Notes(Rating):
