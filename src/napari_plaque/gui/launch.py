@@ -1,1 +1,33 @@
 """Open napari with the Workbench."""
+
+import gc
+from pathlib import Path
+
+import napari
+from qtpy.QtWidgets import QApplication
+
+from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.reader import open_path
+from napari_plaque.gui.workspace import workspace_of
+from napari_plaque.study.case import Case
+
+
+def show(source: Case | Path | None, screenshot: Path | None = None) -> None:
+    """Run until the window is closed; with `screenshot`, save a picture of it and return."""
+    viewer = napari.Viewer(title="napari-plaque")
+    workspace = workspace_of(viewer)
+    workspace.window.showMaximized()
+    show_dock(viewer, "Workbench")
+    # Every full collection stalls the window, and most objects by far are those of the libraries.
+    gc.freeze()
+    if isinstance(source, Case):
+        workspace.open_case(source)
+    elif source:
+        open_path(workspace, source)
+    if screenshot is None:
+        napari.run()
+        return
+    workspace.wait()
+    QApplication.processEvents()
+    viewer.screenshot(str(screenshot), canvas_only=False, flash=False)
+    viewer.close()

@@ -16,12 +16,19 @@ from napari_plaque.study.case import TISSUE_FILE, Case
 from napari_plaque.study.edit_store import EditStore
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.history import History
+from napari_plaque.study.models import check_fit, starter_file
 from napari_plaque.study.pipeline import Pipeline
 from napari_plaque.study.prepare import PreparedArtery
-from napari_plaque.study.provenance import changes_since_run, choose_model, describe_sources
+from napari_plaque.study.provenance import (
+    changes_since_run,
+    choose_model,
+    describe_sources,
+    model_reference,
+)
 from napari_plaque.study.recovery import new_recovery_folder, save_as_case
 from napari_plaque.study.results import write_results
 from napari_plaque.study.segmentation import Segmentation, with_edits
+from napari_plaque.study.settings_file import STARTER, update_settings
 from napari_plaque.vessel.arteries import Artery
 
 
@@ -43,7 +50,7 @@ class Reading:
         self._store = case.edit_store()
         with about(case.name):
             self.inputs = case.input_digests(also)
-            self._watched = [*case.image_files(also).values(), *case.settings_files]
+            self._watched = [*case.image_files(also).values()]
             self._watched += filter(None, [case.label_file("vessel")])
             self._stamps = _stamps(self._watched)
             self.exam = case.load(progress, also)
@@ -58,6 +65,8 @@ class Reading:
         self._stale_on_opening = changes_since_run(case, sources)
         self._rescue: EditStore | None = None
         self._written: Segmentation | None = None
+        self._saved = self.edits
+        self._shown: tuple[tuple[object, ...], LabelArray] | None = None
 
     @property
     def arteries(self) -> list[Artery]:
@@ -71,12 +80,57 @@ class Reading:
     def has_result(self) -> bool:
         return self.segmentation is not None or self._stored is not None
 
-    def labels(self) -> LabelArray:
-        """The tissue that the reader sees, on the upright grid."""
+    @property
+    def is_saved(self) -> bool:
+        return self._saved is self.edits
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.exam.settings.simulated or bool(
+            self.model and self.model.card.trained_on.simulated
+        )
+
+    def labels(self, corrections_only: bool = False) -> LabelArray:
+        """The tissue that the reader sees, on the upright grid. Do not write to it."""
         prediction = self.segmentation.prediction if self.segmentation else self._stored
-        if prediction is None:
-            prediction = np.zeros(self.exam.grid.shape, dtype=np.uint8)
-        return with_edits(prediction, self.exam, self.edits)
+        edits = self.edits
+        if corrections_only:
+            prediction, edits = None, replace(edits, reviewed=None)
+        parts = (prediction, edits.vessel, edits.corrections, edits.reviewed)
+        if self._shown is None or [*map(id, self._shown[0])] != [*map(id, parts)]:
+            if prediction is None:
+                prediction = np.zeros(self.exam.grid.shape, dtype=np.uint8)
+            self._shown = parts, with_edits(prediction, self.exam, edits)
+        return self._shown[1]
+
+    def run(
+        self, classify: bool, progress: Progress = SILENT
+    ) -> tuple[Segmentation | None, list[PreparedArtery]]:
+        """Work out what follows from the edits. This changes nothing, so it suits any thread."""
+        edits, model = self.edits, self.model
+        if not classify:
+            return None, self.pipeline.prepare_for(model, edits, progress)
+        run = self.pipeline.segment(model, edits, progress)
+        # Worked out here, these cost the window nothing.
+        _ = run.prediction, run.sharpness, run.flags
+        return run, [each.prepared for each in run.arteries]
+
+    def adopt(self, run: Segmentation | None) -> None:
+        """Make a run the current one. None drops the prediction."""
+        is_on_disk = self.segmentation is None and self.has_result and not self.outdated_by()
+        if run and is_on_disk:
+            self._written = run
+        self.segmentation, self._stored = run, None
+
+    def use_model(self, model: Model | None) -> None:
+        """A model in the settings would win when the case is next opened, so it is replaced."""
+        if model:
+            check_fit(self.exam, model)
+        self.model, self.problem = model, None
+        named = Case(self.case.folder).settings.model
+        if named is not None and not _is_file_of(named, model):
+            reference = model_reference(self.case, model) or ""
+            update_settings(self.case.settings_file, {"model": reference})
 
     def outdated_by(self) -> list[str]:
         """Which of inputs, edits, settings and model have changed since the labels were made."""
@@ -91,7 +145,19 @@ class Reading:
 
     def changed_on_disk(self) -> bool:
         """Whether an image, the mask or the settings have been replaced since the case opened."""
-        return _stamps(self._watched) != self._stamps
+        try:
+            settings = Case(self.case.folder).settings
+        except PlaqueError:
+            return True
+        is_same = settings.model_dump(exclude={"model"}) == self.case.settings.model_dump(
+            exclude={"model"}
+        )
+        return not is_same or _stamps(self._watched) != self._stamps
+
+    def owns(self, path: Path) -> bool:
+        """Whether a file is one of the case's inputs or edits."""
+        is_edit = path.resolve().parent == self._store.folder.resolve()
+        return is_edit or any(each.exists() and path.samefile(each) for each in self._watched)
 
     def change(self, **values: Any) -> None:
         """Replace parts of the edits, as one step to undo."""
@@ -115,8 +181,11 @@ class Reading:
         edits, run = self.edits, self.segmentation
 
         def save() -> None:
-            self._save_edits(edits)
-            if run is not None:
+            is_edited = edits is not self._saved
+            if is_edited:
+                self._save_edits(edits)
+                self._saved = edits
+            if run is not None and (is_edited or run is not self._written):
                 self._save_results(run, edits)
 
         return save
@@ -154,6 +223,11 @@ class Reading:
         except PlaqueError:
             # Missing or damaged results are simply made again.
             return None
+
+
+def _is_file_of(named: str, model: Model | None) -> bool:
+    path = starter_file() if named.lower() == STARTER else Path(named)
+    return bool(model and model.source and model.source.resolve() == path.resolve())
 
 
 def _stamps(paths: list[Path]) -> list[int | None]:

@@ -1,14 +1,15 @@
 """Where to look next, within a case and across a study."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.windows import window_start
-from napari_plaque.study.case import TISSUE_FILE, Case
+from napari_plaque.study.case import TISSUE_FILE, Case, find_cases, is_case, named_path
 from napari_plaque.study.edits import Edits
-from napari_plaque.study.folders import find_volume
+from napari_plaque.study.folders import find_file, find_volume
 from napari_plaque.study.provenance import stale_reasons
 from napari_plaque.study.reading import Reading
 from napari_plaque.vessel.arteries import Artery
@@ -69,6 +70,17 @@ def probe(reading: Reading, voxel: tuple[int, int, int]) -> Probe:
                     names = (run.exam.settings.tissues[label] for label in run.labels)
                     found.probabilities.update(zip(names, row.tolist(), strict=True))
     return found
+
+
+def find_study(path: Path) -> tuple[Case, Path | None, list[Case]]:
+    """The case to open, its study and the study's cases. Only a study.toml ties a case to one."""
+    cases = find_cases(path)
+    first, parent = cases[0], cases[0].folder.parent
+    if first.folder != named_path(path):
+        return first, parent, cases
+    if find_file(parent, "study.toml") and not is_case(parent):
+        return first, parent, find_cases(parent)
+    return first, None, cases
 
 
 def case_state(case: Case) -> str:

@@ -1,0 +1,138 @@
+"""Small Qt controls, made the same way everywhere: with a tooltip, and leaving keys to napari."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+Control = TypeVar("Control", bound=QWidget)
+CHECKED_STYLE = "QPushButton:checked { background-color: #2f6fb0; color: white; }"
+
+
+def button(
+    text: str, tip: str, action: Callable[[], object], checkable: bool = False
+) -> QPushButton:
+    control = _described(QPushButton(text), tip)
+    control.setCheckable(checkable)
+    control.clicked.connect(lambda: action())
+    return control
+
+
+def check_box(text: str, tip: str, action: Callable[[bool], object]) -> QCheckBox:
+    control = _described(QCheckBox(text), tip)
+    control.clicked.connect(lambda: action(control.isChecked()))
+    return control
+
+
+def choice(tip: str, action: Callable[[Any], object]) -> QComboBox:
+    """`action` gets the value that the user picks; `offer` does not call it."""
+    control = _described(_Choice(), tip)
+    control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    control.setMinimumContentsLength(6)
+    control.activated.connect(lambda index: action(control.itemData(index)))
+    return control
+
+
+def offer(control: QComboBox, options: Mapping[Any, str], current: Any) -> None:
+    listed = [(control.itemData(at), control.itemText(at)) for at in range(control.count())]
+    if listed != [*options.items()]:
+        control.clear()
+        for value, text in options.items():
+            control.addItem(text, value)
+    control.setCurrentIndex([*options].index(current) if current in options else -1)
+
+
+def note(text: str = "") -> QLabel:
+    """Plain text that wraps: a case named like HTML stays text."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    label.setMinimumWidth(1)
+    return label
+
+
+def tell(label: QLabel, text: str) -> None:
+    """A label with nothing to say takes no room."""
+    label.setText(text)
+    label.setVisible(bool(text))
+
+
+def require(control: QWidget, missing: str | None) -> None:
+    """Disable a control while something is missing, and let its tooltip say what."""
+    control.setEnabled(not missing)
+    control.setToolTip(missing or control.property("tip"))
+
+
+def swatch(color: str) -> QIcon:
+    picture = QPixmap(12, 12)
+    picture.fill(QColor(color))
+    return QIcon(picture)
+
+
+def row(*parts: QWidget | str) -> QWidget:
+    """Text becomes a label that takes no more room than it needs."""
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(
+            QLabel(part) if isinstance(part, str) else part, int(not isinstance(part, str))
+        )
+    return holder
+
+
+def column(*parts: QWidget, holder: QWidget | None = None) -> QWidget:
+    holder = holder or QWidget()
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for part in parts:
+        layout.addWidget(part)
+    return holder
+
+
+def grid(parts: Iterable[QWidget], columns: int) -> QWidget:
+    holder = QWidget()
+    layout = QGridLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for index, part in enumerate(parts):
+        layout.addWidget(part, *divmod(index, columns))
+        layout.setColumnStretch(index % columns, 1)
+    return holder
+
+
+def folded(title: str, *parts: QWidget) -> QCollapsible:
+    section = QCollapsible(title)
+    section.setDuration(0)
+    section.toggleButton().setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    for layout in filter(None, (section.layout(), section.content().layout())):
+        layout.setContentsMargins(0, 0, 0, 0)
+    section.addWidget(column(*parts))
+    return section
+
+
+class _Choice(QComboBox):
+    def wheelEvent(self, event: Any) -> None:
+        """Scrolling past must not change a model or a grade."""
+        event.ignore()
+
+
+def _described(control: Control, tip: str) -> Control:
+    control.setToolTip(tip)
+    control.setProperty("tip", tip)
+    control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return control

@@ -1,0 +1,125 @@
+"""Image files as layers, in the right place and at the right size."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.label_names import match_tissue
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import DEFAULT_TISSUES, VESSEL_COLORS, VESSEL_PARTS, tissue_colors
+from napari_plaque.core.volume import Volume
+from napari_plaque.gui.frame import Frame, place
+from napari_plaque.gui.paint_layer import label_style
+from napari_plaque.io.pictures import Picture, is_picture, open_picture
+from napari_plaque.io.stacks import is_stack_folder, open_stack
+from napari_plaque.io.suffixes import TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.volumes import (
+    Entry,
+    UnknownPixelSize,
+    list_volumes,
+    read_labels,
+    read_volume,
+    volume_name,
+)
+from napari_plaque.study.display import gray_window
+
+LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
+
+_LABEL_NAMES = r"(^|[\W_])(vessel|truth|tissue|corrections|reviewed|mask|labels?|seg\w*)($|[\W_])"
+_MAX_LAYERS = 8
+_LAZY_VOXELS = 256**3
+
+
+class SeveralVolumes(PlaqueError):
+    """The source holds too many volumes to open them all."""
+
+    def __init__(self, path: Path, entries: Sequence[Entry]) -> None:
+        super().__init__(f"{path} holds {len(entries)} volumes. Choose one.")
+        self.entries = entries
+
+
+def image_layers(
+    path: Path,
+    frame: Frame | None,
+    series: str | None = None,
+    spacing: Sequence[float] | None = None,
+    progress: Progress = SILENT,
+) -> list[LayerData]:
+    name = volume_name(path) or path.stem
+    if is_picture(path):
+        return [picture_layer(open_picture(path), name)]
+    entries = list_volumes(path, progress.part(0, 0.2))
+    is_labels = re.search(_LABEL_NAMES, path.name.lower())
+    if is_labels and path.is_file():
+        # A name is only a hint: "tissue_T1" may be an image. Any other fault shows again below.
+        with suppress(PlaqueError):
+            volume, names = read_labels(path, series, spacing=spacing)
+            return [volume_layer(volume, name, frame, names)]
+    chosen = [entry for entry in entries if series in (None, entry.key)]
+    if len(chosen) > (1 if path.is_dir() else _MAX_LAYERS):
+        raise SeveralVolumes(path, entries)
+    layers = []
+    for entry, part in progress.part(0.2, 1).each(chosen):
+        title = name if len(entries) == 1 else f"{name} {entry.description or entry.key}"
+        can_wait = suffix_of(path) in TIFF_SUFFIXES or is_stack_folder(path)
+        if can_wait and (path.is_dir() or math.prod(entry.shape) > _LAZY_VOXELS):
+            layers.append(_stack_layer(path, entry, title, spacing))
+        else:
+            volume = read_volume(path, entry.key, part, spacing=spacing)
+            frame = frame or Frame.of(volume.grid)
+            layers.append(volume_layer(volume, title, frame))
+    return layers
+
+
+def volume_layer(
+    volume: Volume, name: str, frame: Frame | None, names: Mapping[int, str] | None = None
+) -> LayerData:
+    """With `names`, which may be empty, the volume holds labels."""
+    data, arguments = place(volume, frame, is_labels=names is not None)
+    if names is None:
+        style = {"contrast_limits": gray_window(data), "rgb": False, "interpolation2d": "linear"}
+        return data, {"name": name, **style, **arguments}, "image"
+    names = names or {"vessel": VESSEL_PARTS}.get(name.lower(), {})
+    style = label_style(names, name_colors(names)) if names else {}
+    return data, {"name": name, **style, **arguments}, "labels"
+
+
+def picture_layer(picture: Picture, name: str) -> LayerData:
+    """A picture of unknown pixel size stays in pixels."""
+    arguments: dict[str, Any] = {"name": name, "rgb": picture.rgb}
+    if picture.pixel_mm:
+        arguments |= {"scale": picture.pixel_mm, "units": ("mm", "mm")}
+    if not picture.rgb:
+        arguments["contrast_limits"] = gray_window(picture.levels[-1])
+    is_pyramid = len(picture.levels) > 1
+    data = picture.levels if is_pyramid else picture.levels[0]
+    return data, {**arguments, "multiscale": is_pyramid}, "image"
+
+
+def name_colors(names: Mapping[int, str]) -> dict[int, str]:
+    """A tissue or a part of the vessel has its usual color, whatever its number."""
+    colors = tissue_colors(names)
+    for known, usual in (
+        (DEFAULT_TISSUES, tissue_colors(DEFAULT_TISSUES)),
+        (VESSEL_PARTS, VESSEL_COLORS),
+    ):
+        for label, name in names.items():
+            colors[label] = usual.get(match_tissue(name, known) or 0, colors[label])
+    return colors
+
+
+def _stack_layer(path: Path, entry: Entry, name: str, spacing: Sequence[float] | None) -> LayerData:
+    """Too large to turn, it is shown along its own axes."""
+    stack = open_stack(path, entry.key)
+    if stack.grid is None and spacing is None:
+        raise UnknownPixelSize(f"{path} does not say how large its voxels are.")
+    grid = stack.grid or Grid.axial(entry.shape, spacing or (), anatomical=False)
+    is_pyramid = len(stack.levels) > 1
+    arguments = Frame(grid.directions, grid.anatomical).placement(grid, grid)
+    arguments |= {"contrast_limits": stack.display_range, "multiscale": is_pyramid, "rgb": False}
+    return stack.levels if is_pyramid else stack.levels[0], {"name": name, **arguments}, "image"

@@ -1,0 +1,146 @@
+"""Work that runs beside the window, one job after another."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+from qtpy.QtCore import QEventLoop, QObject, QTimer, Signal
+
+from napari_plaque.core.errors import Cancelled, PlaqueError
+from napari_plaque.core.progress import Progress
+
+Value = TypeVar("Value")
+# Work on the window's thread that is too long for one go yields wherever the window may redraw.
+Steps: TypeAlias = Iterator[None]
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Job:
+    title: str
+    work: Callable[[Progress], Any]
+    done: Callable[[Any], object]
+    failed: Callable[[Exception], object]
+    key: str | None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Jobs(QObject):
+    """`work` runs on a thread and must not touch a layer. The callbacks run on the window's."""
+
+    busy_changed = Signal()
+    complained = Signal(str)
+    _worked = Signal(object, object, object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.fraction, self.text = 0.0, ""
+        self._waiting: deque[_Job] = deque()
+        self._running: _Job | None = None
+        self._thread: threading.Thread | None = None
+        self._steps: Steps = iter(())
+        self._turn = QTimer(self)
+        self._turn.setSingleShot(True)
+        self._turn.timeout.connect(self._step)
+        self._worked.connect(self._deliver)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._running is not None
+
+    def submit(
+        self,
+        title: str,
+        work: Callable[[Progress], Value],
+        done: Callable[[Value], object] = lambda value: None,
+        *,
+        failed: Callable[[Exception], object] | None = None,
+        key: str | None = None,
+    ) -> None:
+        """`done` may return `Steps`. A job takes the place of a waiting one with the same `key`."""
+        self._waiting = deque(job for job in self._waiting if key is None or job.key != key)
+        self._waiting.append(_Job(title, work, done, failed or self.complain, key))
+        if not self.is_busy:
+            self._start_next()
+
+    def call(self, title: str, work: Callable[[Progress], Value]) -> Value:
+        """Run a job and return or raise as it does. The window stays alive meanwhile."""
+        values: list[Value] = []
+        errors: list[Exception] = [Cancelled()]
+        self.submit(title, work, values.append, failed=errors.append)
+        self.wait()
+        if not values:
+            raise errors[-1]
+        return values[0]
+
+    def cancel(self) -> None:
+        """Drop what waits, and the result of what runs."""
+        self._waiting.clear()
+        if self._running:
+            self._running.cancelled.set()
+
+    def wait(self) -> None:
+        """Return when nothing is left to do. The window stays alive meanwhile."""
+        while self.is_busy:
+            loop = QEventLoop()
+            self.busy_changed.connect(loop.quit)
+            loop.exec()
+
+    def shut_down(self) -> None:
+        self.cancel()
+        self._turn.stop()
+        if self._thread:
+            self._thread.join()
+        self._running, self._steps = None, iter(())
+        self.busy_changed.emit()
+
+    def complain(self, error: Exception) -> None:
+        if isinstance(error, PlaqueError):
+            self.complained.emit(str(error))
+        elif isinstance(error, MemoryError):
+            self.complained.emit("There is not enough memory for this. Close other programs.")
+        else:
+            _log.error("A job failed", exc_info=error)
+            self.complained.emit(f"That failed unexpectedly ({error!r}). Your work is untouched.")
+
+    def _start_next(self) -> None:
+        self._running = job = self._waiting.popleft() if self._waiting else None
+        if job:
+            self.fraction, self.text = 0.0, job.title
+            self._thread = threading.Thread(target=self._work, args=(job,), name=job.title)
+            self._thread.start()
+        self.busy_changed.emit()
+
+    def _work(self, job: _Job) -> None:
+        def listen(fraction: float, text: str) -> None:
+            self.fraction, self.text = fraction, text or self.text
+
+        try:
+            self._worked.emit(job, job.work(Progress(listen, job.cancelled.is_set)), None)
+        except Exception as error:
+            self._worked.emit(job, None, error)
+
+    def _deliver(self, job: _Job, value: object, error: Exception | None) -> None:
+        def steps() -> Steps:
+            if job.cancelled.is_set() or isinstance(error, Cancelled):
+                return
+            more = job.failed(error) if error else job.done(value)
+            if isinstance(more, Iterator):
+                yield from more
+
+        if job is self._running:
+            self._steps = steps()
+            self._step()
+
+    def _step(self) -> None:
+        try:
+            for _ in self._steps:
+                self._turn.start(1)
+                return
+        except Exception as error:
+            self.complain(error)
+        self._start_next()

@@ -1,0 +1,89 @@
+"""Work on layers that belong to no case: they are copied into one, in the recovery folder."""
+
+from collections.abc import Callable, Mapping
+
+from napari.layers import Image, Labels, Layer
+from qtpy.QtWidgets import QComboBox
+
+from napari_plaque.core.contrasts import KNOWN_CONTRASTS
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import Progress
+from napari_plaque.core.settings import Settings
+from napari_plaque.gui import questions
+from napari_plaque.gui.controls import choice, offer
+from napari_plaque.gui.frame import volume_of
+from napari_plaque.gui.sizes import ensure_sizes
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.case import Case
+from napari_plaque.study.loose import case_from_volumes, guess_contrast
+
+_UNUSED = "not used"
+
+
+def loose_layers(workspace: Workspace, kind: type[Layer]) -> list[Layer]:
+    """Gray volumes or labels that are not those of the open case."""
+    own = workspace.scene.layers if workspace.scene else []
+    return [
+        layer
+        for layer in workspace.viewer.layers
+        if isinstance(layer, kind) and layer not in own and not getattr(layer, "rgb", False)
+    ]
+
+
+def adopt(
+    workspace: Workspace,
+    images: Mapping[str, Layer],
+    vessel: Layer | None,
+    painted: Layer | None,
+    settings: Settings,
+    then: Callable[[], object] = lambda: None,
+) -> None:
+    """Open copies of these layers as a case. The layers themselves are hidden, and unchanged."""
+    desk, layers = workspace.desk, workspace.viewer.layers
+    chosen = [layer for layer in (*images.values(), vessel, painted) if layer is not None]
+    try:
+        ensure_sizes(workspace.window, chosen)
+        volumes = {name: volume_of(layer, layers) for name, layer in images.items()}
+        mask, paint = (
+            None if each is None else volume_of(each, layers) for each in (vessel, painted)
+        )
+    except PlaqueError as error:
+        desk.complain(str(error))
+        return
+
+    def copy(progress: Progress) -> Case:
+        return case_from_volumes(volumes, mask, paint, settings, progress)
+
+    def show(case: Case) -> None:
+        for layer in chosen:
+            layer.visible = False
+        workspace.open_case(case, then)
+
+    desk.jobs.submit("Copying the layers", copy, show)
+
+
+def ask_and_adopt(workspace: Workspace) -> None:
+    images, masks = loose_layers(workspace, Image), loose_layers(workspace, Labels)
+    if not images:
+        workspace.desk.complain("There is no image in the layer list. Drop some on the window.")
+        return
+    fields: dict[str, QComboBox] = {}
+    for layer in images:
+        guess = guess_contrast(layer.name)
+        fields[layer.name] = box = choice("Which contrast this layer holds.", lambda name: None)
+        offer(box, {name: name for name in (guess, *KNOWN_CONTRASTS, _UNUSED)}, guess)
+    vessel = choice("A layer with 1 for lumen and 2 for wall.", lambda name: None)
+    names = {None: "none: I will trace it", **{layer.name: layer.name for layer in masks}}
+    offer(vessel, names, next((name for name in names if "vessel" in str(name).lower()), None))
+    protocol = choice("Ex vivo means a specimen scanned in fluid.", lambda name: None)
+    offer(protocol, {"in-vivo": "in vivo", "ex-vivo": "ex vivo"}, "in-vivo")
+    form = {**fields, "Vessel mask:": vessel, "Scanned:": protocol}
+    if not questions.ask(workspace.window, "Use open layers", "Say what each layer is.", form):
+        return
+    named = [(box.currentData(), layer) for box, layer in zip(fields.values(), images, strict=True)]
+    used = [(name, layer) for name, layer in named if name != _UNUSED]
+    if len(dict(used)) < len(used):
+        workspace.desk.complain("Two layers were given the same contrast. Use one of them.")
+        return
+    mask = next((layer for layer in masks if layer.name == vessel.currentData()), None)
+    adopt(workspace, dict(used), mask, None, Settings(protocol=protocol.currentData()))

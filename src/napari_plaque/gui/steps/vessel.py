@@ -1,0 +1,106 @@
+"""Outline lumen and wall."""
+
+from functools import partial
+
+from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS
+from napari_plaque.gui import actions
+from napari_plaque.gui import stage as roles
+from napari_plaque.gui.controls import button, choice, note, offer, require, row, tell
+from napari_plaque.gui.steps.page import LabelButtons, Page, ToolButtons
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study import editing
+from napari_plaque.study.flags import spell_slices
+from napari_plaque.vessel.arteries import Side
+
+
+class VesselPage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        desk = self.desk
+        self.trace = button(
+            "Trace from a click",
+            "Then click in a lumen. Q traces at the mouse without this button.",
+            self._arm,
+            checkable=True,
+        )
+        self.state = note()
+        self.tools = ToolButtons(
+            workspace, roles.VESSEL, roles.VESSEL_CONTOURS, "Erase the vessel."
+        )
+        self.parts = LabelButtons(self._pick_part)
+        self.retrace = button(
+            "Trace again",
+            "Trace the other slices again, guided by those that you corrected.",
+            partial(actions.retrace, desk),
+        )
+        self.interpolate = button(
+            "Interpolate",
+            "Fill the slices between those that you drew or corrected.",
+            partial(actions.interpolate, desk),
+        )
+        self.side = choice("Which side of the patient this artery is on.", self._set_side)
+        self.remove = button(
+            "Remove artery", "Delete this artery. Undo brings it back.", self._remove
+        )
+        self.fluid = button(
+            "Mark the fluid",
+            "Optional: paint where the fluid's level should be read. Otherwise it is found.",
+            self._mark_fluid,
+        )
+        self.arrange(
+            self.trace,
+            self.state,
+            self.parts,
+            self.tools,
+            row(self.retrace, self.interpolate),
+            row("Side", self.side, self.remove),
+            self.fluid,
+        )
+
+    def refresh(self) -> None:
+        desk, reading, artery = self.desk, self.desk.reading, self.desk.artery
+        self.trace.setChecked(desk.view.armed == "trace")
+        require(self.trace, self.lacking_case)
+        for control in (self.retrace, self.interpolate, self.side, self.remove):
+            require(control, self.lacking_artery)
+        self.parts.refresh(VESSEL_PARTS, VESSEL_COLORS, desk.view.vessel_part)
+        self.tools.refresh()
+        is_specimen = bool(reading and reading.exam.settings.protocol == "ex-vivo")
+        self.fluid.setVisible(is_specimen)
+        state, said, found = "", None, "unknown"
+        if desk.view.armed == "trace":
+            state = "Click in the specimen." if is_specimen else "Click in the lumen of an artery."
+        elif reading and artery and (unsure := reading.edits.unsure_slices(artery)):
+            state = f"Unsure of {spell_slices(unsure)}. N goes there; correct what is off."
+        if reading and artery:
+            said = reading.edits.notes.on_artery(artery).side
+            found = artery.side if said is None else "as found"
+        offer(
+            self.side,
+            {None: found if said else f"{found} (found)", "left": "left", "right": "right"},
+            said,
+        )
+        tell(self.state, state)
+
+    def _arm(self) -> None:
+        is_armed = self.desk.view.armed == "trace"
+        self.tools.pick("Look")
+        self.desk.look(armed=None if is_armed else "trace")
+        self.refresh()
+
+    def _pick_part(self, label: int) -> None:
+        self.desk.look(vessel_part=label)
+        self.tools.ensure_marking()
+        self.refresh()
+
+    def _set_side(self, side: Side | None) -> None:
+        if artery := self.desk.artery:
+            self.desk.edit(editing.set_side, artery, side)
+
+    def _remove(self) -> None:
+        if artery := self.desk.artery:
+            self.desk.edit(editing.remove_artery, artery)
+
+    def _mark_fluid(self) -> None:
+        if scene := self.workspace.scene:
+            scene.pick_tool(roles.FLUID, "paint")

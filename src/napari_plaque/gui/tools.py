@@ -1,0 +1,1 @@
+"""Bias correction and classification for any layers, with no case folder."""

@@ -1,0 +1,260 @@
+"""The plugin's presence in one window: it opens and closes cases, and listens to the viewer."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import QEvent, QObject, Signal
+from qtpy.QtWidgets import QWidget
+
+from napari_plaque.core.arrays import Array
+from napari_plaque.core.label_names import UnknownNames
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui import questions
+from napari_plaque.gui import stage as roles
+from napari_plaque.gui.autosave import Autosave
+from napari_plaque.gui.desk import Desk
+from napari_plaque.gui.frame import frame_in
+from napari_plaque.gui.job_bar import notify_if_unseen
+from napari_plaque.gui.jobs import Steps
+from napari_plaque.gui.marks import show_marks
+from napari_plaque.gui.navigation import shown_slice
+from napari_plaque.gui.scene import Scene
+from napari_plaque.gui.view import View, read_view
+from napari_plaque.study.case import Case
+from napari_plaque.study.display import raw_images
+from napari_plaque.study.edits import Edits
+from napari_plaque.study.reading import Reading
+from napari_plaque.study.recovery import discard, save_as_case
+from napari_plaque.study.review import find_study
+
+
+def workspace_of(viewer: napari.Viewer) -> "Workspace":
+    # Widgets are handed a proxy, whose layers would be proxies too.
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    window = viewer.window.main_menu.parentWidget()
+    found: Workspace | None = window.findChild(Workspace)
+    return found or Workspace(viewer, window)
+
+
+class Workspace(QObject):
+    """`moved` follows a change of slice, `tool_changed` one of the active layer or its mode."""
+
+    moved = Signal()
+    tool_changed = Signal()
+    closing = Signal()
+
+    def __init__(self, viewer: napari.Viewer, window: QWidget) -> None:
+        super().__init__(window)
+        self.viewer, self.window = viewer, window
+        self.desk = Desk(viewer, self)
+        self.scene: Scene | None = None
+        self._given_up: Edits | None = None
+        self.autosave = Autosave(self.desk, self._view_saver)
+        self.closing.connect(self.desk.jobs.shut_down)
+        self.desk.said.connect(self._notify)
+        self.desk.changed.connect(self._refresh)
+        self.desk.segmented.connect(self._show_result)
+        viewer.layers.events.inserted.connect(self._notice_layer)
+        viewer.layers.events.removed.connect(self._forget_layer)
+        viewer.layers.selection.events.active.connect(self._notice_tool)
+        viewer.dims.events.point.connect(self._notice_slice)
+        for event in (viewer.dims.events.order, viewer.dims.events.ndisplay):
+            event.connect(self._mark)
+        viewer.scene.camera.events.orientation.connect(self._mark)
+        for layer in viewer.layers:
+            self.autosave.watch(layer)
+        window.installEventFilter(self)
+        self._mark()
+
+    def wait(self) -> None:
+        """Return once all jobs are done. For scripts; the window stays alive meanwhile."""
+        self.desk.jobs.wait()
+
+    def open(self, path: Path) -> None:
+        """A case, or the first case of a study."""
+
+        def found(place: tuple[Case, Path | None, list[Case]]) -> None:
+            first, self.desk.study, self.desk.cases = place
+            self.desk.changed.emit()
+            self.open_case(first)
+
+        self.desk.jobs.submit("Looking for cases", lambda progress: find_study(path), found)
+
+    def open_case(self, case: Case, then: Callable[[], object] = lambda: None) -> None:
+        """The open case stays if this one cannot be read. `then` follows once it shows."""
+        if not self.may_close():
+            return
+        desk, case = self.desk, Case(case.folder, case.out)
+        model = desk.reading.model if desk.reading and case in desk.cases else None
+
+        def read(progress: Progress) -> tuple[Reading, dict[str, Array]]:
+            reading = Reading(case, model, progress.part(0, 0.8))
+            _ = reading.arteries, reading.labels()
+            return reading, raw_images(reading.exam, progress.part(0.8, 1))
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, UnknownNames) and questions.ask_labels(self.window, case, error):
+                self.open_case(case, then)
+            else:
+                desk.jobs.complain(error)
+
+        desk.jobs.cancel()
+        desk.say("")
+        desk.jobs.submit(
+            f"Opening {case.name}", read, lambda read: self._show(*read, then), failed=failed
+        )
+
+    def reopen(self, then: Callable[[], object] = lambda: None) -> None:
+        if self.desk.reading:
+            self.open_case(self.desk.reading.case, then)
+
+    def save_as(self, folder: Path) -> None:
+        """Copy the open case and the work on it to a new folder, and carry on there."""
+        if (reading := self.desk.reading) is None:
+            return
+        edits, had_result = reading.edits, reading.has_result
+
+        def opened() -> None:
+            self.autosave.problem = ""
+            if reading.edits is edits:
+                discard(reading.case.folder)
+            if had_result:
+                self.desk.refit()
+            self.desk.say(f"Saved as {folder}.")
+
+        def saved(case: Case) -> None:
+            if reading.edits is not edits:
+                # The reader went on meanwhile, and the copy has to catch up.
+                store = case.edit_store()
+                store.load(reading.exam)
+                store.save(reading.edits, reading.exam)
+            self._given_up = reading.edits
+            self.open_case(case, opened)
+
+        def copy(progress: Progress) -> Case:
+            truth = reading.case.read_truth()
+            return save_as_case(folder, reading.exam, edits, reading.model, truth, progress)
+
+        self.desk.jobs.submit("Saving the case", copy, saved)
+
+    def may_close(self) -> bool:
+        """Save everything; where that fails, the user decides."""
+        if self.scene:
+            self.scene.stage.hand_on_strokes()
+        reading = self.desk.reading
+        if self.autosave.flush() or reading is None or self._given_up is reading.edits:
+            return True
+        if questions.confirm_leaving(self.window, self.autosave.problem):
+            self._given_up = reading.edits
+        return self._given_up is reading.edits
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.Close:
+            if not self.may_close():
+                event.ignore()
+                return True
+            self.closing.emit()
+        return False
+
+    def _show(self, reading: Reading, raw: dict[str, Array], then: Callable[[], object]) -> Steps:
+        # The old case was open to edits while the new one was read.
+        if not self.may_close():
+            return
+        desk, was = self.desk, self.desk.view
+        yield from self._close()
+        exam = reading.exam
+        if frame_in(self.viewer.layers):
+            for layer in self.viewer.layers:
+                layer.visible = False
+        if reading.case not in desk.cases:
+            desk.study, desk.cases = None, [reading.case]
+        step = "Review" if reading.has_result else "Classify" if reading.arteries else "Vessel"
+        view = read_view(reading.case.edit_store().folder) or View(
+            step=step, side_by_side=was.side_by_side, outline=was.outline, live=was.live
+        )
+        tissues = [*exam.settings.tissues]
+        desk.view = view.model_copy(
+            update={
+                "contrast": view.contrast if view.contrast in raw else exam.reference,
+                "tissue": view.tissue if view.tissue in tissues else tissues[1],
+                "armed": None if reading.arteries else "trace",
+                "map": "",
+            }
+        )
+        desk.reading, desk.raw, desk.corrected = reading, raw, {}
+        self.scene = Scene(desk, reading)
+        yield from self.scene.build()
+        desk.changed.emit()
+        if reading.problem:
+            desk.complain(reading.problem)
+        elif reading.has_result and not reading.outdated_by():
+            desk.refit()
+        then()
+
+    def _close(self) -> Steps:
+        desk, scene, self.scene = self.desk, self.scene, None
+        if scene is None:
+            return
+        desk.reading, desk.raw, desk.corrected = None, {}, {}
+        desk.changed.emit()
+        yield from scene.take_down()
+
+    def _notify(self) -> None:
+        notify_if_unseen(self.desk, self.window)
+
+    def _view_saver(self) -> Callable[[], None]:
+        return self.scene.view_saver() if self.scene else lambda: None
+
+    def _refresh(self) -> None:
+        if self.scene:
+            self.scene.refresh()
+        self._mark()
+
+    def _show_result(self) -> None:
+        if self.scene:
+            self.desk.look(step="Review", armed=None)
+            self.scene.stage.need(roles.PROBABILITY)
+            self.scene.panels.refresh(force=True)
+
+    def _notice_layer(self, event: Any) -> None:
+        self.autosave.watch(event.value)
+        event.value.events.mode.connect(self._notice_tool)
+        self._mark()
+
+    def _forget_layer(self, event: Any) -> None:
+        if self.scene and self.scene.is_built:
+            self.scene.forget(event.value)
+            if not self.scene.stage.layers and self.may_close():
+                self.desk.jobs.cancel()
+                for _ in self._close():
+                    pass
+        self._mark()
+
+    def _notice_tool(self) -> None:
+        active = self.viewer.layers.selection.active
+        if active is not None and active.mode != "pan_zoom" and self.desk.view.armed == "trace":
+            self.desk.look(armed=None)
+        self.tool_changed.emit()
+
+    def _notice_slice(self) -> None:
+        if self.scene and self.desk.slice != (index := shown_slice(self.desk)):
+            self.desk.slice = index
+            if self.scene.is_built:
+                self.scene.stage.refresh_contours()
+            self._mark()
+            self.moved.emit()
+
+    def _mark(self) -> None:
+        desk, reading, parts = self.desk, self.desk.reading, []
+        if reading and self.viewer.dims.ndisplay == 2:
+            parts = [f"slice {desk.slice}"] * (
+                self.viewer.dims.ndim - 3 in self.viewer.dims.not_displayed
+            )
+            parts += [desk.artery.title] if desk.artery else []
+            state = "corrected" if desk.view.corrected and desk.corrected else "raw"
+            parts.append(state if desk.view.side_by_side else f"{desk.view.contrast} {state}")
+        if reading and reading.is_simulated:
+            parts.append("simulated" if reading.exam.settings.simulated else "simulated model")
+        show_marks(self.viewer, " · ".join(parts))

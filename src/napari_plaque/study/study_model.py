@@ -1,0 +1,24 @@
+"""The model that a study grows from its own reviewed slices."""
+
+from itertools import count
+from pathlib import Path
+
+from napari_plaque.classify.model import Model
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.study.case import is_case
+from napari_plaque.study.folders import find_file
+from napari_plaque.study.models import load_model
+from napari_plaque.study.settings_file import update_settings
+from napari_plaque.study.training import train
+
+
+def train_study_model(folder: Path, reviewed_only: bool, progress: Progress = SILENT) -> Model:
+    """Train, and make the model the study's. Earlier ones stay, as results may rest on them."""
+    model = train(folder, reviewed_only=reviewed_only, progress=progress)
+    paths = (folder / f"model-{number}.plaque" for number in count(1))
+    path = next(path for path in paths if not path.exists())
+    model.save(path)
+    if not is_case(folder):
+        settings = find_file(folder, "study.toml") or folder / "study.toml"
+        update_settings(settings, {"model": path.name})
+    return load_model(path)

@@ -1,0 +1,121 @@
+"""Work a real viewer as a user does: by mouse and key events alone."""
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
+
+from napari_plaque.gui.docks import show_dock
+
+LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+NO_KEY = Qt.KeyboardModifier.NoModifier
+CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
+
+
+class Hands:
+    """Places are (row, column) on the shown slice of the open case, or of `layer` if given."""
+
+    def __init__(self, viewer):
+        self.viewer = viewer
+        self.bench = show_dock(viewer, "Workbench")
+        self.workspace, self.desk = self.bench.workspace, self.bench.desk
+        self.canvas = viewer.window._qt_viewer.canvas.native
+
+    @property
+    def reading(self):
+        return self.desk.reading
+
+    @property
+    def page(self):
+        return self.bench.pages[self.desk.view.step]
+
+    def layer(self, role):
+        return self.workspace.scene.stage.layers[role]
+
+    def open(self, path):
+        self.viewer.open(path, plugin="napari-plaque")
+        self.settle()
+
+    def settle(self):
+        """Until jobs, panels and what they set off are done."""
+        for _ in range(2):
+            QTest.qWait(5)
+            self.workspace.wait()
+            while self.workspace.scene and not self.workspace.scene.panels.is_settled:
+                QTest.qWait(5)
+
+    def press(self, control):
+        assert control.isVisible() and control.isEnabled(), control.toolTip()
+        spot = control.rect().center()
+        spot.setX(8)
+        QTest.mouseClick(control, LEFT, NO_KEY, spot)
+        self.settle()
+
+    def pick(self, box, text):
+        assert box.isVisible() and box.isEnabled(), box.toolTip()
+        index = box.findText(text, Qt.MatchFlag.MatchContains)
+        assert index >= 0, [box.itemText(at) for at in range(box.count())]
+        box.setCurrentIndex(index)
+        box.activated.emit(index)
+        self.settle()
+
+    def step(self, name):
+        self.press(self.bench.steps[name])
+
+    def key(self, name, modifier=NO_KEY, settle=True):
+        key = getattr(Qt.Key, f"Key_{name}")
+        QTest.keyClick(self.canvas, key, modifier)
+        if settle:
+            self.settle()
+
+    def go_to_slice(self, index):
+        for _ in range(abs(index - self.desk.slice)):
+            self.key("Right" if index > self.desk.slice else "Left", settle=False)
+        self.settle()
+        assert self.desk.slice == index
+
+    def hover(self, place, **where):
+        self._send(QEvent.Type.MouseMove, self._pixel(place, **where), NO_BUTTON, NO_BUTTON)
+
+    def click(self, place, **where):
+        self.drag([place], **where)
+
+    def drag(self, places, settle=True, release=True, **where):
+        pixels = [self._pixel(place, **where) for place in places]
+        self._send(QEvent.Type.MouseMove, pixels[0], NO_BUTTON, NO_BUTTON)
+        self._send(QEvent.Type.MouseButtonPress, pixels[0], LEFT, LEFT)
+        for pixel in pixels[1:]:
+            self._send(QEvent.Type.MouseMove, pixel, NO_BUTTON, LEFT)
+        if release:
+            self.release(places[-1], settle, **where)
+
+    def release(self, place, settle=True, **where):
+        self._send(QEvent.Type.MouseButtonRelease, self._pixel(place, **where), LEFT, NO_BUTTON)
+        if settle:
+            self.settle()
+
+    def screenshot(self, path):
+        QTest.qWait(100)
+        self.viewer.screenshot(str(path), canvas_only=False, flash=False)
+
+    def _send(self, kind, pixel, button, buttons):
+        on_screen = QPointF(self.canvas.mapToGlobal(pixel.toPoint()))
+        QApplication.sendEvent(
+            self.canvas, QMouseEvent(kind, pixel, on_screen, button, buttons, NO_KEY)
+        )
+        if kind == QEvent.Type.MouseMove:
+            # napari and vispy drop moves that follow each other faster than a hand makes them.
+            QTest.qWait(20)
+
+    def _pixel(self, place, panel=0, layer=None):
+        viewer, camera = self.viewer, self.viewer.scene.camera
+        layer = layer or self.layer("vessel")
+        world = np.add(np.multiply(place, layer.scale[-2:]), layer.translate[-2:])
+        grid = viewer.canvas.grid
+        size = np.array(viewer.canvas.viewbox_size(viewer.layers))
+        corner = np.array(divmod(panel, grid.actual_shape(viewer.layers)[1])) * (
+            size + grid.spacing * grid.enabled
+        )
+        y, x = corner + size / 2 + (world - camera.center[-2:]) * camera.zoom
+        return QPointF(round(x), round(y))
