@@ -1,18 +1,10 @@
-"""NIfTI 1 and 2, as one file or a pair, and Analyze.
-
-nibabel reads the header only. Its loader would repair a missing voxel size to 1 mm, print as it
-does so, and take several times as long over the voxels.
-"""
+"""NIfTI 1 and 2, as one file or a pair, and Analyze."""
 
 import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from isal import igzip
-from nibabel.nifti1 import Nifti1Header
-from nibabel.nifti2 import Nifti2Header
-from nibabel.spm99analyze import Spm99AnalyzeHeader
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
@@ -21,27 +13,36 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import NO_ORIENTATION_NOTE, Entry, Shape, number_entries
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, steps_of
+from napari_plaque.io.nifti_header import (
+    DATA_TYPES,
+    EXTENSION_FLAG_BYTES,
+    HEADER_BYTES,
+    Header,
+    is_analyze,
+    new_header,
+    parse_header,
+    qform,
+)
 from napari_plaque.io.voxel_bytes import Encoding, VoxelBytes, compress, storable
 
 # NIfTI measures in RAS.
 _RAS_LPS = np.array([-1.0, -1.0, 1.0])
 _MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}
-_NIFTI1_LONGEST_AXIS = 32767
 
 
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
     header = _read_header(path)
-    sizes = [int(size) for size in header.get_data_shape()]
+    sizes = header["dim"][1 : 1 + header["dim"][0]].tolist()
     shape, count = as_shape(sizes[:3]), math.prod(sizes[3:])
-    dtype = header.get_data_dtype()
+    dtype = np.dtype(header["datatype"].dtype.str[0] + DATA_TYPES[int(header["datatype"])])
     if dtype.kind not in "iuf":
         raise PlaqueError(
             f"{path} holds colors or complex numbers. Export it as a gray or magnitude image."
         )
     source = list_files(path)[-1]
-    start = header.get_data_offset()
+    start = int(header["vox_offset"])
     if source == path:
-        start = max(start, header.single_vox_offset)
+        start = max(start, header.itemsize + EXTENSION_FLAG_BYTES)
     voxels = VoxelBytes(source, dtype, _encoding(source), skip=start)
 
     def load(place: tuple[int, ...], progress: Progress) -> Array:
@@ -63,20 +64,11 @@ def list_files(path: Path) -> list[Path]:
 
 def write(volume: Volume, path: Path, progress: Progress) -> None:
     data, grid = storable(volume.data), volume.grid
-    kind: Any = Nifti1Header if max(grid.shape) <= _NIFTI1_LONGEST_AXIS else Nifti2Header
-    header = kind(endianness="<")
-    header.set_data_dtype(data.dtype)
-    header.set_data_shape(grid.shape[::-1])
-    header.set_data_offset(header.single_vox_offset)
-    header.set_xyzt_units("mm")
-    affine = np.eye(4)
-    affine[:3] = (np.vstack([steps_of(grid), grid.affine[:3, 3]]) * _RAS_LPS).T
-    # ITK refuses a sheared sform unless there is a qform, the nearest rigid one, to fall back on.
-    header.set_qform(affine, "scanner")
-    header.set_sform(affine, "scanner")
+    affine = (np.vstack([steps_of(grid), grid.affine[:3, 3]]) * _RAS_LPS).T
+    header = new_header(grid.shape[::-1], data.dtype, affine)
     if not grid.anatomical:
         header["descrip"] = NO_ORIENTATION_NOTE
-    head = header.binaryblock.ljust(header.single_vox_offset, b"\0")
+    head = header.data.tobytes() + bytes(EXTENSION_FLAG_BYTES)
     packed = path.suffix.lower() == ".gz"
     with path.open("wb") as file:
         file.writelines(compress(head, data, "gzip", progress) if packed else [head, data.data])
@@ -88,38 +80,33 @@ def _encoding(path: Path) -> Encoding:
         return "gzip" if file.read(3) == b"\x1f\x8b\x08" else "raw"
 
 
-def _read_header(path: Path) -> Any:
+def _read_header(path: Path) -> Header:
     with igzip.open(path) if _encoding(path) == "gzip" else path.open("rb") as file:
-        block = file.read(Nifti2Header.sizeof_hdr)
-    kind: Any
-    for kind in (Nifti2Header, Nifti1Header, Spm99AnalyzeHeader):
-        if kind.may_contain_header(block):
-            return kind(block[: kind.sizeof_hdr], check=False)
-    raise ValueError("no NIfTI or Analyze header")
+        return parse_header(file.read(max(HEADER_BYTES)))
 
 
-def _grid(header: Any, shape: Shape) -> Grid | None:
+def _grid(header: Header, shape: Shape) -> Grid | None:
     sizes = np.abs(header["pixdim"][1:4])
-    if not isinstance(header, Nifti1Header):
+    if is_analyze(header):
         return grid_from_steps(shape, np.diag(sizes))
     unit = _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
-    if header["sform_code"] > 0 and header.get_sform()[:3, :3].any():
-        affine = header.get_sform()
+    if header["sform_code"] > 0 and header["srow"][:, :3].any():
+        affine = header["srow"].astype(float)
     elif header["qform_code"] > 0:
-        header["pixdim"][:4] = [-1 if header["pixdim"][0] < 0 else 1, *sizes]
-        affine = header.get_qform()
+        affine = qform(header)
     else:
         return grid_from_steps(shape, np.diag(sizes) * unit)
-    vectors = affine[:3].T * _RAS_LPS * unit
+    vectors = affine.T * _RAS_LPS * unit
     anatomical = header["descrip"].item() != NO_ORIENTATION_NOTE.encode()
     return grid_from_steps(shape, vectors[:3], vectors[3], anatomical=anatomical)
 
 
-def _rescale(data: Array, header: Any) -> Array:
-    slope, intercept = header.get_slope_inter()
-    if slope is None or (slope == 1 and not intercept):
+def _rescale(data: Array, header: Header) -> Array:
+    slope = float(header["scl_slope"])
+    intercept = 0.0 if is_analyze(header) else float(np.nan_to_num(header["scl_inter"]))
+    if not slope or not math.isfinite(slope) or (slope, intercept) == (1, 0):
         return data
     values = data.astype(np.result_type(data.dtype, np.float32))
     values *= slope
-    values += intercept or 0
+    values += intercept
     return values
