@@ -1,14 +1,16 @@
 """The options and the loop of every command that takes a study."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from napari_plaque.cli.console import BAD_INPUT, complain, progress_bar
+from napari_plaque.core.progress import Progress
 
 if TYPE_CHECKING:
     from napari_plaque.study.batch import Job, Outcome
@@ -41,32 +43,40 @@ def run_cases(
 
     A command then writes what it has for the whole study, and ends with `finish(outcomes)`.
     """
-    from napari_plaque.study.batch import Status, run_batch
+    from napari_plaque.study.batch import run_batch
 
-    outcomes = {}
     skip = None if force else skip
-    with (
-        progress_bar() as progress,
-        closing(
-            run_batch(job, cases, skip=skip, jobs=jobs, scheduler=scheduler, progress=progress)
-        ) as batch,
-    ):
+    start = partial(run_batch, job, cases, skip=skip, jobs=jobs, scheduler=scheduler)
+    outcomes = follow(lambda progress: start(progress=progress), describe)
+    by_case = {each.case: each for each in outcomes}
+    return [by_case[case] for case in cases]
+
+
+def follow(
+    start: "Callable[[Progress], Generator[Outcome[Value], None, None]]",
+    describe: "Callable[[Case, Value], str]",
+) -> "list[Outcome[Value]]":
+    """Print the outcomes of a batch as they come, and return them."""
+    from napari_plaque.study.batch import Status
+
+    outcomes = []
+    with progress_bar() as progress, closing(start(progress)) as batch:
         for outcome in batch:
-            outcomes[outcome.case] = outcome
+            outcomes.append(outcome)
             if outcome.status is Status.FAILED:
                 complain(outcome.reason)
             elif outcome.status is Status.UP_TO_DATE:
                 typer.echo(f"{outcome.case.name}: up to date. See {outcome.case.results}")
             elif outcome.value is not None:
                 typer.echo(describe(outcome.case, outcome.value))
-    return [outcomes[case] for case in cases]
+    return outcomes
 
 
 def finish(outcomes: "Sequence[Outcome[object]]") -> None:
     """Sum up a study, name the cases that failed, and exit with 2 if any did."""
     from napari_plaque.study.batch import Status
 
-    failed = [each.case.name for each in outcomes if each.status is Status.FAILED]
+    failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
     if len(outcomes) > 1:
         counts = Counter(each.status for each in outcomes)
         parts = (f"{counts[status]} {status}" for status in Status if counts[status])

@@ -14,7 +14,7 @@ import numpy as np
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import write_text
-from napari_plaque.study.case import Case
+from napari_plaque.study.case import TISSUE_FILE, Case
 from napari_plaque.study.edits import EDIT_VOLUMES, Edits
 from napari_plaque.study.models import load_model, starter_file
 from napari_plaque.study.settings_file import STARTER
@@ -57,15 +57,22 @@ def describe_sources(
 
 
 def changes_since_run(case: Case, sources: Mapping[str, Any]) -> list[str]:
-    """Which of inputs, edits, settings and model differ from those of the stored results."""
+    """Which of inputs, edits, settings and model differ from those of the stored results.
+
+    "results" means that one of their files has been deleted.
+    """
     last = read_step(case, "segment")
     if not last.get("complete"):
         return list(sources)
-    return [name for name, value in sources.items() if last.get(name) != value]
+    changed = [name for name, value in sources.items() if last.get(name) != value]
+    is_whole = all((case.results / name).is_file() for name in last.get("files", ()))
+    return changed if is_whole else [*changed, "results"]
 
 
-def stale_reasons(case: Case, model: Model | None = None) -> list[str]:
+def stale_reasons(case: Case, model: Model | str | Path | None = None) -> list[str]:
     """As `changes_since_run`, without decoding an image. `model` replaces the case's own."""
+    if not (case.results / TISSUE_FILE).is_file():
+        return ["results"]
     chosen = choose_model(case, model)
     try:
         _, edits = case.load_labelled()

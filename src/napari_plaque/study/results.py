@@ -1,7 +1,9 @@
 """Segment cases into their results/ folders."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,17 +15,69 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.case import TISSUE_FILE, Case, only_case
+from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.study.case import TISSUE_FILE, Case, find_cases, only_case
+from napari_plaque.study.flags import Flag
+from napari_plaque.study.models import load_model, starter_file
 from napari_plaque.study.pipeline import Pipeline
 from napari_plaque.study.provenance import (
     choose_model,
     describe_sources,
     model_reference,
+    stale_reasons,
     write_step,
 )
 from napari_plaque.study.segmentation import Segmentation
+from napari_plaque.study.settings_file import STARTER
 
 _ALIGNMENT_COLUMNS = ("artery", "contrast", "slice", "shift_x_mm", "shift_y_mm", "flagged")
+
+
+class Summary(NamedTuple):
+    """What a batch keeps of a segmentation. `source` says what the labels were learned from."""
+
+    arteries: list[str]
+    source: str
+    flags: list[Flag]
+
+    @classmethod
+    def of(cls, segmentation: Segmentation) -> "Summary":
+        titles = [each.prepared.artery.title for each in segmentation.arteries]
+        return cls(titles, segmentation.source, segmentation.flags)
+
+
+def segment_study(
+    path: str | Path,
+    model: Model | str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    force: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress = SILENT,
+) -> Generator[Outcome[Summary], None, None]:
+    """Segment the cases that are not up to date, as their outcomes are asked for."""
+    cases = find_cases(path, out)
+    if model and not isinstance(model, Model):
+        loaded = load_model(model)
+        # Workers are sent the file's name, since a model can be large.
+        model = STARTER if loaded.source == starter_file() else loaded.source
+    return run_batch(
+        partial(_segment_briefly, model=model),
+        cases,
+        skip=None if force else partial(_is_current, model=model),
+        jobs=jobs,
+        scheduler=scheduler,
+        progress=progress,
+    )
+
+
+def _segment_briefly(case: Case, model: Model | str | Path | None, progress: Progress) -> Summary:
+    return Summary.of(segment(case, model, progress=progress))
+
+
+def _is_current(case: Case, model: Model | str | Path | None) -> bool:
+    return not stale_reasons(case, model)
 
 
 def segment(
@@ -64,6 +118,7 @@ def write_results(
     write_step(case, "segment", facts | {"complete": False})
     tissues = segmentation.exam.settings.tissues
     maps = {f"probability_{slug(tissues[label])}.nii.gz": label for label in segmentation.labels}
+    files = [TISSUE_FILE, "confidence.nii.gz", *maps, "alignment.csv"]
     write_volume(segmentation.tissue, case.results / TISSUE_FILE)
     write_volume(segmentation.confidence, case.results / "confidence.nii.gz")
     for name, _ in progress.each(maps):
@@ -72,9 +127,13 @@ def write_results(
         for path in case.results.glob("probability_*.nii.gz"):
             if path.name not in maps:
                 path.unlink()
+        # Drafts that a killed run left behind.
+        for name in files:
+            for path in case.results.glob(f".????????.{name}"):
+                path.unlink(missing_ok=True)
     columns = (*_ALIGNMENT_COLUMNS, "reason", "side")
     write_table(case.results / "alignment.csv", columns, _alignment_rows(segmentation))
-    write_step(case, "segment", facts | {"complete": True})
+    write_step(case, "segment", facts | {"files": files, "complete": True})
 
 
 def _alignment_rows(segmentation: Segmentation) -> Iterator[tuple[object, ...]]:
