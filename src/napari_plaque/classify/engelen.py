@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from napari_plaque.classify import discriminant
-from napari_plaque.classify.engelen_features import compute_features
+from napari_plaque.classify.engelen_features import compute_features, slab_features
 from napari_plaque.classify.method import Method, Parameters
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.progress import Progress
@@ -33,5 +33,5 @@ def _fit(features: Floats, classes: Array, progress: Progress, *, linear: bool) 
     return fit_sums(sums, np.arange(features.shape[1]), linear=linear)
 
 
-LDA = Method(compute_features, partial(_fit, linear=True), score)
-QDA = Method(compute_features, partial(_fit, linear=False), score)
+LDA = Method(compute_features, partial(_fit, linear=True), score, slab_features)
+QDA = Method(compute_features, partial(_fit, linear=False), score, slab_features)

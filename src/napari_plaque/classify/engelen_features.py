@@ -1,18 +1,22 @@
 """van Engelen's features: ten for each contrast, and two distances. Four contrasts give 42."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from napari_plaque.classify.surroundings import Slab
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.tissues import WALL
+from napari_plaque.vessel.morphology import measure_morphology
 
 SCALES_MM = (0.1, 0.2, 0.3)
 FILTERS = ("smoothed", "gradient", "laplacian")
 GROUPS = ("original", *FILTERS, "distances")
 _REACH_IN_SIGMAS = 4
+_LEAST_WEIGHT = 1e-6
 
 
 class Feature(NamedTuple):
@@ -50,34 +54,39 @@ def group_columns(contrasts: Sequence[str], groups: Iterable[str]) -> Array:
 
 
 def compute_features(wall: Wall) -> Floats:
-    count = len(wall.images) * (1 + len(SCALES_MM) * len(FILTERS)) + 2
-    table = np.empty((count, np.count_nonzero(wall.mask)), dtype=np.float32)
-    for row, values in zip(table, feature_columns(wall), strict=True):
-        row[:] = values
+    """One row per wall voxel. A feature is missing where its contrast is."""
+    slabs = wall.surroundings.slabs
+    table = np.empty((_count(wall), slabs[-1].rows.stop), dtype=np.float32).T
+    for slab in slabs:
+        table[slab.rows] = slab_features(wall, slab)
+    return table
+
+
+def slab_features(wall: Wall, slab: Slab) -> Floats:
+    vessel = wall.vessel[slab.slices]
+    # A rim of one voxel gives every wall voxel its six neighbors.
+    centers = np.flatnonzero(np.pad(vessel == WALL, 1))
+    table = np.empty((_count(wall), len(centers)), dtype=np.float32)
+    originals = table[: len(wall.images)]
+    filtered = table[len(originals) : -2].reshape(len(originals), len(SCALES_MM), len(FILTERS), -1)
+    for image, own, rows in zip(wall.images, originals, filtered, strict=True):
+        own[:] = image[slab.slices][vessel == WALL]
+        if not (gaps := np.isnan(own)).all():
+            for index, smooth in enumerate(_smooth_known(image, slab.slices, wall.spacing)):
+                rows[index] = _with_derivatives(smooth, centers, wall.spacing)
+        rows[:, :, gaps] = np.nan
+    _, table[-2], table[-1] = measure_morphology(vessel, wall.spacing)
     return table.T
 
 
-def feature_columns(wall: Wall) -> Iterator[Floats]:
-    """Each feature at the wall voxels. It is missing where its contrast is."""
-    yield from wall.intensities.T
-    # A rim of one voxel gives every wall voxel its six neighbors.
-    centers = np.flatnonzero(np.pad(wall.mask, 1))
-    for image, own in zip(wall.images, wall.intensities.T, strict=True):
-        padded = np.pad(image.astype(np.float32, copy=False), 1, mode="edge")
-        gaps = np.flatnonzero(np.isnan(own))
-        for scale in SCALES_MM:
-            smooth = _smooth_known(padded, scale / wall.spacing)
-            for values in _with_derivatives(smooth, centers, wall.spacing):
-                values[gaps] = np.nan
-                yield values
-    yield wall.morphology.to_lumen
-    yield wall.morphology.to_outside
+def _count(wall: Wall) -> int:
+    return len(wall.images) * (1 + len(SCALES_MM) * len(FILTERS)) + 2
 
 
 def _with_derivatives(smooth: Floats, centers: Array, spacing: Floats) -> tuple[Floats, ...]:
     """Central differences, which hold even where the voxels are coarser than the Gaussian."""
     flat = smooth.ravel()
-    steps = np.array(smooth.strides) // smooth.itemsize
+    steps = np.array([smooth[0].size, smooth.shape[2], 1])
     start = steps[0]
     places = centers - start
     middle = flat[start:].take(places)
@@ -91,26 +100,34 @@ def _with_derivatives(smooth: Floats, centers: Array, spacing: Floats) -> tuple[
     return middle, np.sqrt(slope), bend
 
 
-def _smooth_known(image: Floats, sigmas: Floats) -> Floats:
-    known = np.isfinite(image)
-    if known.all():
-        return _smooth(image, sigmas)
-    total = _smooth(np.where(known, image, 0), sigmas)
-    weight = _smooth(known.astype(np.float32), sigmas)
-    return np.asarray(np.divide(total, weight, out=np.full_like(total, np.nan), where=known))
+def _smooth_known(image: Floats, slices: slice, spacing: Floats) -> Floats:
+    """These slices and a rim of one voxel, at each scale. Missing voxels carry no weight."""
+    kernels = [[_kernel(scale / mm) for mm in spacing.tolist()] for scale in SCALES_MM]
+    wanted = np.arange(slices.start - 1, slices.stop + 1)
+    reach = len(kernels[-1][0]) // 2
+    first = max(wanted[0] - reach, 0)
+    near = image[first : wanted[-1] + reach + 1]
+    mixes = np.zeros((len(kernels), len(wanted), len(near)), dtype=np.float32)
+    for mix, (across, _, _) in zip(mixes, kernels, strict=True):
+        sources = wanted[:, None] - first + np.arange(len(across)) - len(across) // 2
+        np.add.at(mix, (wanted[:, None] - wanted[0], sources.clip(0, len(near) - 1)), across)
+
+    def smooth(stack: Floats) -> Floats:
+        import cv2  # several times faster than SciPy's filter, but slow to import
+
+        out = np.pad(np.tensordot(mixes, stack, 1), [(0, 0), (0, 0), (1, 1), (1, 1)], mode="edge")
+        for planes, (_, rows, columns) in zip(out, kernels, strict=True):
+            for plane in planes:
+                cv2.sepFilter2D(plane, -1, columns, rows, plane, borderType=cv2.BORDER_REPLICATE)
+        return out
+
+    if (known := np.isfinite(near)).all():
+        return smooth(near)
+    total, weight = smooth(np.where(known, near, 0)), smooth(known.astype(np.float32))
+    return np.asarray(total / np.where(weight > _LEAST_WEIGHT, weight, np.nan))
 
 
-def _smooth(image: Floats, sigmas: Floats) -> Floats:
-    import cv2  # several times faster than SciPy's filter, but slow to import
-
-    across, rows, columns = (
-        cv2.getGaussianKernel(2 * round(_REACH_IN_SIGMAS * sigma) + 1, sigma, cv2.CV_32F)
-        for sigma in sigmas.tolist()
-    )
-    edge = cv2.BORDER_REPLICATE
-    stack = image.reshape(len(image), -1)
-    out = cv2.sepFilter2D(stack, -1, np.ones(1, np.float32), across, borderType=edge)
-    out = out.reshape(image.shape)
-    for plane in out:
-        plane[:] = cv2.sepFilter2D(plane, -1, columns, rows, borderType=edge)
-    return np.asarray(out, dtype=np.float32)
+def _kernel(sigma: float) -> Floats:
+    reach = round(_REACH_IN_SIGMAS * sigma)
+    weights = np.exp(-0.5 * np.square(np.arange(-reach, reach + 1) / sigma))
+    return np.asarray(weights / weights.sum(), dtype=np.float32)

@@ -1,1 +1,1 @@
-"""Scores of labels against truth."""
+"""Scores, cross-validation, agreement and rankings."""

@@ -64,7 +64,7 @@ def labelled_cases(study: str | Path, reviewed_only: bool = False) -> list[Case]
         lacking = "reviewed slices" if reviewed_only else "truth.nii.gz or reviewed slices"
         raise PlaqueError(f"No case in {study} has {lacking} to learn from.")
     for case in cases:
-        _check_alike(cases[0], case)
+        check_alike(cases[0], case)
     return cases
 
 
@@ -122,7 +122,7 @@ def _is_labelled(case: Case, reviewed_only: bool) -> bool:
     )
 
 
-def _check_alike(first: Case, case: Case) -> None:
+def check_alike(first: Case, case: Case) -> None:
     one, other = first.settings, case.settings
     differences = {
         "protocol": one.protocol != other.protocol,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from napari_plaque.classify.engelen_features import GROUPS, feature_columns, list_features
+from napari_plaque.classify.engelen_features import GROUPS, list_features, slab_features
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
@@ -24,11 +24,10 @@ def feature_volumes(
     if strange := wanted.difference(every):
         raise PlaqueError(f'There is no feature "{min(strange)}". Try one like "{every[-3]}".')
     wall, grid = prepared.wall, prepared.artery.grid.crop(prepared.artery.window)
-    volumes = {}
-    for (name, _), values in zip(progress.each(every), feature_columns(wall), strict=True):
-        if name in wanted:
-            volumes[name] = Volume(np.full(grid.shape, np.nan, dtype=np.float32), grid)
-            volumes[name].data[wall.mask] = values
-        if len(volumes) == len(wanted):
-            break
+    columns = {name: index for index, name in enumerate(every) if name in wanted}
+    volumes = {name: Volume(np.full(grid.shape, np.nan, np.float32), grid) for name in columns}
+    for slab, _ in progress.each(wall.surroundings.slabs):
+        features = slab_features(wall, slab)
+        for name, index in columns.items():
+            volumes[name].data[slab.slices][wall.mask[slab.slices]] = features[:, index]
     return volumes

@@ -118,17 +118,20 @@ def train_on(
 def lessons_from(
     case: KnownCase, method: str, options: TrainingOptions, progress: Progress = SILENT
 ) -> list[Lesson]:
-    lessons, tissues = [], case.settings.tissues
+    lessons, tissues, recipe = [], case.settings.tissues, METHODS[method]
     for known, part in progress.each(case.arteries):
         answers, wall = options.answers(known, tissues), known.wall
         if not (used := answers > 0).any():
             continue
-        features = METHODS[method].features(wall)
         evidence: Floats | Sums
         if method in DISCRIMINANTS:
-            evidence = sum_classes(features, classes_of(answers, tissues), len(tissues), part)
+            classes = classes_of(answers, tissues)
+            evidence = add_sums(
+                sum_classes(features, classes[rows], len(tissues))
+                for rows, features in recipe.pieces(wall, part)
+            )
         else:
-            evidence = features[used]
+            evidence = recipe.features_at(wall, used, part)
         intensities = wall.intensities[used]
         lessons.append(
             Lesson(

@@ -1,0 +1,165 @@
+"""The tidy tables of a cross-validation."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.tissues import slug
+from napari_plaque.evaluate import scores
+from napari_plaque.evaluate.agreement import compare_pairs
+from napari_plaque.evaluate.tally import (
+    Row,
+    Table,
+    Tally,
+    draw_subjects,
+    mean_and_sd,
+    paired_p,
+    with_interval,
+)
+
+LEADING_SCORES = ("dice", "sensitivity", "specificity", "ppv", "npv", "auc", "area_r2")
+# Liu counts hemorrhage as core, and also reports loose matrix as part of fibrous tissue.
+PART_OF = {"loose_matrix": "fibrous", "hemorrhage": "necrotic_core"}
+
+
+def tabulate(tallies: Mapping[str, Tally], major: int) -> dict[str, Table]:
+    """Tables by file name. The first method is compared with the others.
+
+    `major` is the tissue that the mean Dice of the minor tissues leaves out.
+    """
+    first = next(iter(tallies.values()))
+    makers: dict[str, Callable[[Tally], Iterator[Row]]] = {
+        "scores": score_rows,
+        "summary": lambda tally: _summary_rows(tally, first, major),
+        "scores_merged": _merged_rows,
+        "confusion": Tally.confusion_rows,
+        "areas": _area_rows,
+        "bland_altman": _bland_altman_rows,
+        "subjects": _subject_rows,
+        "roc": _roc_rows,
+    }
+    return {
+        name: [{"method": method} | row for method, tally in tallies.items() for row in make(tally)]
+        for name, make in makers.items()
+    }
+
+
+def score_rows(tally: Tally) -> Iterator[Row]:
+    weights = draw_subjects(len(tally.subjects))
+    found = scores.rates(tally.resampled)
+    true_areas, found_areas = tally.areas
+    found["area_r2"] = scores.area_r2(true_areas, found_areas, weights[:, tally.owners])
+    for index in tally.present:
+        row: Row = {"tissue": tally.tissues[index]} | dict.fromkeys(LEADING_SCORES, np.nan)
+        for name, values in found.items():
+            row |= with_interval(name, values[:, index])
+        if tally.ranks:
+            ranks = np.array([tally.ranks[subject][index] for subject in tally.subjects])
+            row |= with_interval("auc", scores.auc(np.tensordot(weights, ranks, 1)))
+        mean, sd = mean_and_sd(_volume_differences(tally)[:, index])
+        yield row | {
+            "volume_difference_percent": mean,
+            "volume_difference_sd": sd,
+            "true_voxels": round(tally.confusions[:, index].sum()),
+            "slices": len(tally.places),
+            "subjects": len(tally.subjects),
+        }
+
+
+def makeup_rows(tally: Tally) -> Iterator[Row]:
+    """How much of each tissue the truth holds, and on how many slices."""
+    areas = tally.areas[0]
+    for index in np.flatnonzero(areas.any(axis=0)):
+        yield {
+            "tissue": tally.tissues[index],
+            "percent_of_wall": 100 * areas[:, index].sum() / areas.sum(),
+            "percent_of_slices": 100 * np.mean(areas[:, index] > 0),
+            "mean_area_mm2": areas[:, index].mean(),
+            "slices": len(areas),
+            "subjects": len(tally.subjects),
+        }
+
+
+def _summary_rows(tally: Tally, first: Tally, major: int) -> Iterator[Row]:
+    own, firsts = (scores.accuracy(each.by_subject(each.confusions)) for each in (tally, first))
+    mean, sd = mean_and_sd(own)
+    minor = _minor_dice(tally, major)
+    yield {
+        **with_interval("accuracy", scores.accuracy(tally.resampled)),
+        **with_interval("kappa", scores.kappa(tally.resampled)),
+        **with_interval("minor_dice", minor),
+        **with_interval("minor_dice_minus_first", minor - _minor_dice(first, major)),
+        "subject_accuracy": mean,
+        "subject_accuracy_sd": sd,
+        "p_against_first": paired_p(own, firsts),
+    }
+
+
+def _minor_dice(tally: Tally, major: int) -> Floats:
+    """The mean over the minor tissues that the truth holds."""
+    counted = tally.resampled.sum(axis=2) > 0
+    counted[:, major] = False
+    dice = np.where(counted, scores.rates(tally.resampled)["dice"], 0)
+    return scores.ratio(dice.sum(axis=1), counted.sum(axis=1))
+
+
+def _merged_rows(tally: Tally) -> Iterator[Row]:
+    names = [slug(name) for name in tally.tissues]
+    members: dict[str, list[int]] = {}
+    for index in tally.present:
+        whole = PART_OF.get(names[index], "")
+        members.setdefault(whole if whole in names else names[index], []).append(index)
+    if len(members) < len(tally.present):
+        groups = {" + ".join(tally.tissues[i] for i in part): part for part in members.values()}
+        yield from score_rows(tally.merged(groups))
+
+
+def _area_rows(tally: Tally) -> Iterator[Row]:
+    for place, true, found in zip(tally.places, *tally.areas.tolist(), strict=True):
+        where = dict(zip(place._fields[:4], place, strict=False))
+        for index in tally.present:
+            areas = {"true_mm2": true[index], "predicted_mm2": found[index]}
+            yield where | {"tissue": tally.tissues[index]} | areas
+
+
+def _bland_altman_rows(tally: Tally) -> Iterator[Row]:
+    for index in tally.present:
+        true, found = tally.areas[:, :, index]
+        yield {"tissue": tally.tissues[index]} | compare_pairs(true, found, tally.owners)
+
+
+def _volume_differences(tally: Tally) -> Floats:
+    """Found minus true, in percent of each subject's scored wall."""
+    true, found = tally.volumes
+    return np.asarray(100 * (found - true) / true.sum(axis=1, keepdims=True))
+
+
+def _subject_rows(tally: Tally) -> Iterator[Row]:
+    confusions, differences = tally.by_subject(tally.confusions), _volume_differences(tally)
+    dice, accuracy = scores.rates(confusions)["dice"], scores.accuracy(confusions)
+    for number, subject in enumerate(tally.subjects):
+        true, found = tally.volumes[:, number]
+        for index in tally.present:
+            yield {
+                "subject": subject,
+                "tissue": tally.tissues[index],
+                "dice": dice[number, index],
+                "true_mm3": true[index],
+                "predicted_mm3": found[index],
+                "true_percent": 100 * true[index] / true.sum(),
+                "volume_difference_percent": differences[number, index],
+                "subject_accuracy": accuracy[number],
+            }
+
+
+def _roc_rows(tally: Tally) -> Iterator[Row]:
+    pooled = np.sum(list(tally.ranks.values()), axis=0)
+    for index in tally.present:
+        curve = np.column_stack(scores.roc_curve(pooled[index]))
+        if np.isfinite(curve).all():
+            # One point for each half percent along the curve is enough to draw it.
+            _, kept = np.unique(np.ceil(200 * curve.sum(axis=1)), return_index=True)
+            for false, true in curve[[*kept, -1]].tolist():
+                point = {"false_positive_rate": false, "true_positive_rate": true}
+                yield {"tissue": tally.tissues[index]} | point
