@@ -40,7 +40,7 @@ def any_click(vessel, seed):
     return (index, *rng.choice(np.argwhere(depth >= min(0.8, depth.max()))))
 
 
-def forked_artery(seed, spacing=(2.0, 0.4, 0.4), length_mm=32, narrowest_mm=None):
+def forked_artery(seed, spacing=(2.0, 0.4, 0.4), length_mm=32, narrowest_mm=None, motion_mm=1):
     """Images and the true mask of a bifurcation that shares no code with the phantom.
 
     It is oval and winding. Calcium touches the lumen, and the vein and muscle touch the wall.
@@ -105,7 +105,7 @@ def forked_artery(seed, spacing=(2.0, 0.4, 0.4), length_mm=32, narrowest_mm=None
         values = ndimage.gaussian_filter(values * np.exp(0.07 * grain), np.divide(0.3, spacing))
         values = ndimage.shift(
             values,
-            (0, *rng.uniform(-1, 1, 2) * bool(number) / spacing[1:]),
+            (0, *rng.uniform(-motion_mm, motion_mm, 2) * bool(number) / spacing[1:]),
             order=1,
             mode="nearest",
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from napari_plaque.core.arrays import Floats, LabelArray, Window
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import LUMEN
 from napari_plaque.core.windows import window_start
 from napari_plaque.study.alignment import align, with_nudges
 from napari_plaque.study.edits import Edits
@@ -18,8 +20,9 @@ from napari_plaque.vessel.arteries import Artery
 from napari_plaque.vessel.pieces import MAX_STRAY_MM, STRAY_PER_SKIPPED_MM
 from napari_plaque.vessel.tracing.artery import trace_artery
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
-from napari_plaque.vessel.tracing.masks import distance_to, in_use
+from napari_plaque.vessel.tracing.masks import distance_to, drawn_lumen, in_use
 from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
+from napari_plaque.vessel.tracing.specimen import trace_specimen
 
 
 class Traced(NamedTuple):
@@ -39,21 +42,22 @@ def trace_at(exam: Exam, edits: Edits, click: ArrayLike, progress: Progress = SI
     occupied = (mask > 0) & (own == 0)
     if artery is not None:
         own[_automatic_slices(edits, artery)] = 0
+    for index in np.flatnonzero(in_use(own)):
+        own[index][drawn_lumen(own[index])] = LUMEN
     if in_use(own).all():
         raise PlaqueError(
             "Every slice of that artery was drawn, corrected or reviewed, so tracing leaves it "
             "alone. Erase the slices that you want traced."
         )
     if exam.settings.protocol == "ex-vivo":
-        from napari_plaque.vessel.tracing.specimen import trace_specimen
-
-        tracing = trace_specimen(exam.upright_reference, voxel, progress)
+        images = _sample(exam, edits, artery, exam.grid.window, None, progress.part(0, 0.3))
+        tracing = trace_specimen(images, exam.grid, voxel, progress.part(0.3, 1))
     else:
         tracing = trace_artery(
-            lambda window, rough: _sample(exam, edits, artery, window, rough),
-            exam.grid,
+            partial(_sample, exam, edits, artery),
+            exam.upright_reference,
             voxel,
-            reference=exam.reference,
+            contrast=exam.reference,
             fixed=own,
             occupied=occupied,
             progress=progress,
@@ -67,9 +71,11 @@ def retrace(exam: Exam, edits: Edits, artery: Artery, progress: Progress = SILEN
     fixed = _own_slices(edits, artery)
     if not fixed:
         raise PlaqueError("Correct a slice first; the others are then traced to follow it.")
-    index = fixed[len(fixed) // 2]
-    labels = artery.labels_in(exam.grid.window)[index]
-    depth = distance_to(labels != labels[labels > 0].min(), exam.grid.spacing[1:])
+    labels = artery.labels_in(exam.grid.window)
+    if not (open_slices := [at for at in fixed if drawn_lumen(labels[at]).any()]):
+        raise PlaqueError("Draw the lumen on one of your slices; tracing starts from it.")
+    index = open_slices[len(open_slices) // 2]
+    depth = distance_to(~drawn_lumen(labels[index]), exam.grid.spacing[1:])
     click = divmod(int(depth.argmax()), depth.shape[1])
     return trace_at(exam, edits, (index, *click), progress)._replace(click=None)
 
@@ -120,18 +126,22 @@ def with_tracing(exam: Exam, edits: Edits, traced: Traced) -> Edits:
 
 
 def _sample(
-    exam: Exam, edits: Edits, artery: Artery | None, window: Window, rough: LabelArray | None
-) -> dict[str, Floats]:
-    names = [exam.reference]
-    if rough is not None:
-        names += [name for name in exam.images if name != exam.reference]
+    exam: Exam,
+    edits: Edits,
+    artery: Artery | None,
+    window: Window,
+    rough: LabelArray | None,
+    progress: Progress,
+) -> list[Floats]:
+    """The contrasts in a window, aligned around a rough mask, the reference first."""
+    names = sorted(exam.images, key=lambda name: name != exam.reference)
     method = exam.settings.steps.align
     images = [exam.images[name] for name in names]
-    found = align(images[0], images, exam.grid.crop(window), rough, method)
+    found = align(images[0], images, exam.grid.crop(window), rough, method, progress.part(0, 0.5))
     alignments = dict(zip(names, found, strict=True))
     if artery is not None:
         alignments = with_nudges(alignments, edits.notes.on_artery(artery), window)
-    return {name: alignment.sample() for name, alignment in alignments.items()}
+    return [each.sample(part) for each, part in progress.part(0.5, 1).each(alignments.values())]
 
 
 def _artery_at(arteries: Sequence[Artery], voxel: tuple[int, int, int]) -> Artery | None:

@@ -10,6 +10,7 @@ from scipy import ndimage
 from napari_plaque.core.arrays import Floats, LabelArray, Mask
 
 LEAST_SHARPNESS = 0.1
+_MARGIN = 2
 
 
 class Ring(NamedTuple):
@@ -31,21 +32,40 @@ def trace_rings(field: Floats) -> list[Ring]:
 
 
 def label_rings(labels: LabelArray, sharpness: Floats) -> Iterator[tuple[int, Ring]]:
-    """The borders of each label, nearer to whichever side won its label less clearly."""
-    inside = np.where(labels > 0, sharpness.clip(LEAST_SHARPNESS), 0)
-    # The border of all labels together was drawn, not estimated: it runs halfway.
-    strength = np.where(labels > 0, inside, ndimage.maximum_filter(inside, 3).clip(LEAST_SHARPNESS))
+    """The borders of each label, nearer to whichever side won its label less clearly.
+
+    The border of all labels together was drawn, not estimated, so there they run smoothly.
+    """
+    padded = np.pad(labels, _MARGIN)
+    strength = np.pad(sharpness, _MARGIN).clip(LEAST_SHARPNESS)
+    filled = ndimage.binary_fill_holes(padded)
+    # Apart, so that a thin wall is not blurred away between its two sides.
+    sides = [_smooth_field(filled), _smooth_field((padded > 0) | ~filled)]
     for label in np.unique(labels[labels > 0]).tolist():
-        for ring in trace_rings(np.where(labels == label, strength, -strength)):
-            yield label, ring
+        for points, is_hole in trace_rings(np.where(padded == label, strength, -strength)):
+            for field in sides:
+                _slide_onto(points, field)
+            yield label, Ring(points - _MARGIN, is_hole)
 
 
 def smooth_rings(mask: Mask) -> list[Ring]:
     """Borders without a staircase, which still enclose just the mask's pixel centers."""
-    padded = np.pad(mask, 2)
-    blurred = ndimage.gaussian_filter(padded.astype(np.float32), 1.0) - 0.5
-    field = np.where(padded, blurred.clip(min=0.01), blurred.clip(max=-0.01))
-    return [ring._replace(points=ring.points - 2) for ring in trace_rings(field)]
+    rings = trace_rings(_smooth_field(np.pad(mask, _MARGIN)))
+    return [ring._replace(points=ring.points - _MARGIN) for ring in rings]
+
+
+def _smooth_field(mask: Mask) -> Floats:
+    blurred = ndimage.gaussian_filter(mask.astype(np.float32), 1.0) - 0.5
+    return np.where(mask, blurred.clip(min=0.01), blurred.clip(max=-0.01))
+
+
+def _slide_onto(points: Floats, field: Floats) -> None:
+    """Each point lies between two pixel centers. Move it to where the field is 0 between them."""
+    first, second = (end(points.round(9)).astype(int) for end in (np.floor, np.ceil))
+    here, there = field[tuple(first.T)], field[tuple(second.T)]
+    crosses = here * there < 0
+    share = here[crosses] / (here - there)[crosses]
+    points[crosses] = first[crosses] + share[:, None] * (second - first)[crosses]
 
 
 def fill_ring(points: Floats, shape: tuple[int, ...]) -> Mask:

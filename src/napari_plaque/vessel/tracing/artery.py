@@ -1,15 +1,17 @@
 """Trace an artery in vivo from one click."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask, Window
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN
+from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import (
     bounding_window,
     grow,
@@ -26,7 +28,7 @@ from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
 from napari_plaque.vessel.tracing.start import clicked_lumen, core_and_lining
 from napari_plaque.vessel.tracing.wall import find_walls
 
-Sampler = Callable[[Window, LabelArray | None], Mapping[str, Floats]]
+Sampler = Callable[[Window, LabelArray, Progress], Sequence[Floats]]
 
 # How far from the click the artery is sought: this, and more along a long stack.
 SEARCH_MM = 22.0
@@ -41,20 +43,21 @@ AREA_JUMP = 0.3
 
 def trace_artery(
     sample: Sampler,
-    grid: Grid,
+    reference: Volume,
     click: ArrayLike,
     *,
-    reference: str,
+    contrast: str,
     fixed: LabelArray | None = None,
     occupied: Mask | None = None,
     progress: Progress = SILENT,
 ) -> Tracing:
-    """Lumen and wall of the artery at `click`, a (slice, row, column) of the upright `grid`.
+    """Lumen and wall of the artery at `click`, a (slice, row, column) of upright `reference`.
 
-    `sample(window, rough)` gives the contrasts in a window: as acquired when `rough` is None, and
-    then only the reference is read; otherwise aligned around that rough mask. Slices of `fixed`
-    that hold labels are returned unchanged and guide the others. `occupied` is never taken.
+    `contrast` names the reference. `sample` gives all contrasts in a window, aligned around a
+    rough mask. Slices of `fixed` that hold labels are returned unchanged and guide the others.
+    `occupied` is never taken.
     """
+    grid = reference.grid
     spacing, pixel = grid.spacing, grid.spacing[1:]
     voxel = np.array(clicked_voxel(click, grid.shape))
     fixed = np.zeros(grid.shape, dtype=np.uint8) if fixed is None else fixed
@@ -62,12 +65,14 @@ def trace_artery(
 
     progress.report(0, "Following the lumen")
     wide = _search_window(grid, voxel, fixed)
-    signal = relative_signal(sample(wide, None)[reference], spacing)
+    signal = relative_signal(reference.data[wide].astype(np.float32), spacing)
     start = fixed[wide] == LUMEN
     index = voxel[0]
     if not fixed[index].any():
         point = (voxel - window_start(wide))[1:] * pixel
-        start[index] = clicked_lumen(signal[index], pixel, point, reference)
+        start[index] = clicked_lumen(signal[index], pixel, point, contrast)
+    if not start.any():
+        raise PlaqueError("That slice was drawn without a lumen. Click the lumen on another slice.")
     rough = _follow(
         signal[None], start, start, fixed[wide], occupied[wide], spacing, progress.part(0.05, 0.25)
     ).lumen
@@ -77,8 +82,10 @@ def trace_artery(
     rough, start = (mask[relative(window, wide)] for mask in (rough, start))
     drawn, taken = fixed[window], occupied[window]
     guess = np.stack([nest(mask, distance_to(mask, pixel) <= ROUGH_WALL_MM) for mask in rough])
-    images = sample(window, guess)
-    signals = np.stack([relative_signal(image, spacing) for image in images.values()])
+    images = sample(window, guess, progress.part(0.25, 0.35))
+    signals = np.stack(
+        [relative_signal(image, spacing) for image, _ in progress.part(0.35, 0.4).each(images)]
+    )
     course = _follow(signals, rough, start, drawn, taken, spacing, progress.part(0.4, 0.55))
 
     walls = find_walls(

@@ -1,5 +1,6 @@
 """Tell tissue from the fluid, air and bubbles around an ex vivo specimen."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ SAMPLE_MM = 0.4
 # The tissue this near to the click shows how far tissue differs from fluid.
 NEARBY_MM = 5.0
 NOISE_WIDTHS = 3.5
+# Tissue begins at this share of its usual step from the fluid, and at least this many noise widths.
+BORDER_SHARE = 0.45
+LEAST_MARGIN = 2.5
 # Fluid this many times brighter than its noise has shading, and differs from air.
 VISIBLE_FLUID = 8.0
 # A dark spot with this share of its surface in fluid is a bubble; otherwise it is calcium.
@@ -28,34 +32,66 @@ class Tissue(NamedTuple):
     is_masked: bool
 
 
+class _Departure(NamedTuple):
+    """How far one contrast lies from the fluid, with 1 at a tissue's border, and how clearly."""
+
+    size: Floats
+    clarity: float
+    dark: Mask | None
+
+
 def find_tissue(
-    values: Floats, spacing: Floats, voxel: tuple[int, int, int], progress: Progress
+    images: Sequence[Floats], spacing: Floats, voxel: tuple[int, int, int], progress: Progress
 ) -> Tissue:
-    """Whatever differs from the fluid at `voxel`, brighter or darker."""
-    pixel = spacing[1:]
-    away = distance_from(voxel[1:] * pixel, values.shape[1:], pixel)
+    """Whatever differs from the fluid at `voxel`, brighter or darker, in the contrasts together.
+
+    The reference comes first. A contrast has no say where it is missing.
+    """
+    pixel, reference = spacing[1:], np.nan_to_num(images[0], posinf=0, neginf=0)
+    away = distance_from(voxel[1:] * pixel, reference.shape[1:], pixel)
     spot = away <= max(SAMPLE_MM, 1.5 * pixel.max())
-    if values[voxel] == 0 and np.mean(values[voxel[0]][spot] == 0) > 0.5:
-        return Tissue(values != 0, is_masked=True)
+    if reference[voxel] == 0 and np.mean(reference[voxel[0]][spot] == 0) > 0.5:
+        return Tissue(reference != 0, is_masked=True)
+    power, weight, darkness = np.zeros((3, *reference.shape), dtype=np.float32)
+    for values, part in progress.part(0, 0.7).each(images):
+        if found := _departure(values, spacing, voxel, spot, away <= NEARBY_MM, part):
+            say = np.float32(found.clarity**2) * np.isfinite(found.size)
+            power += say * np.nan_to_num(found.size) ** 2
+            weight += say
+            darkness += 0 if found.dark is None else say * found.dark
+    tissue = power > weight
+    air = _air(darkness > weight / 2, tissue, progress.part(0.7, 1))
+    return Tissue(tissue & ~air, is_masked=False)
+
+
+def _departure(
+    values: Floats,
+    spacing: Floats,
+    voxel: tuple[int, int, int],
+    spot: Mask,
+    nearby: Mask,
+    progress: Progress,
+) -> _Departure | None:
+    values = np.where(np.isfinite(values), values, np.nan).astype(np.float32)
     smooth = ndimage.gaussian_filter(values, SMOOTHING_MM / spacing, truncate=2.5)
-    progress.report(0.2)
-    level = float(np.median(smooth[voxel[0]][spot]))
-    noise = _spread(smooth[voxel[0]][spot])
-    nearby = smooth[voxel[0]][away <= NEARBY_MM]
-    unlike = nearby[np.abs(nearby - level) > max(NOISE_WIDTHS * noise, 0.12 * abs(level))]
+    smooth = np.where(np.isnan(smooth), values, smooth)
+    progress.report(0.4)
+    fluid, near = smooth[voxel[0]][spot], smooth[voxel[0]][nearby]
+    level, noise = float(np.median(fluid)), _spread(fluid)
+    unlike = near[np.abs(near - level) > max(NOISE_WIDTHS * noise, 0.12 * abs(level))]
     if not unlike.size:
-        return Tissue(np.zeros(values.shape, dtype=bool), is_masked=False)
+        return None
     is_visible = level > VISIBLE_FLUID * noise and level > 0.25 * np.median(unlike)
     if is_visible and (unlike > 0.2 * level).any():
         unlike = unlike[unlike > 0.2 * level]
-    margin = max(NOISE_WIDTHS * noise, 0.45 * float(np.median(np.abs(unlike - level))))
-    if not is_visible:
-        return Tissue(np.abs(smooth - level) > margin, is_masked=False)
-    smooth /= _shading(smooth / level, margin / level, voxel, spacing)
-    progress.report(0.5)
-    tissue = np.abs(smooth - level) > margin
-    dark = smooth < 0.4 * min(level, float(np.median(unlike)))
-    return Tissue(tissue & ~_air(dark, tissue, progress.part(0.6, 1)), is_masked=False)
+    step = float(np.median(np.abs(unlike - level)))
+    margin, dark = max(LEAST_MARGIN * noise, BORDER_SHARE * step), None
+    if is_visible:
+        smooth /= _shading(smooth / level, margin / level, voxel, spacing)
+        dark = smooth < 0.4 * min(level, float(np.median(unlike)))
+    # Shading is never fitted exactly, so even a contrast without noise has an error.
+    error = np.hypot(noise, 0.03 * max(abs(level), step))
+    return _Departure((smooth - level) / margin, float(step / error), dark)
 
 
 def _spread(values: Floats) -> float:

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, LabelArray, Mask
-from napari_plaque.core.tissues import LUMEN
-from napari_plaque.vessel.tracing.masks import nest, signed_distance
+from napari_plaque.vessel.tracing.masks import drawn_lumen, nest, signed_distance
 
 
 def interpolate_slices(labels: LabelArray, spacing: Floats) -> LabelArray:
@@ -21,7 +20,7 @@ def interpolate_slices(labels: LabelArray, spacing: Floats) -> LabelArray:
             outers = _morph(
                 np.stack([ndimage.binary_fill_holes(end) for end in ends]), shares, pixel
             )
-            lumens = _morph(ends == LUMEN, shares, pixel)
+            lumens = _morph(np.stack([drawn_lumen(end) for end in ends]), shares, pixel)
             filled[below + 1 : above] = list(map(nest, lumens, outers))
     return filled
 

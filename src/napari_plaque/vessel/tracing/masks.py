@@ -45,6 +45,12 @@ def highest_place(values: Floats, pixel: Floats) -> Floats:
     return np.asarray(np.unravel_index(values.argmax(), values.shape) * pixel)
 
 
+def drawn_lumen(labels: LabelArray) -> Mask:
+    """The lumen of one slice or, where only a ring of wall was drawn, what that encloses."""
+    lumen = labels == LUMEN
+    return np.asarray(lumen if lumen.any() else ndimage.binary_fill_holes(labels) & (labels == 0))
+
+
 def nest(lumen: Mask, outer: Mask) -> LabelArray:
     """Labels of one slice, with at least one pixel of wall beside every lumen pixel."""
     closed = outer | ndimage.binary_dilation(lumen)

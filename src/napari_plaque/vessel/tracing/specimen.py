@@ -1,14 +1,16 @@
 """Trace an ex vivo specimen from one click in its lumen."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import bounding_window, grow, window_start
 from napari_plaque.vessel.tracing.fluid import find_tissue
 from napari_plaque.vessel.tracing.masks import distance_from, distance_to
@@ -22,13 +24,17 @@ LEAST_LUMEN_MM2 = 0.3
 AREA_JUMP = 0.15
 
 
-def trace_specimen(image: Volume, click: ArrayLike, progress: Progress = SILENT) -> Tracing:
-    """Wall and lumen of the specimen around `click`, a (slice, row, column) in its lumen."""
-    grid, pixel = image.grid, image.grid.spacing[1:]
+def trace_specimen(
+    images: Sequence[Floats], grid: Grid, click: ArrayLike, progress: Progress = SILENT
+) -> Tracing:
+    """Wall and lumen of the specimen around `click`, a (slice, row, column) in its lumen.
+
+    The `images` lie on `grid`, the reference first.
+    """
+    pixel = grid.spacing[1:]
     voxel = clicked_voxel(click, grid.shape)
-    values = np.nan_to_num(image.data.astype(np.float32), posinf=0, neginf=0)
     progress.report(0, "Separating the specimen from its fluid")
-    tissue, is_masked = find_tissue(values, grid.spacing, voxel, progress.part(0, 0.5))
+    tissue, is_masked = find_tissue(images, grid.spacing, voxel, progress.part(0, 0.5))
     if not is_masked:
         tissue = ndimage.binary_opening(tissue, ndimage.generate_binary_structure(2, 1)[None])
     specimen = _piece_around(tissue, voxel, pixel)

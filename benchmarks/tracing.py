@@ -1,0 +1,157 @@
+"""One click on simulated arteries and specimens, beside region growing in SimpleITK."""
+
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from benchmarks.harness import Row, Timing, command, timed
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.settings import Settings
+from napari_plaque.io.volumes import read_labels, write_volume
+from napari_plaque.phantom.neck import Scanner, simulate_neck
+from napari_plaque.phantom.specimen import simulate_specimen
+from napari_plaque.study.edits import NO_EDITS
+from napari_plaque.study.exam import Exam
+from napari_plaque.study.tracing import retrace, with_tracing
+from tests.vessel.tracing_scenes import any_click, clicked, forked_artery, lumen_and_wall_dice
+
+# No seed from here up was used for tuning.
+FIRST_SEED = 9000
+# A slice is bad when its Dice is below one of these, for lumen and wall.
+BAD_BELOW = (0.85, 0.8)
+IN_VIVO, EX_VIVO = Settings(), Settings(protocol="ex-vivo")
+SPACINGS = ((2, 0.25, 0.25), (2, 0.4, 0.4), (3, 0.5, 0.5), (2, 0.7, 0.7))
+ISOTROPIC = Scanner(pixel_mm=0.7, slice_mm=0.7, resolution_mm=0.8, motion_mm=1)
+
+
+def seeds(count, skip=0):
+    return range(FIRST_SEED + skip, FIRST_SEED + skip + count)
+
+
+def neck(seed, scanner, **options):
+    side = ("left", "right")[seed % 2]
+    pixels = round(56 / scanner.pixel_mm)
+    made = simulate_neck(seed, pixels=pixels, sides=[side], scanner=scanner, **options)
+    return made.images, made.vessel
+
+
+def only(scenes, *names):
+    return [({name: images[name] for name in names}, vessel) for images, vessel in scenes]
+
+
+def click_or_nothing(exam, click):
+    try:
+        return clicked(exam, click)
+    except PlaqueError:
+        return NO_EDITS
+
+
+def grown(image, click):
+    """Blood up to halfway to the surrounding tissue, and a wall of the usual 1.5 mm."""
+    spacing = image.grid.spacing
+    smooth = ndimage.gaussian_filter(image.data.astype(np.float32), 0.3 / spacing)
+    halfway = float(smooth[click] + np.median(smooth[click[0]])) / 2
+    seed = [int(index) for index in click[::-1]]
+    region = sitk.ConnectedThreshold(sitk.GetImageFromArray(smooth), [seed], 0, halfway)
+    lumen = sitk.GetArrayFromImage(region) > 0
+    away = ndimage.distance_transform_edt(~lumen, (99, *spacing[1:]))
+    return np.select([lumen, away < 1.5], [1, 2])
+
+
+def median_time(timings):
+    return Timing(*np.median([timing[:2] for timing in timings], axis=0))
+
+
+def spell(scores):
+    lumen, wall = np.median(scores, axis=0)
+    worst = np.min(scores, axis=0)
+    return f"median Dice {lumen:.3f} lumen, {wall:.3f} wall (worst {worst[0]:.2f}, {worst[1]:.2f})"
+
+
+def by_slice(found, truth):
+    return np.array(list(map(lumen_and_wall_dice, found, truth)))
+
+
+def one_click(size, scenes, settings=IN_VIVO):
+    ours, theirs, scores, peer_scores, bad, flagged = [], [], [], [], [], []
+    for seed, (images, vessel) in enumerate(scenes):
+        exam, click = Exam(images, None, settings), any_click(vessel, seed)
+        ours.append(timed(partial(click_or_nothing, exam, click)))
+        edits = ours[-1].value
+        scores.append(lumen_and_wall_dice(edits.mask(exam), vessel.data))
+        unsure = [at for artery in edits.arteries(exam) for at in edits.unsure_slices(artery)]
+        flagged += [index in unsure for index in range(len(vessel.data))]
+        bad += list((by_slice(edits.mask(exam), vessel.data) < BAD_BELOW).any(axis=1))
+        if settings is IN_VIVO:
+            theirs.append(timed(partial(grown, images["T1"], click)))
+            peer_scores.append(lumen_and_wall_dice(theirs[-1].value, vessel.data))
+    bad, flagged = np.array(bad), np.array(flagged)
+    accuracy = (
+        f"{spell(scores)}; flagged {flagged[bad].sum()} of {bad.sum()} bad and "
+        f"{flagged[~bad].sum()} of {(~bad).sum()} good slices"
+    )
+    peer = ("SimpleITK region growing", median_time(theirs), spell(peer_scores)) if theirs else ()
+    return Row(
+        "Trace", "Python", f"{len(scenes)} simulated {size}", median_time(ours), accuracy, *peer
+    )
+
+
+def after_one_correction(scenes):
+    """The worst slice is replaced by the truth. Its neighbors are scored before and after."""
+    timings, walls = [], []
+    for seed, (images, vessel) in enumerate(scenes):
+        exam = Exam(images)
+        edits = clicked(exam, any_click(vessel, seed))
+        before = by_slice(edits.vessel, vessel.data)[:, 1]
+        worst, mask = int(before.argmin()), edits.vessel.copy()
+        mask[worst] = vessel.data[worst]
+        notes = edits.notes.with_slice(edits.arteries(exam)[0], worst, traced=False)
+        edits = replace(edits, vessel=mask, notes=notes)
+        timings.append(timed(partial(retrace, exam, edits, edits.arteries(exam)[0])))
+        after = by_slice(with_tracing(exam, edits, timings[-1].value).vessel, vessel.data)[:, 1]
+        beside = np.abs(np.arange(len(mask)) - worst) == 1
+        walls.append((before[beside].mean(), after[beside].mean()))
+    accuracy = "mean wall Dice beside it {:.3f} before, {:.3f} after".format(
+        *np.mean(walls, axis=0)
+    )
+    size = f"{len(scenes)} simulated arteries, T1 alone"
+    return Row("Trace from a corrected slice", "Python", size, median_time(timings), accuracy)
+
+
+def from_the_shell():
+    made = simulate_neck(FIRST_SEED)
+    indices = made.vessel.grid.map_patient_to_indices(list(made.lumen_points.values()))
+    points = [word for index in indices.round() for word in ("--at", *index[::-1])]
+    with tempfile.TemporaryDirectory() as case:
+        for name, image in made.images.items():
+            write_volume(image, Path(case, f"{name}.nii.gz"))
+        timing = timed(lambda: command("trace", case, *points))
+        found = read_labels(Path(case, "results", "vessel.nii.gz")).volume.data
+    accuracy = "Dice {:.3f} lumen, {:.3f} wall".format(
+        *lumen_and_wall_dice(found, made.vessel.data)
+    )
+    return Row("Trace both arteries", "command", "simulated neck, 6 × 10 × 512²", timing, accuracy)
+
+
+def run():
+    usual = [neck(seed, Scanner()) for seed in seeds(12)]
+    sites = [neck(seed, Scanner.random(seed)) for seed in seeds(12, skip=12)]
+    yield one_click("arteries, 6 contrasts, 10 slices", usual)
+    yield one_click("arteries, random scanners", sites)
+    yield one_click("arteries, T1 and T2", only(usual[:6] + sites[:6], "T1", "T2"))
+    yield one_click("arteries, T1 alone", only(usual + sites, "T1"))
+    yield after_one_correction(only(usual[:6] + sites[:6], "T1"))
+    long = [neck(seed, ISOTROPIC, slices=110, contrasts=["T1", "TOF"]) for seed in seeds(3)]
+    yield one_click("3D scans, 110 slices of 0.7 mm", long)
+    forks = [forked_artery(seed, SPACINGS[seed % 4]) for seed in seeds(12)]
+    yield one_click("oval arteries, pixels of 0.25 to 0.7 mm", forks)
+    made = [simulate_specimen(seed, slices=72, pixels=80, histology=False) for seed in seeds(6)]
+    specimens = [(each.images, each.vessel) for each in made]
+    yield one_click("specimens, 4 contrasts, 72 × 80²", specimens, EX_VIVO)
+    yield one_click("specimens, GRE alone", only(specimens, "GRE"), EX_VIVO)
+    yield from_the_shell()
