@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from napari_plaque.cli.console import progress_bar
-from napari_plaque.core.errors import PlaqueError, about
+from napari_plaque.core.errors import about
 
 
 class BiasChoice(StrEnum):
@@ -29,8 +29,9 @@ def correct_bias(
     """Remove the coil's shading from an image."""
     from napari_plaque.io.volumes import read_volume, write_volume
     from napari_plaque.study import images
+    from napari_plaque.study.folders import protect_input
 
-    _protect(image, out, field)
+    protect_input(image, out, field)
     with progress_bar() as progress:
         volume = read_volume(image)
         with about(image.name):
@@ -39,12 +40,6 @@ def correct_bias(
         if field:
             write_volume(corrected.field, field)
     typer.echo(f"Wrote {out}")
-
-
-def _protect(source: Path, *outputs: Path | None) -> None:
-    for path in outputs:
-        if path and path.exists() and source.exists() and path.samefile(source):
-            raise PlaqueError(f"{path} is the input, which is never changed. Choose another name.")
 
 
 COMMANDS = (correct_bias,)

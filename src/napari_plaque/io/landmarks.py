@@ -39,15 +39,24 @@ def read_landmarks(path: Path, *, image_axes: bool = False) -> Landmarks:
     return landmarks
 
 
-def write_points(points: ArrayLike, names: Sequence[str] | None, path: Path) -> None:
-    """Write (n, 2) pixels or (n, 3) patient mm as .csv, or the latter as Slicer's .mrk.json."""
+def write_points(
+    points: ArrayLike, names: Sequence[str] | None, path: Path, *, partners: ArrayLike | None = None
+) -> None:
+    """Write (n, 2) pixels or (n, 3) patient mm as .csv, or the latter as Slicer's .mrk.json.
+
+    `partners` go into a table's columns moving_x and moving_y.
+    """
     places = np.asarray(points, dtype=float)
     if places.ndim != 2 or places.shape[1] not in (2, 3):
         raise ValueError(f"Points must have shape (n, 2) or (n, 3), not {places.shape}.")
     names = [""] * len(places) if names is None else names
     if path.suffix.lower() == ".csv":
+        axes = [*"xyz"[: places.shape[1]]]
+        if partners is not None:
+            places = np.hstack([places, partners])
+            axes += [f"moving_{axis}" for axis in axes]
         rows = [(*point, name) for point, name in zip(places.tolist(), names, strict=True)]
-        columns = [*"xyz"[: places.shape[1]], *["name"] * any(names)]
+        columns = [*axes, *["name"] * any(names)]
         write_table(path, columns, (row[: len(columns)] for row in rows))
     elif path.name.lower().endswith(".mrk.json") and places.shape[1] == 3:
         write_markups(places, names, path)

@@ -41,6 +41,9 @@ __all__ = [
     "Entry",
     "NamedLabels",
     "UnknownPixelSize",
+    "check_spacing",
+    "check_writable",
+    "is_dicom_source",
     "list_volumes",
     "read_labels",
     "read_volume",
@@ -138,14 +141,28 @@ def write_labels(
         _write(labels, path, progress)
 
 
-def _write(volume: Volume, path: Path, progress: Progress, **options: object) -> None:
-    suffix = suffix_of(path)
-    if suffix not in WRITABLE_SUFFIXES:
+def is_dicom_source(path: Path) -> bool:
+    """Whether it would be opened as DICOM. Raises if it cannot be opened at all."""
+    with reading(path):
+        return _format_of(path).__name__.endswith(".dicom_volumes")
+
+
+def check_writable(path: Path) -> None:
+    if suffix_of(path) not in WRITABLE_SUFFIXES:
         raise PlaqueError(
             f"Cannot write {path}: end its name with one of {', '.join(WRITABLE_SUFFIXES)}."
         )
+
+
+def check_spacing(path: Path, spacing: Sequence[float]) -> None:
+    if len(spacing) != 3 or not all(0 < size < np.inf for size in spacing):
+        raise PlaqueError(f"The voxel size for {path} must be three lengths above 0, in mm.")
+
+
+def _write(volume: Volume, path: Path, progress: Progress, **options: object) -> None:
+    check_writable(path)
     with atomic_write(path) as draft:
-        _module(FORMATS[suffix]).write(volume, draft, progress, **options)
+        _module(FORMATS[suffix_of(path)]).write(volume, draft, progress, **options)
 
 
 def _module(name: str) -> ModuleType:
@@ -187,10 +204,7 @@ def _grid_from_user(path: Path, entry: Entry, spacing: Sequence[float] | None) -
         raise UnknownPixelSize(
             f"{path} does not say how large its voxels are. Give the size in mm."
         )
-    if len(spacing) != 3 or not all(0 < size < np.inf for size in spacing):
-        raise PlaqueError(
-            f"The voxel size for {path} must be three lengths above 0: slice, row and column."
-        )
+    check_spacing(path, spacing)
     return Grid.axial(entry.shape, spacing, anatomical=False)
 
 

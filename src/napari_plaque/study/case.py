@@ -24,6 +24,10 @@ TISSUE_FILE = "tissue.nii.gz"
 _CASE_MARKS = {contrast_key(name) for name in (*KNOWN_CONTRASTS, "vessel", "truth")}
 
 
+class NoCases(PlaqueError):
+    """The folder is neither a case nor a study."""
+
+
 @dataclass(frozen=True)
 class Case:
     """`out` takes the place of the case's results/ folder, for data that may not be written to."""
@@ -158,7 +162,7 @@ def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
     ]
     cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
     if not cases and not any(find_volume(whole.folder, name) for name in listed):
-        raise PlaqueError(
+        raise NoCases(
             f"{whole.folder} is neither a case nor a study. A case holds one image per contrast, "
             "named like T1.nii.gz, and a study holds cases. For DICOM, use `napari-plaque import`."
         )

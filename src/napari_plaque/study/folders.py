@@ -27,6 +27,12 @@ def find_volume(folder: Path, name: str) -> Path | None:
     return _only(named, name)
 
 
+def protect_input(source: Path, *outputs: Path | None) -> None:
+    for path in outputs:
+        if path and path.exists() and source.exists() and path.samefile(source):
+            raise PlaqueError(f"{path} is the input, which is never changed. Choose another name.")
+
+
 def _only(paths: list[Path], name: str) -> Path | None:
     if len(paths) > 1:
         raise PlaqueError(

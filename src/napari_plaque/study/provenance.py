@@ -97,6 +97,11 @@ def choose_model(case: Case, given: Model | str | Path | None = None) -> Model |
     """The one given, else the one in the settings, else that of the last run."""
     if chosen := given or case.settings.model:
         return load_model(chosen)
+    return last_model(case)
+
+
+def last_model(case: Case) -> Model | None:
+    """The one that made the stored results, if one did."""
     last = read_step(case, "segment")
     if not last.get("model"):
         return None

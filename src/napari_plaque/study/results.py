@@ -91,14 +91,21 @@ def segment(
     if not isinstance(case, Case):
         case = only_case(case, out)
     with about(case.name):
-        chosen = choose_model(case, model)
-        also = chosen.card.contrasts if chosen else ()
-        inputs = case.input_digests(also)
-        exam = case.load(progress.part(0, 0.2), also)
-        edits = case.edit_store().load(exam)
-        segmentation = Pipeline(exam).segment(chosen, edits, progress.part(0.2, 0.85))
+        segmentation, inputs = compute(case, model, progress.part(0, 0.85))
         write_results(case, segmentation, inputs, progress.part(0.85, 1, "Writing results"))
     return segmentation
+
+
+def compute(
+    case: Case, model: Model | str | Path | None, progress: Progress = SILENT
+) -> tuple[Segmentation, dict[str, str]]:
+    """A case's segmentation, and the digests of the files that it was made from."""
+    chosen = choose_model(case, model)
+    also = chosen.card.contrasts if chosen else ()
+    inputs = case.input_digests(also)
+    exam = case.load(progress.part(0, 0.2), also)
+    edits = case.edit_store().load(exam)
+    return Pipeline(exam).segment(chosen, edits, progress.part(0.2, 1)), inputs
 
 
 def write_results(

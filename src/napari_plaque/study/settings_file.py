@@ -1,7 +1,7 @@
 """case.toml and study.toml."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,13 @@ def read_settings(path: Path | None) -> Settings:
     return settings
 
 
-def update_settings(path: Path, values: Mapping[str, Any]) -> None:
-    """Set keys and add to tables, keeping the rest of the file and its comments."""
+def update_settings(
+    path: Path, values: Mapping[str, Any], *, replacing: Collection[str] = ()
+) -> None:
+    """Set keys and add to tables, keeping the rest of the file and its comments.
+
+    The tables named in `replacing` also lose the keys that `values` does not give them.
+    """
     import tomlkit
 
     read_settings(path if path.is_file() else None)
@@ -40,7 +45,10 @@ def update_settings(path: Path, values: Mapping[str, Any]) -> None:
     spelled = {key.lower(): key for key in document}
     for key, value in values.items():
         if isinstance(value, Mapping):
-            document.setdefault(spelled.get(key, key), {}).update(value)
+            table = document.setdefault(spelled.get(key, key), {})
+            for old in set(table) - set(value) if key in replacing else ():
+                del table[old]
+            table.update(value)
         else:
             document[spelled.get(key, key)] = value
     write_text(path, tomlkit.dumps(document))

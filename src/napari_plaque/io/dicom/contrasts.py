@@ -61,6 +61,31 @@ def propose_contrasts(
     return {name: one for name, one in chosen.items() if one.grid}
 
 
+def find_doubts(
+    series: Sequence[Series], chosen: Mapping[str, Series], remembered: Mapping[str, str]
+) -> dict[str, str]:
+    """Why a proposed T1 or CET1 may be the other one. Swapped, they would pass unnoticed."""
+    scans = [one for one in series if _is_plain_scan(one)]
+    after = [one for one in scans if _stated_gadolinium(one, scans)]
+    known = {name for name, one in chosen.items() if remembered.get(name) == signature(one, series)}
+    doubts = {}
+    if (t1 := chosen.get("T1")) and not mentions(t1.description, f"{_BEFORE}|{_AFTER}"):
+        earlier = [one for one in scans if one.order < t1.order and _weighting(one) == "T1"]
+        if "T1" in known:
+            earlier = [one for one in earlier if _is_same_scan(one, t1)]
+        is_open = (earlier and not mentions(t1.description, _REPEATED)) or (
+            t1.has_contrast_agent and "T1" not in known
+        )
+        if any(one.order <= t1.order for one in after) if after else is_open:
+            doubts["T1"] = f"{t1.title} may have been acquired after gadolinium."
+    cet1 = chosen.get("CET1")
+    if cet1 and "CET1" not in known and not any(one.order <= cet1.order for one in after):
+        doubts["CET1"] = (
+            f"{cet1.title} may be a repeated T1: nothing says that gadolinium was given."
+        )
+    return doubts
+
+
 def signature(series: Series, among: Sequence[Series]) -> str:
     """What finds this series in another exam with the same protocol: "t1 tse, scan 2 of 2".
 

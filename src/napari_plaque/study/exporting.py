@@ -1,0 +1,122 @@
+"""A segmentation as files for 3D Slicer, ITK-SNAP and QuPath."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from shapely import Polygon
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.orientation import stored_index
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import (
+    ARTIFACT,
+    ARTIFACT_COLOR,
+    VESSEL_COLORS,
+    VESSEL_PARTS,
+    Tissues,
+    tissue_colors,
+)
+from napari_plaque.io.outlines import Outline, write_outlines
+from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
+from napari_plaque.study.case import Case, named_path
+from napari_plaque.study.provenance import last_model, stale_reasons
+from napari_plaque.study.results import compute
+from napari_plaque.study.segmentation import Contour, Segmentation
+from napari_plaque.vessel.outlines import smooth_rings
+
+DEFAULT_FORMAT = "seg.nrrd"
+
+
+def export_case(
+    case: Case,
+    folder: str | Path | None = None,
+    file_format: str = DEFAULT_FORMAT,
+    *,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Export results that are up to date, by default into results/export."""
+    _suffix(file_format)
+    model = last_model(case)
+    if reasons := stale_reasons(case, model):
+        state = "missing" if "results" in reasons else "out of date"
+        raise PlaqueError(f"The results are {state}. Run `napari-plaque segment` first.")
+    target = named_path(folder or case.results / "export")
+    # There, the exported mask would replace or rival the one that the case is read from.
+    if (
+        target.resolve()
+        in {path.resolve() for path in (case.folder, case.results, case.edit_store().folder)}
+        or (target / "case.toml").exists()
+    ):
+        raise PlaqueError(f"{target} holds a case's own files. Export into another folder.")
+    # Sub-pixel contours are not stored, and the same inputs give the same labels again.
+    segmentation, _ = compute(case, model, progress.part(0, 0.7))
+    return export_segmentation(segmentation, target, file_format, progress.part(0.7, 1))
+
+
+def export_member(
+    whole: Path, folder: Path | None, file_format: str, case: Case, *, progress: Progress
+) -> list[Path]:
+    """The job for a batch: the cases of the study `whole` each get a folder within `folder`."""
+    own = folder / case.name if folder and case.folder != whole else folder
+    return export_case(case, own, file_format, progress=progress)
+
+
+def export_segmentation(
+    segmentation: Segmentation,
+    folder: Path,
+    file_format: str = DEFAULT_FORMAT,
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Write tissue and vessel labels on the reference's grid, and contours in its pixels."""
+    exam, suffix = segmentation.exam, _suffix(file_format)
+    tissues = dict(exam.settings.tissues)
+    colors = tissue_colors(tissues) | {ARTIFACT: ARTIFACT_COLOR}
+    if ARTIFACT in segmentation.tissue.data:
+        tissues[ARTIFACT] = "artifact"
+    paths = [folder / f"tissue{suffix}", folder / f"vessel{suffix}", folder / "contours.geojson"]
+    vessel = exam.as_stored(segmentation.edits.mask(exam))
+    write_labels(segmentation.tissue, paths[0], tissues, colors, progress.part(0, 0.3, "Exporting"))
+    write_labels(vessel, paths[1], VESSEL_PARTS, VESSEL_COLORS, progress.part(0.3, 0.6))
+    outlines = [
+        *_outlines(
+            _vessel_contours(segmentation, progress.part(0.6, 1)), VESSEL_PARTS, vessel.grid
+        ),
+        *_outlines(segmentation.contours, tissues, vessel.grid),
+    ]
+    by_name = {name: colors[label] for label, name in tissues.items()}
+    by_name |= {name: VESSEL_COLORS[label] for label, name in VESSEL_PARTS.items()}
+    write_outlines(outlines, paths[2], by_name)
+    return paths
+
+
+def _suffix(file_format: str) -> str:
+    if (suffix := "." + file_format.lower().lstrip(".")) not in WRITABLE_SUFFIXES:
+        choices = ", ".join(each[1:] for each in WRITABLE_SUFFIXES)
+        raise PlaqueError(f'Cannot export as "{file_format}". Choose one of {choices}.')
+    return suffix
+
+
+def _vessel_contours(segmentation: Segmentation, progress: Progress) -> Iterator[Contour]:
+    for artery, part in progress.each(segmentation.edits.arteries(segmentation.exam)):
+        grid = artery.grid.crop(artery.window)
+        for index, _ in part.each(range(len(artery.labels))):
+            for label in VESSEL_PARTS:
+                for ring in smooth_rings(artery.labels[index] == label):
+                    points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
+                    number = index + artery.window[0].start
+                    yield Contour(artery.name, number, label, points, ring.is_hole)
+
+
+def _outlines(contours: Iterable[Contour], names: Tissues, grid: Grid) -> Iterator[Outline]:
+    """Holes follow the ring that they lie in."""
+    to_pixels = np.column_stack([stored_index(grid, 1, 0, 0), stored_index(grid, 0, 1, 0)])
+    areas: list[list[Contour]] = []
+    for contour in contours:
+        if not contour.is_hole:
+            areas.append([])
+        areas[-1].append(contour)
+    for area in areas:
+        shell, *holes = (grid.map_patient_to_indices(ring.points) @ to_pixels for ring in area)
+        yield Outline(names[area[0].label], Polygon(shell, holes), area[0].slice)
