@@ -1,24 +1,24 @@
-"""Rigid alignment beside SimpleITK's Mattes mutual information, in accuracy and CPU time.
+"""Rigid alignment beside SimpleITK's Mattes mutual information, and volumes through `register`.
 
-    PLAQUE_TEST_DATA=FOLDER python benchmarks/rigid.py
-
-Without the folder, only the simulated necks run.
+Without PLAQUE_TEST_DATA, only the simulated necks run.
 """
 
 import os
-import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+from benchmarks.harness import Row, timed
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_volume
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.register.rigid import find_rigid_motion
+from napari_plaque.study.registration import register
 
 
 def to_itk(volume):
@@ -51,10 +51,8 @@ def mattes(fixed, moving):
     return to_matrix(method.Execute(to_itk(fixed), to_itk(moving)))
 
 
-METHODS = {
-    "napari-plaque": lambda fixed, moving: find_rigid_motion(fixed, moving).fixed_to_moving,
-    "SimpleITK": mattes,
-}
+def ours(fixed, moving):
+    return find_rigid_motion(fixed, moving).fixed_to_moving
 
 
 def random_motion(rng, center):
@@ -68,16 +66,13 @@ def random_motion(rng, center):
 
 
 def brains(folder, rng):
+    """The authors' transforms are affine, so no rigid motion quite reaches them."""
     flair = read_volume(folder / "study1_FLAIR.nii.gz")
     head = flair.grid.map_indices_to_patient(np.argwhere(flair.data > flair.data.mean())[::50])
     for name in ("T1W", "T2W"):
         moving = read_volume(folder / f"study1_{name}.nii.gz")
         authors = sitk.ReadTransform(str(folder / f"study1_{name}_intrastudy_to_FLAIR.txt"))
         target = map_points(to_matrix(authors), head)
-        # The authors' transforms are affine, so no rigid motion reaches them.
-        ours, theirs = head - head.mean(0), target - target.mean(0)
-        floor = np.linalg.norm(Rotation.align_vectors(theirs, ours)[0].apply(ours) - theirs, axis=1)
-        print(f"{name}: the nearest rigid motion is {floor.mean():.2f} mm from the authors'")
         yield f"head {name}", flair, moving, head, target, np.eye(4)
         for _ in range(2):
             yield (
@@ -105,27 +100,38 @@ def necks(rng):
             yield "simulated artery, moved", *pair, random_motion(rng, wall.mean(0))
 
 
+def spell(runs):
+    """The median run's time, and the distances of all."""
+    timings, distances = zip(*runs, strict=True)
+    mean, most = np.mean([each.mean() for each in distances]), max(map(np.max, distances))
+    timing = sorted(timings, key=lambda timing: timing.seconds)[len(timings) // 2]
+    return timing, f"mean {mean:.2f} mm, max {most:.2f} mm"
+
+
 def compare(trials, axes):
-    results = defaultdict(list)
+    results = defaultdict(lambda: ([], []))
     for title, fixed, moving, points, target, motion in trials:
-        for name, method in METHODS.items():
-            start = time.process_time()
-            found = method(fixed, Volume(moving.data, moving.grid.moved(motion)))
-            seconds = time.process_time() - start
-            misses = map_points(np.linalg.inv(motion) @ found, points) - target
-            distances = np.linalg.norm(misses[:, :axes], axis=1)
-            results[title, name].append((distances.mean(), distances.max(), seconds))
-    for (title, name), runs in results.items():
-        means, maxima, seconds = np.transpose(runs)
-        print(
-            f"{title:24} {name:14} {len(runs)} runs  mean {means.mean():.2f} mm  "
-            f"max {maxima.max():.2f} mm  {np.median(seconds):.2f} s"
-        )
+        moved = Volume(moving.data, moving.grid.moved(motion))
+        for method, runs in zip((ours, mattes), results[title], strict=True):
+            timing = timed(partial(method, fixed, moved))
+            misses = map_points(np.linalg.inv(motion) @ timing.value, points) - target
+            runs.append((timing, np.linalg.norm(misses[:, :axes], axis=1)))
+    for title, (mine, theirs) in results.items():
+        size = f"{title}, {len(mine)} runs"
+        yield Row("Rigid 3D", "Python", size, *spell(mine), "SimpleITK Mattes", *spell(theirs))
 
 
-if __name__ == "__main__":
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+def beyond_rigid(trials):
+    for title, fixed, moving, points, target, _ in trials:
+        for kind in ("affine", "deformable") if "moved" not in title else ():
+            timing = timed(partial(register, fixed, moving, kind))
+            distances = np.linalg.norm(timing.value.map_fixed_to_moving(points) - target, axis=1)
+            yield Row(f"Register volumes, {kind}", "Python", title, *spell([(timing, distances)]))
+
+
+def run():
     if data := os.environ.get("PLAQUE_TEST_DATA"):
-        compare(brains(Path(data) / "brain-raw", np.random.default_rng(1)), axes=3)
-    print("Simulated necks, distance within the slice:")
-    compare(necks(np.random.default_rng(2)), axes=2)
+        heads = list(brains(Path(data) / "brain-raw", np.random.default_rng(1)))
+        yield from compare(heads, axes=3)
+        yield from beyond_rigid(heads)
+    yield from compare(necks(np.random.default_rng(2)), axes=2)

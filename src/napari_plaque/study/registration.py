@@ -19,9 +19,15 @@ from napari_plaque.study.registration_images import OUTPUT_SIDE, Image, Side
 from napari_plaque.study.registration_quality import Quality, judge
 
 Kind: TypeAlias = Literal["rigid", "affine", "deformable"]
-Similarity: TypeAlias = Literal["correlation", "mutual-information"]
+Similarity: TypeAlias = Literal["both", "correlation", "mutual-information"]
 # Points in the fixed image, and their partners in the moving one.
 LandmarkPairs: TypeAlias = tuple[ArrayLike, ArrayLike]
+
+_TERMS: dict[Similarity, dict[engine.Metric, float]] = {
+    "both": {"correlation": 0.75, "mutual-information": 0.3},
+    "correlation": {"correlation": 1.0},
+    "mutual-information": {"mutual-information": 0.6},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,7 @@ class Registration:
     # In the engine's coordinates; see `Side`.
     fit: Transform
     quality: Quality
+    metric: Similarity
     mirror: bool | None
     stiffness: float
 
@@ -81,7 +88,7 @@ class Registration:
         width = float(np.ptp(self.channel.moving.box, axis=0).max())
         if pairs and np.median(pairs.errors(self.fit)) > 0.1 * width:
             return _fitted(self, pairs, None, progress)
-        ambiguity = None if pairs and len(pairs) > 2 else self.quality.ambiguity
+        ambiguity = None if pairs and pairs.settle_pose else self.quality.ambiguity
         return _fitted(self, pairs, Start(self.fit, ambiguity), progress)
 
 
@@ -91,7 +98,7 @@ def register(
     transform: Kind = "deformable",
     landmarks: LandmarkPairs | None = None,
     *,
-    metric: Similarity = "correlation",
+    metric: Similarity = "both",
     mirror: bool | None = None,
     stiffness: float = 1.0,
     names: tuple[str, str] = ("The fixed image", "The moving image"),
@@ -116,9 +123,17 @@ def register(
         )
     pairs = _pairs(ours, theirs, landmarks, ndim)
     first, second = (side.gray(ndim, part) for side, part in progress.part(0, 0.2).each(sides))
-    channel = Channel(first, second, metric)
+    channel = Channel(first, second)
     unfitted = Registration(
-        ours, theirs, transform, channel, Transform.identity(ndim), Quality(), mirror, stiffness
+        ours,
+        theirs,
+        transform,
+        channel,
+        Transform.identity(ndim),
+        Quality(),
+        metric,
+        mirror,
+        stiffness,
     )
     return _fitted(unfitted, pairs, None, progress.part(0.2, 1, "Registering"))
 
@@ -136,17 +151,17 @@ def _fitted(
     if job.kind == "rigid":
         # Where only one image has a pixel size, the other's comes from the fit.
         model = "rigid" if job.fixed.in_mm == job.moving.in_mm else "similarity"
-    channels = [job.channel]
-    # Mutual information is too smooth to tell poses apart, or a good fit from chance.
-    judges = [job.channel.by("correlation")]
+    channels = [job.channel.by(name, weight) for name, weight in _TERMS[job.metric].items()]
     fit = start.fixed_to_moving if start else None
     if start is None and job.fit.ndim == 3:
         start = _start_of_volumes(job, pairs, progress.part(0, 0.5))
     elif start is None:
         same_units = job.fixed.in_mm and job.moving.in_mm
-        start = find_start(judges, model, same_units, pairs, job.mirror, progress.part(0, 0.5))
+        start = find_start(
+            [job.channel], model, same_units, pairs, job.mirror, progress.part(0, 0.5)
+        )
     is_final = job.kind == "rigid" and job.fit.ndim == 3 and not pairs
-    if is_final and job.channel.metric == "correlation":
+    if is_final and job.metric != "mutual-information":
         fit = start.fixed_to_moving
     elif fit is None or job.kind != "deformable":
         fit = engine.refine_linear(
@@ -155,7 +170,7 @@ def _fitted(
     if job.kind == "deformable":
         part = progress.part(0.6, 1)
         fit = engine.fit_deformable(channels, fit, pairs, stiffness=job.stiffness, progress=part)
-    quality = judge(judges[0], fit, start.ambiguity, pairs, job.fixed, job.moving)
+    quality = judge(job.channel, fit, start.ambiguity, pairs, job.fixed, job.moving)
     return replace(job, fit=fit, quality=quality)
 
 
@@ -169,7 +184,8 @@ def _start_of_volumes(job: Registration, pairs: Pairs | None, progress: Progress
         Transform.linear(job.fixed.to_space),
         Transform.linear(np.linalg.inv(job.moving.to_space)),
     )
-    if pairs and len(pairs) > 2:
+    ambiguity = None
+    if pairs and pairs.settle_pose:
         placed = Pairs(
             to_patient.map_points(pairs.fixed), from_patient.inverse().map_points(pairs.moving)
         )
@@ -188,6 +204,5 @@ def _start_of_volumes(job: Registration, pairs: Pairs | None, progress: Progress
             found = find_rigid_motion(fixed, centered, progress.part(0.7, 1))
             if not found.doubtful:
                 motion = np.linalg.solve(shift, found.fixed_to_moving)
-        if found.doubtful:
-            return Start(to_patient.then(Transform.linear(motion)).then(from_patient), 1.0)
-    return Start(to_patient.then(Transform.linear(motion)).then(from_patient), None)
+        ambiguity = 1.0 if found.doubtful else None
+    return Start(to_patient.then(Transform.linear(motion)).then(from_patient), ambiguity)

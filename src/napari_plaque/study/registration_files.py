@@ -48,7 +48,7 @@ def register_files(
     points: Path | None = None,
     landmarks: Sequence[Path] = (),
     *,
-    metric: Similarity = "correlation",
+    metric: Similarity = "both",
     mirror: bool | None = None,
     stiffness: float = 1.0,
     progress: Progress = SILENT,
@@ -66,7 +66,8 @@ def register_files(
     wanted = read_landmarks(points) if points else None
     if points and wanted:
         with about(points.name):
-            Side.of(ours, fixed.name).to_engine(wanted.points, 2)
+            side = Side.of(ours, fixed.name)
+            side.to_engine(wanted.points, 2 if side.is_flat else 3)
     result = register(
         ours,
         theirs,
@@ -123,18 +124,16 @@ def save_registration(result: Registration, out: Path, progress: Progress = SILE
         write_itk_transform(transform, out / "fixed_to_moving_3d.tfm", in_3d=True)
     with atomic_write(out / "overlay.png") as draft:
         draft.write_bytes(cv2.imencode(".png", overlay(result)[..., ::-1])[1].tobytes())
-    figures = {"transform": result.kind, "flagged": result.quality.doubtful}
+    figures: dict[str, object] = {"transform": result.kind, "flagged": result.quality.doubtful}
     figures |= asdict(result.quality) | {"doubts": "; ".join(result.quality.doubts)} | units
-    write_table(out / "quality.csv", list(figures), [figures.values()])
+    write_table(out / "quality.csv", list(figures), [list(figures.values())])
 
 
 def overlay(result: Registration) -> Array:
     """RGB: a checkerboard, beside fixed in green and moving in magenta. A volume's middle slice."""
-    fixed = result.channel.fixed
-    if fixed.ndim == 3:
-        box = fixed.box
-        box[:, 2] = box[:, 2].mean()
-        fixed = fixed.crop(box)
+    box = result.channel.fixed_levels.content.box.copy()
+    box[:, 2:] = box[:, 2:].mean(axis=0)
+    fixed = result.channel.fixed.crop(box)
     spacing = fixed.spacing.copy()
     spacing[:2] = (fixed.size * fixed.spacing)[:2].max() / _PANEL_PIXELS
     onto: Raster = fixed.resized(spacing)

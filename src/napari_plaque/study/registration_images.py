@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.grid import map_points
+from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import UnknownPixelSize, reading
@@ -30,18 +30,28 @@ _ROWS_AT_ONCE = 1024
 
 
 def read_image(path: Path, progress: Progress = SILENT) -> Picture | Volume:
-    """A file of one slice is a picture if it has colors or no pixel size."""
+    """One slice is a picture if it has colors, no pixel size, or no place in a patient."""
     if is_picture(path):
         return open_picture(path)
     entries = list_volumes(path)
     if len(entries) == 3 and entries[0].shape[0] == 1:
         return open_picture(path)
     try:
-        return read_volume(path, progress=progress)
+        volume = read_volume(path, progress=progress)
     except UnknownPixelSize:
         if entries[0].shape[0] > 1:
             raise
         return open_picture(path)
+    grid = volume.grid
+    if (
+        grid.shape[0] > 1
+        or grid.anatomical
+        or not grid.matches(Grid.axial(grid.shape, grid.spacing))
+    ):
+        return volume
+    _, down, across = grid.spacing.tolist()
+    # Programs write 1 where they know no size.
+    return Picture([volume.data[0]], None if down == across == 1 else (down, across), False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,23 +140,23 @@ class Side:
         return raster
 
     def to_engine(self, points: ArrayLike, ndim: int) -> Floats:
-        """From pixels of a picture, or patient mm of a volume."""
+        """From pixels of a picture or single slice, or patient mm of a volume."""
         given = np.array(points, dtype=float, ndmin=2)
         is_volume = isinstance(self.image, Volume)
+        if given.shape[-1] == ndim == 2:
+            return given * self.spacing[:2]
         if given.shape[-1] != 2 + is_volume:
             wanted = "x,y,z in patient mm" if is_volume else "x,y in pixels"
             kind = "a volume" if is_volume else "a picture"
             raise PlaqueError(f"{self.name} is {kind}, so its points need {wanted}. Convert them.")
-        if is_volume:
-            return map_points(np.linalg.inv(self.to_space), given)[..., :ndim]
-        return given * self.spacing
+        return map_points(np.linalg.inv(self.to_space), given)[..., :ndim]
 
     def from_engine(self, points: Floats) -> Floats:
         if isinstance(self.image, Volume):
             return np.asarray(
                 points @ self.to_space[:3, : points.shape[-1]].T + self.to_space[:3, 3]
             )
-        return points / self.spacing
+        return np.asarray(points / self.spacing)
 
 
 def brightness(pixels: Array) -> Array:

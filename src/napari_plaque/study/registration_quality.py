@@ -12,8 +12,7 @@ from napari_plaque.register.engine.deformable import LEAST_JACOBIAN
 from napari_plaque.register.engine.search import AMBIGUOUS
 from napari_plaque.study.registration_images import Side
 
-# Unrelated pictures reach about this much, once they are bent to each other.
-LEAST_AGREEMENT = 0.04
+LEAST_AGREEMENT = 0.025
 MOST_STRETCH = 1.5
 # As a share of the moving image's width.
 MOST_LANDMARK_ERROR = 0.03
@@ -56,9 +55,10 @@ def judge(
     mirrored = fit.mirrored != bool(frames < 0)
     quality = Quality(agreement, ambiguity, mirrored, fit.scale, low, high)
     stretches = np.linalg.svd(fit.matrix[:-1, :-1], compute_uv=False)
+    unclear = "another pose fits about as well" if fit.ndim == 2 else "no clear motion was found"
     doubts = {
         "the images agree little better than by chance": agreement < LEAST_AGREEMENT,
-        "another pose fits about as well": (ambiguity or 0) > AMBIGUOUS,
+        unclear: (ambiguity or 0) > AMBIGUOUS,
         "one direction is stretched by over half": stretches[0] > MOST_STRETCH * stretches[-1],
         "part of the image is squeezed to the limit": low < 1.25 * LEAST_JACOBIAN,
     }

@@ -75,10 +75,10 @@ class Channel:
         self.fixed_levels = Pyramid(fixed, metric == "distance")
         self.moving_levels = Pyramid(moving, metric == "distance")
 
-    def by(self, metric: Literal["correlation", "mutual-information"]) -> "Channel":
-        """The same images, and their reduced copies, under another metric."""
+    def by(self, metric: Metric, weight: float = 1.0) -> "Channel":
+        """The same gray images, and their reduced copies, under another metric."""
         other = copy(self)
-        other.metric = metric
+        other.metric, other.weight = metric, weight
         return other
 
 
@@ -173,8 +173,9 @@ def _look_up(raster: Raster, matrix: Floats, places: Floats) -> Floats:
     return sample(raster.data, indices.reshape(places.shape))
 
 
-def next_boost(boost: float, expected: float, observed: float) -> float:
-    """Noise inflates the curvature; the slope's change over the last step tells by how much."""
+def next_boost(boost: float, step: Floats, resistance: Floats, fall: Floats) -> float:
+    """Noise inflates the curvature; the slope's fall over the last step tells by how much."""
+    expected, observed = float(np.vdot(step, resistance)), float(np.vdot(step, fall))
     if expected <= 0:
         return boost
     return float(np.sqrt(boost * expected / np.clip(observed, expected / 12, expected)))

@@ -6,7 +6,7 @@ Gauss-Newton step is then a few conjugate-gradient rounds of small matrix produc
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -37,7 +37,7 @@ _STRETCHING = 0.1
 # So both routes are taken: (level, stiffness, steps). The supple one must win by a margin.
 _SUPPLE = ((0, 4, 10), (1, 2, 10), (2, 2, 6))
 _STIFF = ((1, 16, 6), (2, 4, 6))
-_MARGIN = 1.06
+_MARGIN = 0.015
 _FINISH = ((3, 2, 5),)
 _GO_ON = ((1, 8, 5), (2, 3, 5), (3, 2, 3))
 
@@ -85,7 +85,7 @@ def fit_deformable(
         judge.evidence(matrix, Transform((each,)).map_lattice(judge.lattice.axes))
         for each in (supple, stiff)
     ]
-    spline = supple if scores[0] > _MARGIN * scores[1] else stiff
+    spline = supple if scores[0] > scores[1] + _MARGIN else stiff
     return Transform((follow(spline, _FINISH, progress.part(0.6, 1)), matrix))
 
 
@@ -121,16 +121,16 @@ def _climb(
         partners = Transform.linear(np.linalg.inv(matrix)).map_points(pairs.moving)
         wanted = root * (partners - pairs.fixed).T
 
+    def resist(pooled: Floats, own: Floats | float, change: Floats) -> Floats:
+        pushed = (pooled * expand(change, coarse)).sum(axis=1)
+        return expand(pushed, _transposed(coarse)) + own * change
+
     step, last_slope, boost = np.zeros_like(modes), np.zeros_like(modes), 2.0
     for _ in progress.each(range(steps)):
         forces = level.forces(matrix, level.places + expand(modes.astype(np.float32), fine))
         slope = expand(forces.slope, _transposed(fine))
         pooled = expand(forces.curvature, pools)
-
-        def resist(change: Floats, pooled: Floats = pooled) -> Floats:
-            return expand((pooled * expand(change, coarse)).sum(axis=1), _transposed(coarse))
-
-        boost = next_boost(boost, np.vdot(step, resist(step)), np.vdot(step, last_slope - slope))
+        boost = next_boost(boost, step, resist(pooled, 0, step), last_slope - slope)
         last_slope = slope
         misses = wanted - modes.reshape(ndim, -1) @ at_pairs.T
         total = slope - springs * modes + (misses @ at_pairs).reshape(modes.shape)
@@ -138,7 +138,7 @@ def _climb(
         diagonal = np.einsum("ii...->i...", pooled)
         damped = springs + 0.02 * diagonal.sum() / boost / springs.size / ndim
         own = expand(diagonal, [each.T**2 for each in coarse]) / boost + damped
-        step = _solve(lambda x, b=boost, d=damped: resist(x) / b + d * x, own, at_pairs, total)
+        step = _solve(partial(resist, pooled / boost, damped), own, at_pairs, total)
 
         length = float(np.abs(expand(step, coarse)).max())
         limit = max(2 * level.pixel, np.abs(misses).max() / root if pairs else 0)

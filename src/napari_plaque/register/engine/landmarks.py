@@ -38,6 +38,12 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.fixed) if self.fixed.size else 0
 
+    @property
+    def settle_pose(self) -> bool:
+        """Whether they are spread enough to tell a mirror image."""
+        sides = (self.fixed, self.moving)
+        return len(self) > 2 and all(_dimensions(side - side.mean(axis=0)) > 1 for side in sides)
+
     def errors(self, fixed_to_moving: Transform) -> Floats:
         """How far each landmark lands from its partner, in the moving image."""
         misses = fixed_to_moving.map_points(self.fixed) - self.moving
@@ -63,7 +69,7 @@ def fit_landmarks(pairs: Pairs, model: Model = "rigid", mirror: bool | None = No
     transform = _fit(pairs, model, mirror)
     left_out = np.full(len(pairs), np.nan)
     for index in range(len(pairs)):
-        others = Pairs(*(np.delete(side, index, axis=0) for side in (pairs.fixed, pairs.moving)))
+        others = Pairs(np.delete(pairs.fixed, index, 0), np.delete(pairs.moving, index, 0))
         with suppress(PlaqueError):
             left_out[index] = pairs.errors(_fit(others, model, transform.mirrored))[index]
     return LandmarkFit(transform, pairs.errors(transform), left_out)

@@ -76,7 +76,7 @@ def climb(
         slope = (forces.slope.reshape(ndim, -1) @ places.T).ravel() * level.width
         blocks = forces.curvature.reshape(ndim**2, -1) @ products.T * level.width**2
         curvature = blocks.reshape(ndim, ndim, ndim + 1, -1).swapaxes(1, 2).reshape(len(step), -1)
-        boost = next_boost(boost, step @ curvature @ step, step @ (last_slope - slope))
+        boost = next_boost(boost, step, curvature @ step, last_slope - slope)
         last_slope = slope
         slope, curvature = slope - hold @ total, curvature / boost + hold
         limit = 1.5 * level.pixel / level.width

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_plaque.core.arrays import Floats
+from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.register.engine.raster import Raster, local_mean
 
 _WINDOW = 7
 # Keeps a few perfect windows from outvoting the rest.
 _MISFIT_FLOOR = 0.15
 # Windows with less than this share of the usual variance are mostly noise.
-_QUIET = 0.02
+_QUIET = 0.005
 _BINS = 24
 # Distances count within this share of the image's width from an outline, and up to that size.
 OUTLINE_BAND = 0.03
@@ -59,7 +59,7 @@ class Correlation:
         mean = local_mean(values, self.widths)
         return mean, np.maximum(local_mean(values * values, self.widths) - mean * mean, 0)
 
-    def _whole(self, missing: np.typing.NDArray[np.bool_]) -> Floats:
+    def _whole(self, missing: Mask) -> Floats:
         return (local_mean(missing.astype(np.float32), self.widths) < 1e-3).astype(np.float32)
 
 
@@ -93,7 +93,7 @@ class MutualInformation:
 
 
 def _bin(values: Floats) -> Floats:
-    return (values + 0.5).clip(0, 1) * (_BINS - 1)
+    return np.asarray((values + 0.5).clip(0, 1) * (_BINS - 1))
 
 
 class Distance:

@@ -78,7 +78,10 @@ def coordinates(axes: list[Floats]) -> Floats:
 def sample(data: Floats, indices: Floats) -> Floats:
     """Linear values at (column, row) indices, which come first; NaN outside."""
     if len(indices) == 2:
-        return cv2.remap(data, indices[0], indices[1], cv2.INTER_LINEAR, borderValue=(np.nan,))
+        x, y = indices
+        return np.asarray(
+            cv2.remap(data, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,)), np.float32
+        )
     from scipy import ndimage
 
     # The outer half of an end slice counts, or a thin stack would lose most of itself.
@@ -90,7 +93,7 @@ def sample(data: Floats, indices: Floats) -> Floats:
 
 def local_mean(data: Floats, widths: tuple[int, ...]) -> Floats:
     if data.ndim == 2:
-        return cv2.blur(data, widths[::-1])
+        return np.asarray(cv2.blur(data, widths[::-1]), np.float32)
     from scipy import ndimage
 
     return np.asarray(ndimage.uniform_filter(data, widths), dtype=np.float32)

@@ -26,7 +26,7 @@ _HALF_TURN_STEPS = 18
 # Thumbnail pixels across the smaller content, and at most across the larger.
 _SMALL, _LARGE = 32, 72
 # Poses that enter each round, its pixels across, and its steps.
-_ROUNDS = ((16, 48, 6), (5, 96, 8))
+_ROUNDS = ((16, 48, 6), (6, 96, 7))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,21 +70,57 @@ def search_pose(
     mirror: bool | None = None,
     model: Model = "affine",
     progress: Progress = SILENT,
+    likely: Sequence[float] = (),
 ) -> PoseSearch:
-    """`scales` are moving lengths per fixed length; `mirror` None tries both sides."""
+    """`scales` are moving lengths per fixed length; `mirror` None tries both sides.
+
+    Poses far from all `likely` scales must score higher to win.
+    """
     poses = [
-        pose
+        Pose(pose.fixed_to_moving, pose.score * _prior(scale, likely))
         for scale, _ in progress.part(0, 0.4).each(scales)
         for pose in _correlate(channels, scale, mirror)
     ]
     for (count, across, steps), part in progress.part(0.4, 1).each(_ROUNDS):
         starts, poses = _distinct(poses, channels[0], count), []
         for pose, _ in part.each(starts):
-            start = pose.fixed_to_moving
-            level = Level(channels, shared_box(channels, start), across, start.scale)
-            found = climb(level, start, model, None, steps, SILENT)
-            poses.append(Pose(found, level.evidence(found.matrix, level.places)))
+            found = polish(channels, pose, model, across, steps, likely)
+            # So coarse a level sees little but the outline, so the edges keep a say.
+            say = pose.score**2 if across < _ROUNDS[-1][1] else 1
+            poses.append(Pose(found.fixed_to_moving, found.score * say))
     return PoseSearch.of(poses, channels[0])
+
+
+def polish(
+    channels: Sequence[Channel],
+    pose: Pose,
+    model: Model,
+    across: int,
+    steps: int,
+    likely: Sequence[float],
+) -> Pose:
+    start = pose.fixed_to_moving
+    level = Level(channels, shared_box(channels, start), across, start.scale)
+    found = climb(level, start, model, None, steps, SILENT)
+    return Pose(found, merit(channels[0], level, found, likely))
+
+
+def merit(
+    channel: Channel, level: Level, fixed_to_moving: Transform, likely: Sequence[float]
+) -> float:
+    """Evidence per area of the smaller content, lowered for an unlikely scale or stretch."""
+    places = fixed_to_moving.map_lattice(level.lattice.axes)
+    scale = fixed_to_moving.scale
+    radius = min(channel.fixed_levels.content.radius, channel.moving_levels.content.radius / scale)
+    evidence = level.evidence(np.eye(3), places) * min(level.width / radius / 2, 1.5) ** 2
+    stretch = np.log(np.linalg.cond(fixed_to_moving.matrix[:2, :2]))
+    return evidence * _prior(scale, likely) * float(np.exp(-0.7 * max(stretch - 0.15, 0)))
+
+
+def _prior(scale: float, likely: Sequence[float]) -> float:
+    """Magnified enough, some part of any picture resembles another."""
+    off = min((abs(np.log(scale / each)) for each in likely), default=0)
+    return float(np.exp(-0.7 * max(off - 0.1, 0)))
 
 
 def _distinct(poses: Sequence[Pose], channel: Channel, count: int) -> list[Pose]:
@@ -120,7 +156,10 @@ def _correlate(channels: Sequence[Channel], scale: float, mirror: bool | None) -
         moving = _edge_field(channel.moving_levels, pixel * scale)
         fields.append(moving)
         spectra.append(
-            [cv2.dft(fixed[::y, ::x] * np.float32((1, x * y)) * channel.weight) for x, y in flips]
+            [
+                cv2.dft(fixed[::y, ::x] * np.array((1, x * y), np.float32) * channel.weight)
+                for x, y in flips
+            ]
         )
         energy += channel.weight * float(np.linalg.norm(fixed) * np.linalg.norm(moving.data))
     for angle in np.arange(_HALF_TURN_STEPS) * np.pi / _HALF_TURN_STEPS:
@@ -134,7 +173,8 @@ def _correlate(channels: Sequence[Channel], scale: float, mirror: bool | None) -
             match = cv2.idft(sum(products[1:], products[0]))[..., 0]
             row, column = divmod(int(match.argmax()), size)
             right, down = ((at + size // 2) % size - size // 2 for at in (column, row))
-            between = [[x, 0, middle * (1 - x) + right], [0, y, middle * (1 - y) + down], [0, 0, 1]]
+            between = np.diag([x, y, 1.0])
+            between[:2, 2] = middle * (1 - x) + right, middle * (1 - y) + down
             matrix = to_moving @ between @ np.linalg.inv(to_fixed)
             yield Pose(Transform((matrix,)), float(match[row, column]) / size**2 / energy)
 

@@ -46,7 +46,8 @@ class Spline:
         knots, weights = self._weights(axis, places, slope)
         count = self.counts[axis]
         cells = knots + count * np.arange(len(places))[:, None]
-        return np.bincount(cells.ravel(), weights.ravel(), count * len(places)).reshape(-1, count)
+        total = np.bincount(cells.ravel(), weights.ravel(), count * len(places))
+        return np.asarray(total, dtype=float).reshape(-1, count)
 
     def on_lattice(self, axes: Sequence[Floats], slope_by: int | None = None) -> Floats:
         """u at every combination of these x, y and z, which is far quicker than point by point."""

@@ -27,7 +27,7 @@ def warp_image(
     footprint = np.linalg.norm(steps, axis=1)
     moving = moving.resized(np.where(footprint > 1.5 * moving.spacing, footprint, moving.spacing))
     is_bytes = dtype == np.uint8 and moving.ndim == 2
-    data = np.ascontiguousarray(moving.data, dtype=np.uint8 if is_bytes else np.float32)
+    data: Array = np.ascontiguousarray(moving.data, dtype=np.uint8 if is_bytes else np.float32)
     out = np.empty(onto.shape + data.shape[moving.ndim :], dtype)
     for band, _ in progress.each(_bands(onto)):
         indices, outside = _indices(moving, fixed_to_moving, onto, band)
