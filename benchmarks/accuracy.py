@@ -1,117 +1,164 @@
-"""Liu's Table 1 and the alignment rate on simulated necks, and the same scores on a real study.
+"""The classifiers on subjects that they were not trained on. Times are those of training."""
 
-python benchmarks/accuracy.py [--seed N] [--real STUDY]
-"""
-
-import argparse
-from pathlib import Path
+from itertools import combinations
 
 import numpy as np
 
-from napari_plaque.classify.methods import METHODS
+from benchmarks.harness import Row, timed
+from benchmarks.scoring import (
+    Subject,
+    brains,
+    fit,
+    minor_dice,
+    minor_tissues,
+    necks,
+    one_artery,
+    specimen,
+)
 from napari_plaque.core.settings import Preprocess, Settings
-from napari_plaque.evaluate.scores import score_tissues, slice_confusions
-from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.case import find_cases
+from napari_plaque.evaluate.scores import score_tissues
 from napari_plaque.study.edits import NO_EDITS
+from napari_plaque.study.models import load_model
 from napari_plaque.study.pipeline import Pipeline
 from napari_plaque.study.simulation import neck_example
-from napari_plaque.study.training import Example, train_on
 
 LIU_CONTRASTS = ("T1", "T2", "PD", "TOF", "CET1")
 LIU_TISSUES = {1: "fibrous", 2: "necrotic core", 3: "calcification", 4: "loose matrix"}
+FIRST_SEED = 7000
 
 
-def simulate(seeds):
-    """One artery per subject, as in the paper, alternating between the sides."""
-    return [
-        simulate_neck(
-            seed,
-            pixels=192,
-            contrasts=LIU_CONTRASTS,
-            sides=[("left", "right")[seed % 2]],
-            hemorrhage=False,
-        )
-        for seed in seeds
-    ]
+def run():
+    yield from liu_table()
+    yield from in_vivo()
+    yield from ex_vivo()
+    yield from real(brains())
 
 
-def examples_of(necks):
-    settings = Settings(tissues=LIU_TISSUES)
-    return [neck_example(neck, str(index), settings) for index, neck in enumerate(necks)]
+def test(model, subjects):
+    """Confusions by slice, and for each voxel the best probability and whether it is right."""
+    confusions, beliefs = [], []
+    for subject in subjects:
+        found = subject.pipeline.segment(model)
+        confusions.append(subject.confusions(found.prediction))
+        for each in found.arteries:
+            artery = each.prepared.artery
+            truth = subject.truth[artery.window][artery.wall]
+            right = np.take(found.labels, each.probabilities.argmax(axis=1)) == truth
+            beliefs.append(np.stack([each.probabilities.max(axis=1), right])[:, truth > 0])
+    return np.concatenate(confusions), np.hstack(beliefs)
 
 
-def confusions_of(model, pipelines, examples):
-    tissues = examples[0].exam.settings.tissues
-    return np.concatenate(
-        [
-            slice_confusions(
-                example.exam.on_grid(example.truth, "truth"),
-                pipeline.segment(model).prediction,
-                tissues,
-            )
-            for pipeline, example in zip(pipelines, examples, strict=True)
-        ]
+def spell(confusions, beliefs=None):
+    def listed(values):
+        return " ".join(f"{value:.2f}" for value in values)
+
+    scores, pooled = score_tissues(confusions), confusions.sum(axis=0)
+    text = f"minor Dice {minor_dice(confusions):.3f}, accuracy {pooled.trace() / pooled.sum():.3f}"
+    if beliefs is None:
+        return text
+    minor = minor_tissues(confusions)
+    best, right = beliefs
+    error = np.abs(np.bincount((best * 10).astype(int).clip(0, 9), best - right)).sum() / len(best)
+    return (
+        f"{text}, area R² {listed(scores[n].area_r2 for n in np.flatnonzero(pooled.sum(axis=1)))}, "
+        f"minor area / truth {listed(pooled.sum(axis=0)[minor] / pooled.sum(axis=1)[minor])}, "
+        f"calibration error {error:.3f}"
     )
 
 
-def print_scores(name, confusions):
-    scores = score_tissues(confusions)
-    accuracy = confusions.sum(axis=0).trace() / confusions.sum()
-    r2 = " ".join(f"{each.area_r2:.2f}" for each in scores)
-    dice = " ".join(f"{each.dice:.2f}" for each in scores)
-    print(f"{name:>14}  area R² {r2}   Dice {dice}   accuracy {accuracy:.3f}")
+def compare(methods, training, tests):
+    for method in methods:
+        timing = timed(lambda method=method: fit(training, method))
+        for size, subjects in tests.items():
+            yield Row(
+                f"Train {method}", "Python", size, timing, spell(*test(timing.value, subjects))
+            )
 
 
-def compare_methods(training, test, contrasts):
-    print("Tissues:", ", ".join(test[0].exam.settings.tissues.values()))
-    pipelines = [Pipeline(example.exam) for example in test]
-    for method in METHODS:
-        model = train_on(training, contrasts, method)
-        confusions = confusions_of(model, pipelines, test)
-        print_scores(method, confusions)
-    commonest = max(model.labels, key=model.card.trained_on.voxels.get)
-    guess = np.zeros_like(confusions)
-    guess[:, :, list(model.card.tissues).index(commonest)] = confusions.sum(axis=2)
-    print_scores("most frequent", guess)
-
-
-def compare_alignment(necks):
+def liu_table():
+    seeds = range(FIRST_SEED, FIRST_SEED + 26)
+    scans = [one_artery(seed, contrasts=LIU_CONTRASTS, hemorrhage=False) for seed in seeds]
+    settings = Settings(tissues=LIU_TISSUES)
+    subjects = [Subject.of(neck_example(neck, str(n), settings)) for n, neck in enumerate(scans)]
+    tests = {"Liu's tissues and contrasts, 14 + 12 simulated necks": subjects[14:]}
+    yield from compare(("gaussian", "parzen", "mepps", "context"), subjects[:14], tests)
     for method in ("shift", "edges"):
-        errors, flags = [], []
-        for neck, example in zip(necks, examples_of(necks), strict=True):
-            steps = Preprocess(align=method)
-            (prepared,) = Pipeline(example.exam).prepare(NO_EDITS, LIU_CONTRASTS, steps)
-            (true_shifts,) = neck.shifts_mm.values()
-            for name in LIU_CONTRASTS[1:]:
-                found = prepared.alignments[name]
-                gap = found.shifts_mm - true_shifts[name][prepared.region[0]]
-                errors += list(np.linalg.norm(gap / found.grid.spacing[1:], axis=1))
-                flags += list(found.doubtful)
-        errors, flags = np.array(errors), np.array(flags)
-        print(
-            f"{method:>14}  {np.mean(errors <= 1):.1%} of {len(errors)} slices within a pixel, "
-            f"median {np.median(errors):.2f} px, {flags.mean():.1%} flagged, "
-            f"{np.sum((errors > 2) & ~flags)} unflagged beyond 2 px"
+        yield Row(
+            f"Align by {method}", "Python", "12 simulated necks", None, aligned(scans[14:], method)
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=5000, help="the first of 26 subjects")
-    parser.add_argument("--real", type=Path, help="a study; its last two cases are the test")
-    options = parser.parse_args()
-    if options.real:
-        cases = find_cases(options.real)
-        examples = [Example(case.name, case.load(), case.read_truth()) for case in cases]
-        compare_methods(examples[:-2], examples[-2:], list(examples[0].exam.images))
+def aligned(scans, method):
+    errors = []
+    for neck in scans:
+        pipeline = Pipeline(neck_example(neck, "").exam)
+        (prepared,) = pipeline.prepare(NO_EDITS, LIU_CONTRASTS, Preprocess(align=method))
+        (true_shifts,) = neck.shifts_mm.values()
+        for name in LIU_CONTRASTS[1:]:
+            found = prepared.alignments[name]
+            gap = found.shifts_mm - true_shifts[name][prepared.region[0]]
+            errors += list(np.linalg.norm(gap / found.grid.spacing[1:], axis=1))
+    return f"{np.mean(np.less_equal(errors, 1)):.1%} of {len(errors)} slices within a pixel"
+
+
+def in_vivo():
+    subjects = necks(range(FIRST_SEED + 100, FIRST_SEED + 138))
+    elsewhere = necks(range(FIRST_SEED + 200, FIRST_SEED + 216), other_scanners=True)
+    tests = {
+        "14 + 24 simulated necks": subjects[14:],
+        "the same 14, + 16 from other simulated scanners": elsewhere,
+    }
+    yield from compare(("mepps", "context"), subjects[:14], tests)
+    found = spell(*test(load_model("starter"), elsewhere))
+    yield Row("The starter model", "Python", "16 necks from other simulated scanners", None, found)
+
+
+def ex_vivo():
+    seeds = range(FIRST_SEED, FIRST_SEED + 12)
+    subjects = [Subject.of(specimen(seed, slices=32)) for seed in seeds]
+    tests = {"6 + 6 simulated specimens of 32 slices": subjects[6:]}
+    yield from compare(("lda", "context"), subjects[:6], tests)
+
+
+def real(subjects):
+    if not subjects:
         return
-    necks = simulate(range(options.seed, options.seed + 26))
-    examples = examples_of(necks)
-    print("Simulated: 14 subjects train, 12 others test.")
-    compare_methods(examples[:14], examples[14:], LIU_CONTRASTS)
-    compare_alignment(necks[14:])
+    methods, size = ("mepps", "context"), "brain tumors, p1-p4 + p5-p6"
+    yield from compare(methods, subjects[:4], {size: subjects[4:]})
+    commonest = np.bincount(np.concatenate([each.truth[each.truth > 0] for each in subjects[:4]]))
+    guesses = [
+        each.confusions(np.full_like(each.truth, commonest.argmax())) for each in subjects[4:]
+    ]
+    yield Row(
+        "Guess the most frequent tissue", "Python", size, None, spell(np.concatenate(guesses))
+    )
+    outer = {method: held_out(subjects, method, 1) for method in methods}
+    for method, found in outer.items():
+        pooled = np.concatenate([confusions for confusions, _ in found.values()])
+        beliefs = np.hstack([beliefs for _, beliefs in found.values()])
+        yield Row(method, "Python", "6 brain tumors, each left out", None, spell(pooled, beliefs))
+    yield nested(subjects, outer)
 
 
-if __name__ == "__main__":
-    main()
+def held_out(subjects, method, count):
+    """Results by (subjects left out, subject tested)."""
+    found = {}
+    for left_out in combinations(range(len(subjects)), count):
+        model = fit([each for n, each in enumerate(subjects) if n not in left_out], method)
+        found |= {(left_out, n): test(model, [subjects[n]]) for n in left_out}
+    return found
+
+
+def nested(subjects, outer):
+    """Each subject gets the method that does best among the other five alone."""
+    inner = {method: held_out(subjects, method, 2) for method in outer}
+
+    def without(method, n):
+        results = inner[method].items()
+        others = [found[0] for (pair, tested), found in results if n in pair and tested != n]
+        return minor_dice(np.concatenate(others))
+
+    chosen = [max(outer, key=lambda method: without(method, n)) for n in range(len(subjects))]
+    pooled = np.concatenate([outer[method][(n,), n][0] for n, method in enumerate(chosen)])
+    text = f"{spell(pooled)}; context chosen {chosen.count('context')} times"
+    return Row("The method chosen in inner folds", "Python", "6 brain tumors, nested", None, text)

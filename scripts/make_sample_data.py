@@ -1,6 +1,10 @@
-"""Rebuild sample_data/: one simulated case, and the starter model from other simulated subjects."""
+"""Rebuild sample_data/: one simulated case, and the starter model from other simulated subjects.
+
+With `--starter`, only the model is rebuilt.
+"""
 
 import shutil
+import sys
 from pathlib import Path
 
 from napari_plaque.phantom.neck import Scanner, simulate_neck
@@ -13,21 +17,29 @@ from napari_plaque.study.training import train_on
 FOLDER = Path(__file__).parents[1] / "sample_data"
 SAMPLE_SEED = 3
 # Out of reach of `napari-plaque phantom` with any everyday seed, so that its studies test fairly.
-TRAINING_SEEDS = range(900_000_000, 900_000_040)
+TRAINING_SEEDS = range(900_000_000, 900_000_080)
 
 
 def training_examples():
     for seed in TRAINING_SEEDS:
-        scanner = Scanner.random(seed) if seed % 2 else Scanner()
-        yield neck_example(simulate_neck(seed, pixels=320, scanner=scanner), str(seed))
+        scanner = Scanner.random(seed) if seed % 4 else Scanner()
+        side = ("left", "right")[seed // 4 % 2]
+        yield neck_example(
+            simulate_neck(seed, pixels=160, sides=[side], scanner=scanner), str(seed)
+        )
 
 
-def main():
+def write_sample():
     case = FOLDER / SAMPLE_NAME
     shutil.rmtree(case, ignore_errors=True)
     write_neck(simulate_neck(SAMPLE_SEED, pixels=288), case)
     update_settings(case / "case.toml", {"model": STARTER})
-    train_on(training_examples(), CONTRASTS).save(FOLDER / "starter.plaque")
+
+
+def main():
+    if "--starter" not in sys.argv:
+        write_sample()
+    train_on(training_examples(), CONTRASTS, "context").save(FOLDER / "starter.plaque")
 
 
 if __name__ == "__main__":

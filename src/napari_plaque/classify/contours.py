@@ -15,6 +15,8 @@ LENGTH_WEIGHT_MM = 0.05
 # Keeps the memberships graded across a border, which places it between pixel centers.
 SOFTNESS = 0.35
 ITERATIONS = 40
+# Enough for probabilities that come from smoothed features, whose borders have little way to go.
+QUICK_ITERATIONS = 6
 LEAST_PROBABILITY = 1e-4
 
 
@@ -24,6 +26,8 @@ def compete(
     spacing: Floats,
     length_weight_mm: float = LENGTH_WEIGHT_MM,
     progress: Progress = SILENT,
+    *,
+    iterations: int = ITERATIONS,
 ) -> Floats:
     """Memberships of the wall voxels, shaped like `probabilities`: the largest one is the label."""
     gain = np.log(np.maximum(probabilities.T, LEAST_PROBABILITY), dtype=np.float32, order="C")
@@ -42,7 +46,7 @@ def compete(
 
     # The last column stays 0: it is the flow from beyond the wall.
     flow = lead = np.zeros((2, len(gain), count + 1), dtype=np.float32)
-    for iteration, _ in progress.each(range(ITERATIONS if length_weight_mm > 0 else 0)):
+    for iteration, _ in progress.each(range(iterations if length_weight_mm > 0 else 0)):
         share = memberships(lead)
         moved = lead.copy()
         for along, after, scale in zip(moved, ahead, per_mm, strict=True):

@@ -1,18 +1,41 @@
 """A method is a choice of features and classifier, with parameters that are plain arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
+from napari_plaque.classify.contours import ITERATIONS
+from napari_plaque.classify.surroundings import Slab
 from napari_plaque.classify.wall import Wall
-from napari_plaque.core.arrays import Array, Floats
-from napari_plaque.core.progress import Progress
+from napari_plaque.core.arrays import Array, Floats, Mask
+from napari_plaque.core.progress import SILENT, Progress
 
 Parameters: TypeAlias = Mapping[str, Array]
+# A method may return this parameter: added to the log probabilities before tissues compete.
+AREA_OFFSETS = "area_offsets"
 
 
 class Method(NamedTuple):
-    """`fit` takes features and classes 0, 1, ...; `score` gives log posteriors up to a constant."""
+    """`fit` takes features and classes 0, 1, ...; `score` gives log posteriors up to a constant.
+
+    With `slab_features`, a large wall's features need never be in memory all at once.
+    """
 
     features: Callable[[Wall], Floats]
     fit: Callable[[Floats, Array, Progress], Parameters]
     score: Callable[[Parameters, Floats], Floats]
+    slab_features: Callable[[Wall, Slab], Floats] | None = None
+    contour_iterations: int = ITERATIONS
+
+    def pieces(self, wall: Wall, progress: Progress = SILENT) -> Iterator[tuple[slice, Floats]]:
+        """Runs of rows, each with its features."""
+        if self.slab_features is None:
+            yield slice(None), self.features(wall)
+        else:
+            for slab, _ in progress.each(wall.surroundings.slabs):
+                yield slab.rows, self.slab_features(wall, slab)
+
+    def features_at(self, wall: Wall, chosen: Mask, progress: Progress = SILENT) -> Floats:
+        """The same as `features(wall)[chosen]`, in less memory."""
+        return np.concatenate([found[chosen[rows]] for rows, found in self.pieces(wall, progress)])

@@ -2,12 +2,19 @@
 
 from collections.abc import Mapping
 
-from napari_plaque.classify import liu
+from napari_plaque.classify import context, engelen, liu
 from napari_plaque.classify.method import Method
 from napari_plaque.core.errors import PlaqueError
 
-DEFAULT_METHOD = "mepps"
-METHODS: Mapping[str, Method] = {"mepps": liu.MEPPS, "parzen": liu.PARZEN, "gaussian": liu.GAUSSIAN}
+DEFAULT_METHOD = "context"
+METHODS: Mapping[str, Method] = {
+    "context": context.CONTEXT,
+    "mepps": liu.MEPPS,
+    "parzen": liu.PARZEN,
+    "gaussian": liu.GAUSSIAN,
+    "lda": engelen.LDA,
+    "qda": engelen.QDA,
+}
 
 
 def method_name(name: str) -> str:

@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +13,15 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from napari_plaque.classify.contours import softmax
-from napari_plaque.classify.method import Parameters
+from napari_plaque.classify.contours import compete, softmax
+from napari_plaque.classify.method import AREA_OFFSETS, Parameters
 from napari_plaque.classify.methods import METHODS
+from napari_plaque.classify.novelty import judge
 from napari_plaque.classify.wall import Wall
-from napari_plaque.core.arrays import Floats
+from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess, Protocol
 from napari_plaque.core.tissues import WALL
 
@@ -82,11 +85,27 @@ class Model:
             digest.update(np.ascontiguousarray(self.parameters[name]).data)
         return digest.hexdigest()
 
-    def probabilities(self, wall: Wall) -> Floats:
-        """One row per wall voxel, one column per entry of `labels`."""
+    def probabilities(self, wall: Wall, progress: Progress = SILENT) -> Floats:
+        """One row per wall voxel, one column per entry of `labels`. `memberships` picks one."""
         method = METHODS[self.card.method]
-        scores = method.score(self.parameters, method.features(wall))
-        return softmax(scores.astype(np.float32), axis=1)
+        pieces = (features for _, features in method.pieces(wall, progress))
+        scores = (method.score(self.parameters, features).T for features in pieces)
+        return np.hstack([softmax(each.astype(np.float32, order="C"), axis=0) for each in scores]).T
+
+    def memberships(
+        self, probabilities: Floats, wall: Mask, spacing: Floats, labels: Sequence[int] = ()
+    ) -> Floats:
+        """What the competing contours make of the probabilities: the largest one is the label.
+
+        The likeliest tissue alone would shrink small deposits, which a model may allow for.
+        `labels` name the columns, if teaching has added a tissue to the model's own.
+        """
+        if AREA_OFFSETS in self.parameters:
+            offsets = dict(zip(self.labels, self.parameters[AREA_OFFSETS], strict=True))
+            weights = np.exp([offsets.get(label, 0) for label in labels or self.labels])
+            probabilities = probabilities * weights.astype(np.float32)
+        iterations = METHODS[self.card.method].contour_iterations
+        return compete(probabilities, wall, spacing, iterations=iterations)
 
     def save(self, path: str | Path) -> None:
         members = {_CARD_NAME: self.card.model_dump_json(indent=2).encode()}
@@ -146,6 +165,8 @@ def _tried(model: Model) -> Model:
         np.ones(3),
     )
     found = model.probabilities(voxel)
+    model.memberships(found, voxel.mask, voxel.spacing)
+    judge(model.parameters, voxel)
     is_finite = all(np.isfinite(array).all() for array in model.parameters.values())
     known = set(model.labels) <= set(model.card.tissues)
     if found.shape != (1, len(model.labels)) or not is_finite or not known:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from napari_plaque.classify.surroundings import Surroundings
 from napari_plaque.core.arrays import Floats, LabelArray, Mask
 from napari_plaque.core.tissues import WALL
 from napari_plaque.vessel.morphology import Morphology, measure_morphology
@@ -32,3 +33,7 @@ class Wall:
     @cached_property
     def morphology(self) -> Morphology:
         return measure_morphology(self.vessel, self.spacing)
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.images, self.vessel, self.spacing)

@@ -4,19 +4,31 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from napari_plaque.classify.model import Model
+from napari_plaque.classify.novelty import judge
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.prepare import PreparedArtery
 
 
 class Flag(NamedTuple):
-    kind: Literal["missing contrast", "missing coverage", "doubtful alignment", "other reference"]
+    """`contrast` is empty if the flag concerns no single one."""
+
+    kind: Literal[
+        "missing contrast",
+        "missing coverage",
+        "doubtful alignment",
+        "other reference",
+        "unlike training",
+    ]
     message: str
     contrast: str
     artery: str | None = None
     slices: Sequence[int] = ()
 
 
-def find_flags(exam: Exam, arteries: Sequence[PreparedArtery]) -> list[Flag]:
+def find_flags(
+    exam: Exam, arteries: Sequence[PreparedArtery], model: Model | None = None
+) -> list[Flag]:
     flags = [
         Flag("missing contrast", f"{name} is missing; the other contrasts were used.", name)
         for name in arteries[0].contrasts
@@ -34,7 +46,23 @@ def find_flags(exam: Exam, arteries: Sequence[PreparedArtery]) -> list[Flag]:
             if slices := prepared.doubtful_slices(name):
                 message = f"{name} may be misaligned at {artery.title} on {spell_slices(slices)}."
                 flags.append(Flag("doubtful alignment", message, name, artery.name, slices))
+        if model:
+            flags += _unlike_training(prepared, model)
     return flags
+
+
+def _unlike_training(prepared: PreparedArtery, model: Model) -> list[Flag]:
+    novelty, artery = judge(model.parameters, prepared.wall), prepared.artery
+    names = [prepared.contrasts[index] for index in novelty.contrasts]
+    odd = {f"{name} at {artery.title}": name for name in names}
+    if novelty.mixture and not names:
+        odd[f"The combination of contrasts at {artery.title}"] = ""
+    if novelty.thickness:
+        odd[f"The wall thickness of {artery.title}"] = ""
+    advice = "is unlike what the model was trained on. Check the tissue, and correct or retrain."
+    return [
+        Flag("unlike training", f"{what} {advice}", name, artery.name) for what, name in odd.items()
+    ]
 
 
 def spell_slices(slices: Iterable[int]) -> str:

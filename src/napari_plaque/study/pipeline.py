@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from napari_plaque.classify.contours import compete
+from napari_plaque.classify.classifier import Strokes, WallClassifier, learn
 from napari_plaque.classify.model import Model
-from napari_plaque.classify.teach import Belief, teach
-from napari_plaque.core.arrays import Floats, LabelArray
+from napari_plaque.classify.teach import Lesson
+from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess
@@ -60,29 +61,28 @@ class Pipeline:
     def segment(
         self, model: Model | None, edits: Edits = NO_EDITS, progress: Progress = SILENT
     ) -> Segmentation:
-        taught = [self._taught(artery, edits) for artery in self._arteries(edits)]
-        painted = np.setdiff1d(np.concatenate(taught), [0])
-        if model is None and len(painted) < 2:
-            raise NothingToLearnFrom(
-                "There is no model to classify with. Choose a model file (--model FILE, or "
-                "`model` in case.toml), or the starter model made from simulated data "
-                "(--model starter), or paint at least two tissues for it to learn from."
-            )
-        prepared = self.prepare_for(model, edits, progress.part(0, 0.7))
-        progress.report(0.7, "Classifying")
-        belief = None
-        if model:
-            belief = Belief(model.labels, [self._predict(model, each) for each in prepared])
-        if belief is None or (painted.size and self.exam.settings.learn_from_corrections):
-            belief = teach([each.wall for each in prepared], taught, belief)
-        pairs = list(zip(prepared, belief.probabilities, strict=True))
+        walls, lesson = self._learn(model, edits, progress.part(0, 0.85))
         arteries = [
-            ClassifiedArtery(
-                each, chances, compete(chances, each.wall.mask, each.wall.spacing, progress=part)
+            self._classify(prepared, classifier, lesson, part)
+            for (prepared, classifier), part in progress.part(0.85, 1, "Drawing contours").each(
+                walls
             )
-            for (each, chances), part in progress.part(0.85, 1, "Drawing contours").each(pairs)
         ]
-        return Segmentation(self.exam, edits, model, belief.labels, arteries)
+        return Segmentation(self.exam, edits, model, walls[0][1].labels(lesson), arteries)
+
+    def preview(
+        self, model: Model | None, edits: Edits, slice_index: int, progress: Progress = SILENT
+    ) -> LabelArray:
+        """One slice of the `prediction` that `segment` will give, without the work on the rest."""
+        walls, lesson = self._learn(model, edits, progress)
+        labels = np.zeros(self.exam.grid.shape[1:], dtype=np.uint8)
+        for prepared, classifier in walls:
+            slices, rows, columns = prepared.artery.window
+            index = slice_index - slices.start
+            if slices.start <= slice_index < slices.stop and prepared.wall.mask[index].any():
+                found = classifier.classify_slice(lesson, index)
+                labels[rows, columns][prepared.wall.mask[index]] = found
+        return labels
 
     def arteries(self, edits: Edits) -> list[Artery]:
         sides = {name: each.side for name, each in edits.notes.arteries.items() if each.side}
@@ -106,16 +106,47 @@ class Pipeline:
             )
         return walled
 
-    def _taught(self, artery: Artery, edits: Edits) -> LabelArray:
-        certain = edits.certain(artery)
-        tissues = self.exam.settings.tissues
-        if strange := set(np.unique(certain).tolist()) - {0, ARTIFACT, *tissues}:
-            raise PlaqueError(
-                f"The corrections hold label {min(strange)}, which is no tissue of this case. "
-                "Add it to [tissues] in case.toml, or erase it."
+    def _learn(
+        self, model: Model | None, edits: Edits, progress: Progress
+    ) -> tuple[list[tuple[PreparedArtery, WallClassifier]], Lesson | None]:
+        strokes = [self._strokes(artery, edits) for artery in self._arteries(edits)]
+        said = b"".join(labels for each in strokes for labels in each.values())
+        if model is None and np.count_nonzero(np.bincount(np.frombuffer(said, np.uint8))[1:]) < 2:
+            raise NothingToLearnFrom(
+                "There is no model to classify with. Choose a model file (--model FILE, or "
+                "`model` in case.toml), or the starter model made from simulated data "
+                "(--model starter), or paint at least two tissues for it to learn from."
             )
-        certain[artery.on_slices(edits.excluded_slices(artery))] = 0
-        return np.where(certain == ARTIFACT, np.uint8(0), certain)[artery.wall]
+        prepared = self.prepare_for(model, edits, progress.part(0, 0.7))
+        classifying = progress.part(0.7, 0.95, "Classifying")
+        classifiers = [self._classifier(model, *each) for each in classifying.each(prepared)]
+        lesson = None
+        if said and (model is None or self.exam.settings.learn_from_corrections):
+            work = partial(learn, classifiers, strokes, progress.part(0.95, 1))
+            lesson = self._keep("lesson", "", (classifiers, strokes), work)
+        return list(zip(prepared, classifiers, strict=True)), lesson
+
+    def _strokes(self, artery: Artery, edits: Edits) -> Strokes:
+        """Only slices with paint are read closely: a specimen has tens of millions of voxels."""
+        painted = np.zeros(len(artery.labels), dtype=bool)
+        for labels in (edits.corrections, edits.reviewed):
+            if labels is not None:
+                painted |= labels[artery.window[0]].max(axis=(1, 2)) > 0
+        strokes, excluded = {}, artery.on_slices(edits.excluded_slices(artery))
+        for index in np.flatnonzero(painted).tolist():
+            at = artery.window[0].start + index
+            window = (slice(at, at + 1), *artery.window[1:])
+            plane = replace(artery, window=window, labels=artery.labels[index : index + 1])
+            said = edits.certain(plane)[plane.wall]
+            said[said == ARTIFACT] = 0
+            if strange := set(np.unique(said[said > 0]).tolist()) - {*self.exam.settings.tissues}:
+                raise PlaqueError(
+                    f"The corrections hold label {min(strange)}, which is no tissue of this case. "
+                    "Add it to [tissues] in case.toml, or erase it."
+                )
+            if said.any() and not excluded[index]:
+                strokes[index] = said.tobytes()
+        return strokes
 
     def _prepare(
         self,
@@ -126,7 +157,8 @@ class Pipeline:
         progress: Progress,
     ) -> PreparedArtery:
         notes = edits.notes.on_artery(artery)
-        shape = (artery.window, artery.labels.tobytes(), contrasts, steps.model_dump())
+        outline = self._keep("outline", artery.name, artery, artery.labels.tobytes)
+        shape = (artery.window, outline, contrasts, steps.model_dump())
         automatic = self._keep(
             "alignment",
             artery.name,
@@ -134,27 +166,45 @@ class Pipeline:
             lambda: align_artery(self.exam, artery, contrasts, steps, progress.part(0, 0.5)),
         )
         shifts = {index: each.shifts for index, each in notes.slices.items() if each.shifts}
-        prepared = self._keep(
-            "images",
-            artery.name,
-            (shape, shifts, _Same(edits.fluid)),
-            lambda: prepare_artery(
-                artery, contrasts, automatic, notes, edits.fluid, steps, progress.part(0.5, 1)
-            ),
-        )
-        if np.isnan(prepared.wall.intensities).all():
-            raise PlaqueError(
-                f"No image has any signal at {artery.title}. Check that the images are not blank, "
-                "and that they and the mask come from one scan."
-            )
-        return prepared if prepared.artery.side == artery.side else replace(prepared, artery=artery)
 
-    def _predict(self, model: Model, prepared: PreparedArtery) -> Floats:
-        wall = prepared.wall
-        inputs = (_Same(model), _Same(wall))
-        return self._keep("model", prepared.artery.name, inputs, lambda: model.probabilities(wall))
+        def with_signal() -> PreparedArtery:
+            part = progress.part(0.5, 1)
+            prepared = prepare_artery(artery, contrasts, automatic, notes, edits.fluid, steps, part)
+            if all(np.isnan(image[prepared.wall.mask]).all() for image in prepared.wall.images):
+                raise PlaqueError(
+                    f"No image has any signal at {artery.title}. Check that the images are not "
+                    "blank, and that they and the mask come from one scan."
+                )
+            return prepared
+
+        found = self._keep("images", artery.name, (shape, shifts, _Same(edits.fluid)), with_signal)
+        if found.artery.side == artery.side:
+            return found
+        sided = found, artery.side
+        return self._keep("side", artery.name, sided, lambda: replace(found, artery=artery))
+
+    def _classifier(
+        self, model: Model | None, prepared: PreparedArtery, progress: Progress
+    ) -> WallClassifier:
+        work = partial(WallClassifier, prepared.wall, model, progress)
+        return self._keep("model", prepared.artery.name, (model, prepared), work)
+
+    def _classify(
+        self,
+        prepared: PreparedArtery,
+        classifier: WallClassifier,
+        lesson: Lesson | None,
+        progress: Progress,
+    ) -> ClassifiedArtery:
+        return self._keep(
+            "tissue",
+            prepared.artery.name,
+            (classifier, lesson),
+            lambda: ClassifiedArtery(prepared, *classifier.classify(lesson, progress)),
+        )
 
     def _keep(self, step: str, artery: str, inputs: object, make: Callable[[], Value]) -> Value:
+        """`inputs` are compared with ==, which is identity for arteries, models and the like."""
         kept = self._kept.get((step, artery))
         if kept is None or kept[0] != inputs:
             kept = self._kept[step, artery] = (inputs, make())

@@ -85,7 +85,7 @@ class Segmentation:
 
     @cached_property
     def flags(self) -> list[Flag]:
-        return find_flags(self.exam, [each.prepared for each in self.arteries])
+        return find_flags(self.exam, [each.prepared for each in self.arteries], self.model)
 
     @property
     def source(self) -> str:

@@ -1,0 +1,100 @@
+"""A wall with all that a stroke leaves unchanged, so that the next stroke is answered at once."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from napari_plaque.classify.contours import QUICK_ITERATIONS, compete
+from napari_plaque.classify.model import Model
+from napari_plaque.classify.surroundings import Slab
+from napari_plaque.classify.teach import Lesson, Voxels, join, teach
+from napari_plaque.classify.wall import Wall
+from napari_plaque.core.arrays import Floats, LabelArray
+from napari_plaque.core.progress import SILENT, Progress
+
+# By slice of the wall: one byte for each of its voxels, which is a label, or 0 if not painted.
+Strokes: TypeAlias = Mapping[int, bytes]
+SAMPLE_VOXELS = 1000
+PAINTED_PER_TISSUE_AND_SLICE = 200
+
+
+class Outcome(NamedTuple):
+    """One row per wall voxel: the posterior, and what the competing contours made of it."""
+
+    probabilities: Floats
+    memberships: Floats
+
+
+class WallClassifier:
+    """Works a slab at a time, so that one slice comes out exactly as in the whole."""
+
+    def __init__(self, wall: Wall, model: Model | None, progress: Progress = SILENT) -> None:
+        self.wall, self.model = wall, model
+        none = np.empty((wall.surroundings.slabs[-1].rows.stop, 0), dtype=np.float32)
+        self._prior = model.probabilities(wall, progress) if model else none
+        self._painted: dict[int, tuple[bytes, Voxels, LabelArray]] = {}
+
+    def labels(self, lesson: Lesson | None) -> list[int]:
+        return lesson.labels if lesson else self.model.labels if self.model else []
+
+    def classify(self, lesson: Lesson | None, progress: Progress = SILENT) -> Outcome:
+        shape = len(self._prior), len(self.labels(lesson))
+        # Tissue by tissue in memory, as they are computed and as they are read.
+        whole = Outcome(*(np.empty(shape, np.float32, order="F") for _ in Outcome._fields))
+        for slab, _ in progress.each(self.wall.surroundings.slabs):
+            for target, found in zip(whole, self._classify(slab, lesson), strict=True):
+                target[slab.rows] = found
+        return whole
+
+    def classify_slice(self, lesson: Lesson | None, index: int) -> LabelArray:
+        """The label of each wall voxel of one slice, which must have some."""
+        slab, rows = self.wall.surroundings.locate(index)
+        best = self._classify(slab, lesson).memberships[rows].argmax(axis=1)
+        return np.array(self.labels(lesson), dtype=np.uint8)[best]
+
+    @cached_property
+    def sample(self) -> Voxels:
+        """Spread evenly over the wall."""
+        slabs = self.wall.surroundings.spread_slabs
+        step = 1 + sum(slab.rows.stop - slab.rows.start for slab in slabs) // SAMPLE_VOXELS
+        return join([self._voxels(slab).chosen(slice(None, None, step)) for slab in slabs])
+
+    def painted(self, index: int, said: bytes) -> tuple[Voxels, LabelArray]:
+        """The painted voxels of a slice and their labels, thinned out where there are many."""
+        if (kept := self._painted.get(index)) is None or kept[0] != said:
+            labels = np.frombuffer(said, dtype=np.uint8)
+            groups = (np.flatnonzero(labels == each) for each in np.unique(labels[labels > 0]))
+            chosen = np.concatenate(
+                [group[:: 1 + len(group) // PAINTED_PER_TISSUE_AND_SLICE] for group in groups]
+            )
+            slab, rows = self.wall.surroundings.locate(index)
+            voxels = self._voxels(slab).chosen(rows.start + chosen)
+            kept = self._painted[index] = said, voxels, labels[chosen]
+        return kept[1:]
+
+    def _voxels(self, slab: Slab) -> Voxels:
+        return Voxels(*self.wall.surroundings.described(slab), self._prior[slab.rows])
+
+    def _classify(self, slab: Slab, lesson: Lesson | None) -> Outcome:
+        found = lesson.probabilities(self._voxels(slab)) if lesson else self._prior[slab.rows]
+        mask, spacing = self.wall.mask[slab.slices], self.wall.spacing
+        if self.model:
+            return Outcome(found, self.model.memberships(found, mask, spacing, self.labels(lesson)))
+        return Outcome(found, compete(found, mask, spacing, iterations=QUICK_ITERATIONS))
+
+
+def learn(
+    classifiers: Sequence[WallClassifier], strokes: Sequence[Strokes], progress: Progress = SILENT
+) -> Lesson:
+    """One lesson for all the arteries of a case, from the strokes on any of them."""
+    slices = [(number, *each) for number, own in enumerate(strokes) for each in own.items()]
+    voxels, said = [], []
+    for (number, index, labels), _ in progress.each(slices):
+        found = classifiers[number].painted(index, labels)
+        voxels.append(found[0])
+        said.append(found[1])
+    sample = join([each.sample for each in classifiers])
+    sample = sample.chosen(slice(None, None, 1 + len(classifiers) // 3))
+    return teach(join(voxels), np.concatenate(said), sample, classifiers[0].labels(None))
