@@ -68,7 +68,7 @@ def write(volume: Volume, path: Path, progress: Progress) -> None:
     header = new_header(grid.shape[::-1], data.dtype, affine)
     if not grid.anatomical:
         header["descrip"] = NO_ORIENTATION_NOTE
-    head = header.data.tobytes() + bytes(EXTENSION_FLAG_BYTES)
+    head = header.reshape(1).view(np.uint8).tobytes() + bytes(EXTENSION_FLAG_BYTES)
     packed = path.suffix.lower() == ".gz"
     with path.open("wb") as file:
         file.writelines(compress(head, data, "gzip", progress) if packed else [head, data.data])

@@ -113,7 +113,7 @@ def _nearest_quaternion(matrix: Floats) -> Floats:
     trace, skew = np.trace(matrix), (matrix - matrix.T)[[2, 0, 1], [1, 2, 0]]
     gain = np.block([[trace, skew], [skew[:, None], matrix + matrix.T - trace * np.eye(3)]])
     best = np.linalg.eigh(gain).eigenvectors[:, -1]
-    return np.asarray(best[1:] if best[0] >= 0 else -best[1:]) + 0.0
+    return np.asarray((best[1:] if best[0] >= 0 else -best[1:]) + 0.0)
 
 
 def _layout(version: int, order: str) -> np.dtype[np.void]:

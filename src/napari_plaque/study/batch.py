@@ -72,6 +72,7 @@ def run_batch(
     def report() -> None:
         progress.report(finished / max(len(cases), 1), f"{finished} of {len(cases)} cases")
 
+    outcomes: Generator[Outcome[Value], None, None]
     if scheduler:
         outcomes = on_cluster(attempt, cases, _failure, report, scheduler)
     elif min(jobs, len(cases)) > 1:

@@ -47,7 +47,7 @@ class ImportPlan:
 
     def corrected(self, pairs: Sequence[str]) -> "ImportPlan":
         """Apply choices written as "T1=5" or "T2=none"."""
-        plan, seen = self, set()
+        plan, seen = self, set[str]()
         for pair in (part for text in pairs for part in text.split(",") if part.strip()):
             contrast, _, key = (word.strip() for word in pair.partition("="))
             if not contrast or not key:

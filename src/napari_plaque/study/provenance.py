@@ -5,11 +5,13 @@ import json
 import os
 import platform
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
@@ -30,10 +32,9 @@ def read_step(case: Case, step: str) -> dict[str, Any]:
 
 
 def write_step(case: Case, step: str, facts: Mapping[str, Any]) -> None:
-    versions = {name: version(name) for name in ("napari-plaque", "numpy", "scipy")}
     record = _read(case) | {
         "format": PROVENANCE_FORMAT,
-        "versions": versions | {"python": platform.python_version()},
+        "versions": _versions(),
         step: facts,
     }
     write_text(case.results / "provenance.json", json.dumps(record, indent=2) + "\n")
@@ -113,6 +114,16 @@ def last_model(case: Case) -> Model | None:
             f"The model of the last run ({file or 'never saved'}) cannot be found. Choose a model."
         )
     return load_model(path)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {
+        "napari-plaque": version("napari-plaque"),
+        "numpy": np.__version__,
+        "scipy": scipy.__version__,
+        "python": platform.python_version(),
+    }
 
 
 def _edit_digests(edits: Edits) -> dict[str, str]:

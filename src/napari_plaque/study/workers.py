@@ -1,6 +1,7 @@
 """Where a batch runs. `report` is called while waiting, and cancels by raising."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -34,7 +35,7 @@ def on_processes(
     jobs: int,
 ) -> Generator[Result, None, None]:
     """Each process is a pool of its own, so its death costs only its item, which is tried again."""
-    from joblib.externals import loky
+    from joblib.externals import loky  # type: ignore[import-untyped]
 
     jobs = min(jobs, len(items))
     share = str(max(1, loky.cpu_count() // jobs))
@@ -67,6 +68,9 @@ def on_processes(
                 else:
                     waiting.appendleft((item, True))
     finally:
+        # A pool that is killed before it has passed its item on raises in its own thread.
+        while not all(future.running() or future.done() for future in running):
+            time.sleep(0.001)
         for pool in pools:
             pool.shutdown(kill_workers=bool(running))
 

@@ -1,0 +1,123 @@
+import gzip
+import shutil
+
+import numpy as np
+import pytest
+
+from napari_plaque import Cancelled, Case, Progress, Volume, read_volume
+from napari_plaque.study.import_plan import plan_import
+from napari_plaque.study.importing import import_case
+from tests.dicom_builder import PATIENT, write_series
+from tests.geometry import oblique_grid
+from tests.small_study import run_command
+
+GRID = oblique_grid((3, 8, 10))
+PLAIN = ("t1_tse", "t2_tse", "t1_tse post gd")
+
+
+def export(folder, descriptions=PLAIN, **attributes):
+    """Every voxel holds its series' number."""
+    for number, text in enumerate(descriptions, 1):
+        volume = Volume(np.full(GRID.shape, number, np.uint16), GRID)
+        write_series(folder / f"SE{number}", volume, number, text, **attributes)
+    return folder
+
+
+def series_in(case):
+    return {name: read_volume(path).data.max() for name, path in Case(case).image_files().items()}
+
+
+def test_an_export_becomes_a_case_with_no_trace_of_the_patient(tmp_path, capsys):
+    source = export(tmp_path / "in", ["t1_tse Quillfeather", "t2 PX770412 20190304", PLAIN[2]])
+    case = tmp_path / "study/s01"
+    assert run_command("import", source, case, "--visit", "baseline") == 0
+    assert series_in(case) == {"T1": 1, "T2": 2, "CET1": 3}
+    assert read_volume(case / "T1.nii.gz").grid.matches(GRID)
+    assert Case(case).settings.visit == "baseline"
+    assert [run_command("info", path) for path in (source, case, case.parent)] == [0, 0, 0]
+    files = [path for path in case.parent.rglob("*") if path.is_file()]
+    written = [(gzip.decompress if f.suffix == ".gz" else bytes)(f.read_bytes()) for f in files]
+    everything = b"".join([*written, "".join(capsys.readouterr()).encode()]).lower()
+    for word in "^".join(PATIENT.values()).lower().split("^"):
+        assert word.encode() not in everything
+
+
+def test_a_pseudonym_follows_the_patient_within_one_study_only(tmp_path):
+    def subject(case, **attributes):
+        source = export(tmp_path / "in" / case, PLAIN[:1], **attributes)
+        return import_case(plan_import(source), tmp_path / case).case.subject
+
+    first = subject("a/1")
+    assert subject("a/2", StudyDate="20210101", PatientName="QUILLFEATHER^Z") == first
+    assert len({first, subject("a/3", PatientID="PX770413"), subject("b/1")}) == 3
+    assert subject("a/4", PatientID="ANON", PatientName="Anonymous", PatientBirthDate=None) == "4"
+    (tmp_path / "a/.pseudonym-key").unlink()
+    (note,) = import_case(plan_import(tmp_path / "in/a/1"), tmp_path / "a/5").notes
+    assert "was missing" in note
+
+
+def test_corrections_are_remembered_for_the_study(tmp_path):
+    first = export(tmp_path / "1", ["wall a", "wall b", "t2_tse"])
+    assert (
+        run_command("import", first, tmp_path / "s/1", "--map", "t1w=2", "Wall=1", "T2=none") == 0
+    )
+    assert series_in(tmp_path / "s/1") == {"T1": 2, "Wall": 1}
+    second = export(tmp_path / "2", ["wall b", "other", "wall a"], PatientID="77")
+    assert run_command("import", second, tmp_path / "s/2") == 0
+    assert series_in(tmp_path / "s/2") == {"T1": 1, "Wall": 3}
+
+
+def test_a_doubtful_cet1_waits_for_one_confirmation_per_study(tmp_path, capsys):
+    source = export(tmp_path / "in", ["t1_tse", "t2_tse", "t1_tse"])
+    assert run_command("import", source, tmp_path / "s/1") == 2
+    assert "--map CET1=3" in capsys.readouterr().err and not (tmp_path / "s").exists()
+    assert run_command("import", source, tmp_path / "s/1", "--map", "CET1=3") == 0
+    assert run_command("import", source, tmp_path / "s/2") == 0
+    assert series_in(tmp_path / "s/2") == {"T1": 1, "T2": 2, "CET1": 3}
+
+
+def test_a_t1_that_may_follow_gadolinium_is_doubted(tmp_path):
+    assert list(plan_import(export(tmp_path / "a", ["t1"], ContrastBolusAgent="Gd")).doubts) == [
+        "T1"
+    ]
+    assert not plan_import(export(tmp_path / "b", ContrastBolusAgent="Gd")).doubts
+    # One exam's repeat for motion must not make every later exam's CET1 its T1.
+    twice = export(tmp_path / "c", ["t1", "t1"])
+    import_case(plan_import(twice).choose("T1", "2"), tmp_path / "s/1")
+    assert list(plan_import(twice, tmp_path / "s").doubts) == ["T1"]
+
+
+def test_images_are_never_overwritten_or_mixed_with_another_patients(tmp_path, capsys):
+    source, case = export(tmp_path / "in"), tmp_path / "s/1"
+    assert run_command("import", source, case, "--map", "T2=none") == 0
+    assert run_command("import", source, case, "--map", "T1=2") == 2
+    assert "never overwritten" in capsys.readouterr().err
+    other = export(tmp_path / "other", ["t2_tse"], PatientID="B2")
+    assert run_command("import", other, case) == 2
+    assert "another patient" in capsys.readouterr().err
+    assert run_command("import", source, case, "--map", "T1=none,CET1=none") == 0
+    assert series_in(case) == {"T1": 1, "T2": 2, "CET1": 3}
+    shutil.move(other, source)
+    assert run_command("import", source, tmp_path / "s/2") == 2
+    assert run_command("import", source, tmp_path / "s/2", "--map", "T1=1.1", "T2=1.2") == 2
+    assert "different patients" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("pairs", ["T1", "T1=9", "../T1=1", "vessel=1", "T1=1,T2=1", "T1=1,t1w=2"])
+def test_bad_choices_write_nothing(tmp_path, pairs):
+    assert run_command("import", export(tmp_path / "in"), tmp_path / "s/1", "--map", pairs) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+def test_a_cancelled_import_leaves_no_half_case(tmp_path):
+    case = tmp_path / "s/1"
+    progress = Progress(is_cancelled=(case / "T2.nii.gz").exists)
+    with pytest.raises(Cancelled):
+        import_case(plan_import(export(tmp_path / "in")), case, progress=progress)
+    assert not case.exists()
+
+
+def test_folders_named_for_patients_are_not_listed_as_cases(tmp_path, capsys):
+    write_series(tmp_path / "Quillfeather/T1", Volume(np.ones(GRID.shape, np.uint16), GRID))
+    assert run_command("info", tmp_path) == 0
+    assert (out := capsys.readouterr().out).startswith("DICOM") and "Quill" not in out
