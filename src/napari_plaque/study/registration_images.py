@@ -144,7 +144,7 @@ class Side:
         given = np.array(points, dtype=float, ndmin=2)
         is_volume = isinstance(self.image, Volume)
         if given.shape[-1] == ndim == 2:
-            return given * self.spacing[:2]
+            return np.asarray(given * self.spacing[:2])
         if given.shape[-1] != 2 + is_volume:
             wanted = "x,y,z in patient mm" if is_volume else "x,y in pixels"
             kind = "a volume" if is_volume else "a picture"
