@@ -1,10 +1,6 @@
-"""List a simulated export of 3,000 DICOM files, against SimpleITK listing and sorting it.
+"""List a simulated export of 3,000 DICOM files, against SimpleITK listing and sorting it."""
 
-Run from the project's folder: python -m benchmarks.dicom_listing
-"""
-
-import sys
-import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +9,7 @@ import SimpleITK as sitk
 from pydicom import Dataset, uid
 from pydicom.datadict import DicomDictionary
 
+from benchmarks.harness import Row, command, timed
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.series import list_series
 from tests.dicom_builder import slice_datasets
@@ -20,7 +17,6 @@ from tests.geometry import oblique_grid
 
 SERIES, SLICES = 20, 150
 ROUNDS = 3
-TARGET_RATIO = 2
 
 
 def vendor_header(rng):
@@ -78,26 +74,25 @@ def simpleitk(export):
     ]
 
 
-def cpu_seconds(lister, export):
-    start = time.process_time()
-    listed = lister(export)
-    seconds = time.process_time() - start
-    assert [len(files) for files in listed] == [SLICES] * SERIES
-    return seconds
+def whole(listed):
+    return f"{sum(len(files) == SLICES for files in listed)} of {SERIES} series whole"
 
 
-def main():
-    ratios = []
+def run():
     with TemporaryDirectory() as scratch:
         exports = {"one folder": Path(scratch, "flat"), "folder per series": Path(scratch, "tree")}
         write_exports(*exports.values())
         for layout, export in exports.items():
-            rounds = [[cpu_seconds(f, export) for f in (ours, simpleitk)] for _ in range(ROUNDS)]
-            own, other = np.min(rounds, axis=0)
-            ratios.append(other / own)
-            print(f"{layout}: {own:.2f} s, SimpleITK {other:.2f} s of CPU, ratio {ratios[-1]:.1f}")
-    return int(min(ratios) < TARGET_RATIO)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            size = f"{SERIES * SLICES:,} simulated files, {layout}"
+            own, other = (timed(partial(lister, export), ROUNDS) for lister in (ours, simpleitk))
+            yield Row(
+                "List DICOM",
+                "Python",
+                size,
+                own,
+                whole(own.value),
+                "SimpleITK",
+                other,
+                whole(other.value),
+            )
+        yield Row("List DICOM", "command", size, timed(partial(command, "info", export), ROUNDS))

@@ -1,12 +1,13 @@
 """How long a huge slide and a huge micro-CT stack take to show, and how much memory.
 
-    xvfb-run -a -s "-screen 0 1600x1000x24" python benchmarks/large_images.py
+It needs a display, such as that of xvfb-run.
 
 Both are simulated: the slide repeats one JPEG tile, and the stack links one PNG. Each is measured
 in a fresh process with the viewer already open, from before the reader is imported until the
 canvas is drawn. Memory is the peak of the whole process, napari included.
 """
 
+import json
 import math
 import resource
 import subprocess
@@ -17,11 +18,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.harness import Row, Timing
+
 SLIDE_SIDE = 50_000
 STACK_SIDE = 2_000
 TILE = 256
-TIME_LIMIT_S = 2
-MEMORY_LIMIT_MB = 1000
 
 
 def texture(*shape: int) -> np.ndarray:
@@ -58,12 +59,12 @@ def make_stack(folder: Path) -> Path:
     return stack
 
 
-def show(path: Path) -> bool:
+def show(path: Path) -> tuple[float, float, float]:
     import napari
 
     viewer = napari.Viewer()
     viewer.screenshot(flash=False)
-    start, start_cpu = time.perf_counter(), time.process_time()
+    start = time.perf_counter()
     if path.is_dir():
         from napari_plaque.io.stacks import open_stack
 
@@ -74,7 +75,7 @@ def show(path: Path) -> bool:
 
         viewer.add_image(open_picture(path).levels, multiscale=True, rgb=True)
     canvas = viewer.screenshot(flash=False)
-    seconds, cpu_seconds = time.perf_counter() - start, time.process_time() - start_cpu
+    seconds = time.perf_counter() - start
     assert canvas[len(canvas) // 2, :, :3].max() > 50, "nothing was drawn"
 
     start = time.perf_counter()
@@ -86,21 +87,22 @@ def show(path: Path) -> bool:
     move_seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
-    print(
-        f"{path.name}: shown in {seconds:.2f} s ({cpu_seconds:.2f} s of CPU), "
-        f"another view in {move_seconds:.2f} s, peak {megabytes:.0f} MB"
-    )
     viewer.close()
-    return seconds <= TIME_LIMIT_S and megabytes <= MEMORY_LIMIT_MB
+    return seconds, move_seconds, megabytes
 
 
-def main() -> int:
-    if len(sys.argv) > 1:
-        return int(not show(Path(sys.argv[1])))
+def run():
+    inputs = {
+        f"simulated slide, {SLIDE_SIDE:,}²": make_slide,
+        f"simulated micro-CT, {STACK_SIDE:,}³": make_stack,
+    }
     with tempfile.TemporaryDirectory() as folder:
-        paths = [make(Path(folder)) for make in (make_slide, make_stack)]
-        return int(any([subprocess.call([sys.executable, __file__, path]) for path in paths]))  # noqa: C419
+        for size, make in inputs.items():
+            line = [sys.executable, "-m", "benchmarks.large_images", make(Path(folder))]
+            first, next_view, megabytes = json.loads(subprocess.check_output(line).splitlines()[-1])
+            yield Row("Show a large image", "widget", size, Timing(first, megabytes))
+            yield Row("Zoom in or step a slice", "widget", size, Timing(next_view, megabytes))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    print(json.dumps(show(Path(sys.argv[1]))))
