@@ -167,6 +167,10 @@ def test_it_says_when_the_cases_own_mask_wins_and_out_leaves_the_case_alone(neck
     assert len(json.loads((tmp_path / "out/provenance.json").read_text())["trace"]["clicks"]) == 1
 
 
+def test_dark_bone_that_passes_for_a_lumen_is_unsure_throughout(case):
+    assert "slices 0-4; unsure, so check slices 0-4" in run("trace", case, "--at", 85, 130, 1)
+
+
 def test_flipped_oblique_storage_gives_the_same_outline(neck, case):
     index, row, column = voxel(neck, "left")
     plain = read_labels(trace(case, [(column, row, index)]).file).volume
@@ -187,7 +191,7 @@ def test_flipped_oblique_storage_gives_the_same_outline(neck, case):
         (("--at", 5, "x", 1), "needs three numbers"),
         (("--at", 5, -5, 1), "point 5 -5 1 lies outside T1"),
         (("--at", 5, "nan", 1), "lies outside T1"),
-        (("--at", 85, 130, 1), "s01: point 85 130 1: No lumen"),
+        (("--at", 20, 130, 1), "s01: point 20 130 1: No lumen"),
     ],
 )
 def test_bad_points_are_explained_and_write_nothing(case, words, message):

@@ -150,7 +150,8 @@ def _artery_at(arteries: Sequence[Artery], voxel: tuple[int, int, int]) -> Arter
     def gap_mm(artery: Artery) -> float:
         index = min(artery.slices, key=lambda at: abs(at - voxel[0]))
         start, spacing = window_start(artery.window), artery.grid.spacing
-        offsets = np.argwhere(artery.labels[index - start[0]]) + start[1:] - voxel[1:]
+        labels = artery.labels[index - start[0]]
+        offsets = np.argwhere(labels | drawn_lumen(labels)) + start[1:] - voxel[1:]
         stray = min(STRAY_PER_SKIPPED_MM * abs(index - voxel[0]) * spacing[0], MAX_STRAY_MM)
         return float(np.linalg.norm(offsets * spacing[1:], axis=1).min() - stray)
 

@@ -9,7 +9,12 @@ from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.contrasts import contrast_name
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.vessel.tracing.lumen import outline_lumen
-from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highest_place
+from napari_plaque.vessel.tracing.masks import (
+    distance_from,
+    distance_to,
+    highest_place,
+    signed_distance,
+)
 
 BLACK_BLOOD = ("T1", "T2", "PD", "MPRAGE")
 # A lumen is at least this many times darker or brighter than its wall.
@@ -22,6 +27,8 @@ LEAST_CLOSURE = 0.8
 SEARCH_MM = 2.5
 MISS_MM = 0.5
 LEAST_MM2 = 2.0
+# The widest disc within a lumen fills at least this share of it, even at the fork.
+LEAST_DISC_SHARE = 0.35
 
 
 def clicked_lumen(signal: Floats, pixel: Floats, point: Floats, contrast: str) -> Mask:
@@ -41,7 +48,9 @@ def clicked_lumen(signal: Floats, pixel: Floats, point: Floats, contrast: str) -
             if (level < 1.3 * wall) if bright else (level > 0.7 * wall):
                 continue
             for lumen in _candidates((signal - wall) / (level - wall), away, pixel):
-                if _ratio(signal, lumen, pixel, bright) >= needed[bright]:
+                # Noise and bone make small spots too, so a small lumen must be clearer.
+                caution = 1 + LEAST_MM2 / (lumen.sum() * pixel.prod())
+                if _ratio(signal, lumen, pixel, bright) >= caution * needed[bright]:
                     return lumen
     raise PlaqueError(
         f"No lumen was found at that point on {contrast}. Click in the middle of the artery's "
@@ -59,10 +68,16 @@ def _candidates(blood: Floats, away: Floats, pixel: Floats) -> Iterator[Mask]:
             if (
                 lumen.is_tubular
                 and lumen.closure >= LEAST_CLOSURE
-                and lumen.mask.sum() * pixel.prod() >= LEAST_MM2
+                and _is_plump(lumen.mask, pixel)
                 and away[lumen.mask].min() <= MISS_MM
             ):
                 yield lumen.mask
+
+
+def _is_plump(mask: Mask, pixel: Floats) -> bool:
+    """Unlike a speck, or a dark strip of bone or fascia."""
+    area, radius = mask.sum() * pixel.prod(), -signed_distance(mask, pixel).min()
+    return bool(area >= LEAST_MM2 and np.pi * radius**2 >= LEAST_DISC_SHARE * area)
 
 
 def core_and_lining(lumen: Mask, pixel: Floats) -> tuple[Mask, Mask]:

@@ -22,8 +22,6 @@ REACH_MM = 15.0
 THINNEST_MM = 0.6
 # By round, the weights of an edge, of a fall in likeness to wall, and of enclosing what looks like
 # wall. The first round knows the wall only from the band beside the lumen, so it trusts edges.
-BRIGHT = 99.0
-NEAR = 0.6
 ROUNDS = ((1.0, 0.5, 0.0), (0.5, 1.0, 0.15), (0.5, 1.0, 0.15))
 DRAWN_WEIGHTS = (0.0, 3.0, 0.0)
 DRAWN_TRUST = 4.0
@@ -130,10 +128,10 @@ def _fan(signals: Floats, to_lumen: Floats, pixel: Floats, disc: Disc) -> _Fan:
     clear = away > 1.5
     usual = np.median(np.abs(slopes[:, clear]), axis=1) if clear.any() else np.ones(len(slopes))
     power = np.square(slopes / (1.5 * usual[:, None, None] + 0.02))
-    # Close to the lumen its own border outshines everything; only a fall in signal counts there.
-    power *= np.where(
-        (slopes > 0) & ((tables < BRIGHT) | (away < NEAR)), (away - 0.9) / 0.4, 1
-    ).clip(0, 1)
+    # Close to the lumen its own border outshines everything; only a fall in signal counts there,
+    # or a rise above soft tissue, as into fat that was not suppressed.
+    into_fat = (tables > 1.05) & (away > THINNEST_MM)
+    power *= np.where((slopes > 0) & ~into_fat, (away - 0.9) / 0.4, 1).clip(0, 1)
     power *= np.where((tables[:, :, :1] > 1.3) & (slopes < 0), (away - 1.1) / 0.4, 1).clip(0, 1)
     strength = np.sqrt(power.sum(axis=0) / max(np.count_nonzero(usual), 1))
     # Where a ray runs on into the other branch, this one has no outer border of its own.
