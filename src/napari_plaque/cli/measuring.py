@@ -1,5 +1,77 @@
-"""Commands."""
+"""The commands that turn labels into tables and a report."""
 
-from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+
+from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, follow
+
+Labels = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Tissue labels; for a study, their name in each case. Default: results/tissue.nii.gz.",
+    ),
+]
+
+
+def measure(
+    path: CasesPath,
+    labels: Labels = None,
+    out: OutFolder = None,
+    force: Force = False,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write the measures of each slice and artery."""
+    from napari_plaque.study.measuring import measure_study, study_results
+
+    outcomes = follow(
+        lambda progress: measure_study(
+            path, labels, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
+        ),
+        lambda case, summary: summary,
+    )
+    if folder := study_results(path, out):
+        typer.echo(f"The study's tables are in {folder}; columns.csv explains them.")
+    finish(outcomes)
+
+
+def report(
+    path: CasesPath,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The report to write.")],
+    labels: Labels = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where segment wrote with --out DIR.")
+    ] = None,
+    details: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Cases to show with pictures and slice tables.")
+    ] = 40,
+    force: Force = False,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write one HTML file with pictures, plots, tables and methods."""
+    from napari_plaque.report.study import report_study
+
+    outcomes = follow(
+        lambda progress: report_study(
+            path,
+            out,
+            labels,
+            results=results,
+            details=details,
+            force=force,
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+        ),
+        lambda case, summary: summary,
+    )
+    if not all(outcome.reason for outcome in outcomes):
+        typer.echo(f"Wrote {out}")
+    finish(outcomes)
+
+
+COMMANDS = (measure, report)

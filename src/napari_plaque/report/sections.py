@@ -1,0 +1,6 @@
+def section_files(case):
+    return []
+
+
+def describe_sections(case, pictures):
+    return None

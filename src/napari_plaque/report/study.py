@@ -1,0 +1,120 @@
+"""One self-contained HTML file for a case or a study."""
+
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from markupsafe import Markup
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import atomic_write
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.report.case import CasePart, is_current, make_part, stored_part
+from napari_plaque.report.pages import template
+from napari_plaque.report.summary import summarize
+from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.study.case import Case, find_cases, named_path
+from napari_plaque.study.measuring import locate_labels, without_paths
+
+DETAILED_CASES = 40
+# Slices shown of each artery.
+PICTURES_IN_CASE = 16
+PICTURES_IN_STUDY = 3
+
+
+def report(
+    path: str | Path,
+    out: str | Path,
+    labels: str | Path | None = None,
+    *,
+    results: str | Path | None = None,
+    progress: Progress = SILENT,
+) -> Path:
+    """Write the report. A case that fails is named in it; if all do, that is an error."""
+    reasons = [
+        each.reason for each in report_study(path, out, labels, results=results, progress=progress)
+    ]
+    if all(reasons):
+        raise PlaqueError(reasons[0])
+    return Path(out)
+
+
+def report_study(
+    path: str | Path,
+    out: str | Path,
+    labels: str | Path | None = None,
+    *,
+    results: str | Path | None = None,
+    details: int = DETAILED_CASES,
+    force: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress = SILENT,
+) -> Generator[Outcome[str], None, None]:
+    """Yield each case as it is ready, then write `out`. The first `details` cases get pictures."""
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise PlaqueError(f"{out} is no name for a report. Give one that ends in .html.")
+    cases = find_cases(path, results and named_path(results))
+    located = locate_labels(labels, cases)
+    count = PICTURES_IN_CASE if len(cases) == 1 else PICTURES_IN_STUDY
+    pictures = {case.name: count for case in cases[:details]}
+    batch = run_batch(
+        partial(_make, labels=located, pictures=pictures),
+        cases,
+        skip=None if force else partial(_is_current, labels=located, pictures=pictures),
+        jobs=jobs,
+        scheduler=scheduler,
+        progress=progress.part(0, 0.9),
+    )
+    failures = {}
+    # The parts wait on disk, so that memory does not grow with the study.
+    with TemporaryDirectory() as folder, closing(batch):
+        waiting = {case.name: Path(folder, f"{at}.json") for at, case in enumerate(cases)}
+        for outcome in batch:
+            case = outcome.case
+            if part := None if outcome.reason else outcome.value or stored_part(case):
+                waiting[case.name].write_text(part.model_dump_json(), encoding="utf-8")
+            else:
+                failures[case.name] = without_paths(outcome.reason, case)
+                del waiting[case.name]
+            yield Outcome(case, outcome.status, f"{case.name}: ready.", outcome.reason)
+        if waiting:
+            title = named_path(path).name
+            _write(Path(out), title, waiting, failures, progress.part(0.9, 1, "Writing the report"))
+
+
+def _make(
+    case: Case, *, labels: Path | None, pictures: Mapping[str, int], progress: Progress
+) -> CasePart:
+    return make_part(case, labels, pictures.get(case.name, 0), progress)
+
+
+def _is_current(case: Case, labels: Path | None, pictures: Mapping[str, int]) -> bool:
+    return is_current(case, labels, pictures.get(case.name, 0))
+
+
+def _write(
+    out: Path,
+    title: str,
+    waiting: Mapping[str, Path],
+    failures: Mapping[str, str],
+    progress: Progress,
+) -> None:
+    def read(name: str) -> CasePart:
+        return CasePart.model_validate_json(waiting[name].read_bytes())
+
+    summary = summarize(list(waiting), read, progress.part(0, 0.8))
+    page = template("report.html").stream(
+        title=title,
+        is_study=len(waiting) + len(failures) > 1,
+        version=version("napari-plaque"),
+        summary=summary,
+        failures=sorted(failures.items()),
+        # The case's template has escaped these already.
+        parts=((at, Markup(read(name).html)) for name, at in summary.anchors.items()),
+    )
+    with atomic_write(out) as draft:
+        page.dump(str(draft), encoding="utf-8")
