@@ -33,5 +33,10 @@ def _fit(features: Floats, classes: Array, progress: Progress, *, linear: bool) 
     return fit_sums(sums, np.arange(features.shape[1]), linear=linear)
 
 
-LDA = Method(compute_features, partial(_fit, linear=True), score, slab_features)
-QDA = Method(compute_features, partial(_fit, linear=False), score, slab_features)
+# The paper labels each voxel on its own, without contours.
+LDA = Method(
+    compute_features, partial(_fit, linear=True), score, slab_features, contour_iterations=0
+)
+QDA = Method(
+    compute_features, partial(_fit, linear=False), score, slab_features, contour_iterations=0
+)

@@ -28,7 +28,7 @@ AlignMethod = Literal["shift", "edges", "rigid", "none"]
 BiasMethod = Literal["coil", "n4", "none"]
 NormalizeMethod = Literal["median", "fluid", "zscore", "none"]
 
-_EX_VIVO_PREPROCESS = {"align": "none", "bias": "n4", "normalize": "fluid"}
+_EX_VIVO_PREPROCESS = {"align": "none", "bias": "n4", "normalize": "fluid", "n4_smoothness_mm": 8}
 
 
 class Table(BaseModel):

@@ -49,7 +49,7 @@ def rank_subsets(tallies: Mapping[tuple[str, ...], Tally]) -> Table:
     for subset, tally in tallies.items():
         true, found = tally.areas
         r2 = area_r2(true, found, draw_subjects(len(tally.subjects))[:, tally.owners])
-        held = np.flatnonzero(true.any(axis=0))
+        held = np.flatnonzero(true.any(axis=0)).tolist()
         rows.append(
             {"contrasts": " + ".join(subset), "count": len(subset), "subset": subset}
             | {f"{slug(tally.tissues[index])}_area_r2": r2[0, index] for index in held}

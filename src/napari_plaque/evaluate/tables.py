@@ -70,7 +70,7 @@ def score_rows(tally: Tally) -> Iterator[Row]:
 def makeup_rows(tally: Tally) -> Iterator[Row]:
     """How much of each tissue the truth holds, and on how many slices."""
     areas = tally.areas[0]
-    for index in np.flatnonzero(areas.any(axis=0)):
+    for index in np.flatnonzero(areas.any(axis=0)).tolist():
         yield {
             "tissue": tally.tissues[index],
             "percent_of_wall": 100 * areas[:, index].sum() / areas.sum(),

@@ -1,5 +1,7 @@
 """Smooth fields are estimated on coarse cells and spread back over the voxels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats
@@ -19,15 +21,31 @@ class Cells:
     def average(self, voxels: Array) -> Floats:
         return _along_axes(self._averages, voxels)
 
-    def average_known(self, voxels: Floats) -> Floats:
-        """NaN where most of a cell is missing."""
-        known = np.isfinite(voxels)
+    def average_known(self, voxels: Floats, least_share: float = 0.6) -> Floats:
+        """NaN where too much of a cell is missing."""
+        if (known := np.isfinite(voxels)).all():
+            return self.average(voxels)
         share = self.average(known)
         total = self.average(np.where(known, voxels, 0))
-        return np.where(share > 0.6, total / np.maximum(share, 0.6), np.nan)
+        return np.where(share > least_share, total / np.maximum(share, least_share), np.nan)
 
     def spread(self, cells: Floats) -> Floats:
         return _along_axes(self._spreads, cells)
+
+
+class Field(NamedTuple):
+    """A bias field, kept as its logarithm on cells: a specimen's voxels would take gigabytes."""
+
+    cells: Cells
+    logs: Floats
+
+    @classmethod
+    def flat(cls, shape: tuple[int, ...]) -> "Field":
+        return cls(Cells(shape, np.ones(3), np.inf), np.zeros((1, 1, 1), dtype=np.float32))
+
+    def on_voxels(self) -> Floats:
+        spread = self.cells.spread(self.logs)
+        return np.exp(spread, out=spread)
 
 
 def _overlaps(cells: int, voxels: int) -> Floats:

@@ -10,7 +10,7 @@ from scipy import fft
 
 from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.intensity.cells import Cells
+from napari_plaque.intensity.cells import Cells, Field
 from napari_plaque.intensity.magnitude import log_of_tissue
 
 SIGMA = 0.3
@@ -26,7 +26,7 @@ def estimate_coil_profile(
     smoothness_mm: float,
     ignore: Mask | None = None,
     progress: Progress = SILENT,
-) -> Floats:
+) -> Field:
     """The profile that multiplies all of `images` (contrast first). λ is 1 / smoothness²."""
     shape = images.shape[1:]
     size_mm = max(SAMPLE_MM, (np.prod(shape) * spacing.prod() / MAX_SAMPLES) ** (1 / 3))
@@ -36,7 +36,7 @@ def estimate_coil_profile(
         logs[:, samples.average(ignore) > 0.1] = np.nan
     logs = logs[np.isfinite(logs).any(axis=(1, 2, 3))]
     if not logs.size:
-        return np.ones(shape, dtype=np.float32)
+        return Field.flat(shape)
     known = np.isfinite(logs)
     logs = np.nan_to_num(logs - np.nanmedian(logs, axis=(1, 2, 3), keepdims=True))
 
@@ -61,7 +61,7 @@ def estimate_coil_profile(
     profile = plane + cells.spread(bend)
     in_tissue = profile[known.any(axis=0)]
     profile = profile.clip(in_tissue.min(), in_tissue.max()) - np.median(in_tissue)
-    return np.asarray(np.exp(samples.spread(profile)))
+    return Field(samples, profile)
 
 
 def _fit_plane(weight: Floats, weighted: Floats, spacing: Floats) -> Floats:

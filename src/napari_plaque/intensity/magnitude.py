@@ -2,16 +2,24 @@
 
 import numpy as np
 
-from napari_plaque.core.arrays import Floats
+from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 
 # Interpolation leaves a few negative voxels in a magnitude image; a signed map has many.
 SIGNED_SHARE = 0.05
 AIR_SHARE_OF_BRIGHT = 0.08
+SAMPLE_VOXELS = 1_000_000
+
+
+def thinned(image: Array) -> Array:
+    """Evenly spread slices, enough for a statistic of the whole."""
+    step = 1 + image.size // SAMPLE_VOXELS
+    return image[min(step, len(image)) // 2 :: step]
 
 
 def require_magnitude(image: Floats, name: str, setting: str, remedy: str) -> None:
-    sample = image[np.isfinite(image)]
+    sample = thinned(image)
+    sample = sample[np.isfinite(sample)]
     negative = sample[sample < 0]
     if negative.size > SIGNED_SHARE * sample.size and -negative.mean() > 0.05 * sample.std():
         raise PlaqueError(

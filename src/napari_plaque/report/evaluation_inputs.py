@@ -99,7 +99,7 @@ def plot_intensity(model: Model) -> Figure:
     """Liu's Fig. 4a, for each pair of three contrasts. The model is MEPPS or Parzen."""
     card = model.card
     shown = sorted(card.contrasts, key=lambda name: name not in LIU_CONTRASTS)[:3]
-    pairs = list(combinations(shown, 2)) or [(shown[0],)]
+    pairs = list(combinations(shown, min(len(shown), 2)))
     title = "Probability of each tissue, given intensity"
     figure, axes = panels(title, card.trained_on.simulated, len(pairs), (3.1, 3.3))
     names, colors = [card.tissues[each] for each in model.labels], colors_by_name(card.tissues)
@@ -133,7 +133,9 @@ def plot_morphology(model: Model) -> Figure:
     figure, axes = panels(title, card.trained_on.simulated, len(maps))
     for each, number, chances in zip(axes, model.labels, maps, strict=True):
         box = (0.0, span, 0.0, span)
-        image = each.imshow(chances.T, "inferno", vmin=0, vmax=1, origin="lower", extent=box)
+        image = each.imshow(
+            chances.T, "inferno", vmin=0, vmax=1, origin="lower", extent=box, aspect="auto"
+        )
         label(each, "Wall thickness (mm)", "Distance to lumen (mm)", card.tissues[number])
     figure.colorbar(image, ax=axes, shrink=0.6).ax.tick_params(labelsize=SMALL)
     return figure

@@ -112,7 +112,7 @@ def plot_volumes(result: Evaluation, method: str, suffix: str = "") -> Figure:
         mean, sd = row["volume_difference_percent"], row["volume_difference_sd"]
         mark_limits(each, mean, ())
         spread = f" ± {sd:.1f}" if np.isfinite(sd) else ""
-        title = f"{row['tissue']}\n{mean:+.1f}{spread}%"
+        title = f"{row['tissue']}\n" + f"{mean:+.1f}{spread}%".replace("-", "−")
         label(each, "True volume (% of wall)", "Predicted − true (% of wall)", title)
     return figure
 

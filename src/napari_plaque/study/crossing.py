@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_plaque.classify.contours import compete
+from napari_plaque.classify.classifier import WallClassifier
 from napari_plaque.classify.model import Model
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
@@ -144,8 +144,8 @@ class Crossing:
 def predict(model: Model, wall: Wall, progress: Progress = SILENT) -> tuple[Array, Floats]:
     """What `segment` gives an uncorrected wall, by place in the list of tissues."""
     columns = np.searchsorted(sorted(model.card.tissues), model.labels)
-    found = model.probabilities(wall)
-    best = compete(found, wall.mask, wall.spacing, progress=progress).argmax(axis=1)
+    classifier = WallClassifier(wall, model, progress.part(0, 0.6))
+    found, memberships = classifier.classify(None, progress.part(0.6, 1))
     probabilities = np.zeros((len(found), len(model.card.tissues)), dtype=np.float32)
     probabilities[:, columns] = found
-    return columns[best], probabilities
+    return columns[memberships.argmax(axis=1)], probabilities

@@ -8,11 +8,12 @@ import numpy as np
 
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Floats, LabelArray, Mask, Window
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess
 from napari_plaque.core.windows import grow, relative, window_between, window_start, window_stop
 from napari_plaque.intensity.bias import estimate_bias
-from napari_plaque.intensity.normalize import normalize
+from napari_plaque.intensity.normalize import find_fluid, normalize
 from napari_plaque.study.alignment import Alignment, align, with_nudges
 from napari_plaque.study.edits import ArteryNotes
 from napari_plaque.study.exam import Exam
@@ -88,20 +89,29 @@ def prepare_artery(
     region = _region_window(artery, steps.region_mm)
     alignments = with_nudges(automatic, notes, region)
     sampling = progress.part(0, 0.3, f"Correcting {artery.title}")
-    aligned = {name: alignments[name].sample(part) for name, part in sampling.each(alignments)}
+    images = {name: alignments[name].sample(part) for name, part in sampling.each(alignments)}
     vessel = artery.labels_in(region) > 0
     spacing = artery.grid.spacing
     smoothness_mm = steps.n4_smoothness_mm if steps.bias == "n4" else steps.coil_smoothness_mm
     # The plaque takes no part in the fit, or the field would follow it and erase its contrast.
     bias = estimate_bias(
-        aligned, spacing, steps.bias, smoothness_mm, vessel, progress.part(0.3, 0.9)
+        images, spacing, steps.bias, smoothness_mm, vessel, progress.part(0.3, 0.8)
     )
-    square = _squares(artery, region, steps.region_mm)
-    marked = None if fluid is None else fluid[region] > 0
-    images = {
-        name: normalize(image / bias[name], name, steps.normalize, square, vessel, spacing, marked)
-        for name, image in aligned.items()
-    }
+    if steps.bias != "none":
+        for name, _ in progress.part(0.8, 0.9).each(images):
+            images[name] /= bias[name]
+    if steps.normalize != "fluid":
+        baseline = _squares(artery, region, steps.region_mm)
+    elif fluid is not None and fluid.any():
+        if not (baseline := fluid[region] > 0).any():
+            raise PlaqueError(
+                f"No fluid is marked beside {artery.title}. Mark some on slices "
+                f"{region[0].start}-{region[0].stop - 1}, or erase the marks to have it found."
+            )
+    else:
+        baseline = find_fluid(images.values(), vessel, spacing)
+    for name, _ in progress.part(0.9, 1).each(images):
+        normalize(images[name], name, steps.normalize, baseline)
     return PreparedArtery(artery, region, tuple(contrasts), alignments, bias, images)
 
 

@@ -138,8 +138,8 @@ def lessons_from(
                 *case[:3],
                 evidence,
                 answers[used],
-                covered=np.isfinite(intensities).any(axis=0),
-                slices=np.count_nonzero(np.bincount(np.nonzero(wall.mask)[0][used])),
+                covered=np.asarray(np.isfinite(intensities).any(axis=0)),
+                slices=len(np.unique(np.nonzero(wall.mask)[0][used])),
                 digest=hashlib.sha256(intensities.tobytes() + answers.tobytes()).digest(),
             )
         )
