@@ -16,7 +16,7 @@ class TransformChoice(StrEnum):
 
 
 class MetricChoice(StrEnum):
-    both = "both"
+    auto = "auto"
     correlation = "correlation"
     mutual_information = "mutual-information"
 
@@ -39,7 +39,7 @@ def register(
             help="Pairs that guide the fit: a BigWarp file, or twice, FIXED's points first.",
         ),
     ] = None,
-    metric: Annotated[MetricChoice, typer.Option(case_sensitive=False)] = MetricChoice.both,
+    metric: Annotated[MetricChoice, typer.Option(case_sensitive=False)] = MetricChoice.auto,
     mirror: Annotated[
         bool | None, typer.Option(help="Whether MOVING is a mirror image. Default: find out.")
     ] = None,

@@ -19,12 +19,12 @@ from napari_plaque.study.registration_images import OUTPUT_SIDE, Image, Side
 from napari_plaque.study.registration_quality import Quality, judge
 
 Kind: TypeAlias = Literal["rigid", "affine", "deformable"]
-Similarity: TypeAlias = Literal["both", "correlation", "mutual-information"]
+Similarity: TypeAlias = Literal["auto", "correlation", "mutual-information"]
 # Points in the fixed image, and their partners in the moving one.
 LandmarkPairs: TypeAlias = tuple[ArrayLike, ArrayLike]
 
 _TERMS: dict[Similarity, dict[engine.Metric, float]] = {
-    "both": {"correlation": 0.75, "mutual-information": 0.3},
+    "auto": {"correlation": 0.75, "mutual-information": 0.3},
     "correlation": {"correlation": 1.0},
     "mutual-information": {"mutual-information": 0.6},
 }
@@ -98,7 +98,7 @@ def register(
     transform: Kind = "deformable",
     landmarks: LandmarkPairs | None = None,
     *,
-    metric: Similarity = "both",
+    metric: Similarity = "auto",
     mirror: bool | None = None,
     stiffness: float = 1.0,
     names: tuple[str, str] = ("The fixed image", "The moving image"),
@@ -151,7 +151,9 @@ def _fitted(
     if job.kind == "rigid":
         # Where only one image has a pixel size, the other's comes from the fit.
         model = "rigid" if job.fixed.in_mm == job.moving.in_mm else "similarity"
-    channels = [job.channel.by(name, weight) for name, weight in _TERMS[job.metric].items()]
+    # A coil's shading misleads mutual information.
+    metric = "correlation" if job.metric == "auto" and job.fit.ndim == 3 else job.metric
+    channels = [job.channel.by(name, weight) for name, weight in _TERMS[metric].items()]
     fit = start.fixed_to_moving if start else None
     if start is None and job.fit.ndim == 3:
         start = _start_of_volumes(job, pairs, progress.part(0, 0.5))

@@ -48,7 +48,7 @@ def register_files(
     points: Path | None = None,
     landmarks: Sequence[Path] = (),
     *,
-    metric: Similarity = "both",
+    metric: Similarity = "auto",
     mirror: bool | None = None,
     stiffness: float = 1.0,
     progress: Progress = SILENT,

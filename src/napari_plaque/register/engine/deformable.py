@@ -31,6 +31,8 @@ LEAST_JACOBIAN = 0.2
 _ACROSS = {2: (56, 112, 224, 400), 3: (24, 34, 48, 72)}
 _KNOTS_ACROSS = {2: 20, 3: 8}
 _MOST_KNOTS_ACROSS = {2: 64, 3: 20}
+# Scans of one patient bend far less than cut sections do.
+_STIFFNESS = {2: 1, 3: 8}
 _BENDING = 0.002
 _STRETCHING = 0.1
 # Coarse levels follow a large warp only when supple, but then also fit their few windows by luck.
@@ -60,6 +62,7 @@ def fit_deformable(
     """
     ndim, matrix, spline = start.ndim, start.matrix, start.steps[0]
     box = shared_box(channels, start)
+    stiffness *= _STIFFNESS[ndim]
 
     @cache
     def level(index: int) -> Level:
