@@ -111,7 +111,7 @@ def _find_fork(
 def _betweenness(trunk: Vessel, branches: Sequence[Vessel]) -> float:
     first, second = (vessel.center for vessel in _two_largest(branches))
     span = second - first
-    along = float((trunk.center - first) @ span / max(span @ span, 1e-9))
+    along = float((trunk.center - first) @ span / max(float(span @ span), 1e-9))
     return min(along, 1 - along)
 
 
@@ -132,7 +132,7 @@ def _follow(vessels: Vessels, order: list[int]) -> list[dict[int, Vessel]]:
             for a in last
         ]
         for chain, found in zip(*linear_sum_assignment(costs), strict=True):
-            chains[chain][index] = last[chain] = vessels[index][found]
+            chains[chain][index] = last[chain] = vessels[index][int(found)]
     return chains
 
 

@@ -126,7 +126,8 @@ def _sealed(wall: Mask, frame: Frame) -> Mask:
     margin = int(np.ceil(reach / frame.pixel_mm.min()))
     swollen = ndimage.distance_transform_edt(~np.pad(wall, margin), frame.pixel_mm) <= reach
     inner = (ndimage.binary_fill_holes(swollen) & ~swollen)[margin:-margin, margin:-margin]
-    inner &= ~ndimage.binary_fill_holes(wall)
+    # A sliver is the crevice between two branches.
+    inner = ndimage.binary_opening(inner & ~ndimage.binary_fill_holes(wall), EIGHT)
     if not inner.any():
         return wall
     near = ndimage.distance_transform_edt(~inner, frame.pixel_mm) <= reach + frame.pixel_mm.max()

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_plaque.core.arrays import Floats, Mask
+from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import Grid
 from napari_plaque.vessel.outlines import smooth_rings
 
@@ -36,10 +36,10 @@ class Frame:
         """The three coordinates of a point on a slice."""
         return np.asarray(np.append(mm, 0) + index * self._steps[:, 2])
 
-    def outline(self, mask: Mask, origin: ArrayLike) -> Floats:
-        """Evenly spaced points in mm along a mask's smoothed outer borders."""
+    def outline(self, mask: Mask, origin: Array) -> Floats:
+        """Evenly spaced points in mm along a mask's smoothed borders."""
         step = float(self.pixel_mm.min()) / POINTS_PER_PIXEL
-        rings = (ring.points for ring in smooth_rings(mask) if not ring.is_hole)
+        rings = (ring.points for ring in smooth_rings(mask))
         return np.concatenate([_evenly(self.to_mm(ring + origin), step) for ring in rings])
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 from napari_plaque.measure.values import Row, Values
 
@@ -35,7 +36,7 @@ def common_coverage(visits: Sequence[Sequence[Row]], parts: Iterable[str]) -> li
     for visit, values in enumerate(compared):
         rows = [covering[visit] for _, _, covering in stretches]
         for part in parts:
-            areas = [row.get(f"{part}_area_mm2") for row in rows]
+            areas: list[Any] = [row.get(f"{part}_area_mm2") for row in rows]
             if None in areas:
                 values.lack("some volumes are not measured on every common slice")
                 continue
@@ -57,14 +58,7 @@ def common_coverage(visits: Sequence[Sequence[Row]], parts: Iterable[str]) -> li
 def _shared(visits: Sequence[Sequence[Row]], branch: str) -> list[tuple[float, float, list[Row]]]:
     """Each stretch of a branch that every visit covers, with the row that covers it in each."""
     spans = [
-        (
-            visit,
-            row,
-            *(
-                round(row["from_bifurcation_mm"] + side * row["slice_distance_mm"], 3)
-                for side in (-0.5, 0.5)
-            ),
-        )
+        (visit, row, *_span(row))
         for visit, rows in enumerate(visits)
         for row in rows
         if row["branch"] == branch
@@ -83,3 +77,8 @@ def _lacking(reason: str) -> Values:
     values = Values()
     values.lack(reason)
     return values
+
+
+def _span(row: Row) -> tuple[float, float]:
+    middle, half = row["from_bifurcation_mm"], row["slice_distance_mm"] / 2
+    return round(middle - half, 2), round(middle + half, 2)

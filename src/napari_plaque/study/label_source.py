@@ -28,7 +28,7 @@ class LabelSource(NamedTuple):
 
     def flags_on(self, artery: str, index: int) -> list[str]:
         texts = [
-            f"{flag.kind}: {flag.contrast}"
+            f"{flag.kind}: {flag.contrast}" if flag.contrast else flag.kind
             for flag in self.flags
             if flag.artery in (None, artery) and (not flag.slices or index in flag.slices)
         ]
@@ -52,7 +52,7 @@ def reading_source(reading: "Reading") -> LabelSource:
         return LabelSource("painted")
     if (run := reading.segmentation) is None:
         return stored_source(reading.case, reading.outdated_by())
-    model = run.model and {"sha256": run.model.sha256, **run.model.card.model_dump()}
+    model = {"sha256": run.model.sha256, **run.model.card.model_dump()} if run.model else None
     return _source(model, run.flags, reading.outdated_by())
 
 

@@ -183,7 +183,7 @@ def _statuses(
 ) -> dict[int, str]:
     if tissue is None or source.is_given:
         return dict.fromkeys(artery.slices, "given" if tissue else "wall only")
-    painted = edits.certain(artery).any(axis=(1, 2))
+    painted = np.asarray(edits.certain(artery).any(axis=(1, 2)))
     statuses = {
         index: "corrected" if painted[index - artery.window[0].start] else "automatic"
         for index in artery.slices

@@ -27,7 +27,8 @@ def write_study_tables(
     """`failures` are reasons by case name. Whatever tables those cases still hold stay out."""
     tissues: dict[str, str] = {}
     subjects: dict[str, list[tuple[Any, Case]]] = defaultdict(list)
-    measured, outcomes = [], []
+    measured = []
+    outcomes: list[tuple[str | None, ...]] = []
     for listed, _ in progress.part(0, 0.3).each(cases):
         if listed.name in failures:
             outcomes.append((listed.name, None, None, "failed", failures[listed.name]))
