@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from napari_plaque.classify.contours import QUICK_ITERATIONS, compete
+from napari_plaque.classify.lesson import Lesson, Voxels, join
 from napari_plaque.classify.model import Model
 from napari_plaque.classify.surroundings import Slab
-from napari_plaque.classify.teach import Lesson, Voxels, join, teach
+from napari_plaque.classify.teach import teach
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.progress import SILENT, Progress

@@ -133,10 +133,12 @@ def read_model(path: Path) -> Model:
                 for name in archive.namelist()
                 if name != _CARD_NAME
             }
-        return _tried(Model(card, parameters, path))
+        with np.errstate(divide="raise", invalid="raise"):
+            return _tried(Model(card, parameters, path))
     except (
         OSError,
         EOFError,
+        ArithmeticError,
         MemoryError,
         ValueError,
         TypeError,

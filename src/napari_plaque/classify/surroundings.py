@@ -126,6 +126,7 @@ def _features(
     wall = labels == WALL
     places = np.flatnonzero(wall[own])
     gaps = np.arange(start, stop)[:, None] - np.arange(near.start, near.stop)
+    gaps = np.where(np.abs(gaps) <= reach, gaps, np.inf)
     mixes = [np.exp(-0.5 * np.square(gaps / width)).astype(np.float32) for width in widths]
 
     def blur(stack: Array, scale: float) -> Floats:

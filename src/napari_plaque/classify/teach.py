@@ -6,19 +6,20 @@ Where a stroke still disagrees with the outcome, it also sways the voxels near i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_plaque.classify.contours import softmax
-from napari_plaque.classify.discriminant import Gaussians, log_likelihoods
+from napari_plaque.classify.discriminant import Gaussians
+from napari_plaque.classify.lesson import REACH_DEVIATIONS, Lesson, Voxels
 from napari_plaque.classify.surroundings import FINE, GEOMETRY, NEIGHBORS, RELATIVE, SPREAD, by_kind
 from napari_plaque.core.arrays import Array, Floats, LabelArray
 
 TAUGHT_KINDS = [RELATIVE.start, FINE, NEIGHBORS, SPREAD]
 # A model gives a good start, and further rounds would only drift from it.
-ROUNDS_ALONE, ROUNDS_WITH_MODEL = 8, 2
+ROUNDS_FOR_NEW_TISSUE, ROUNDS_WITH_MODEL = 8, 2
 RIDGE = 0.1
 GEOMETRY_WEIGHT = 0.4
 # This many painted voxels are half convincing.
@@ -31,69 +32,9 @@ FIRMNESS, SHARE_POWER = 3.0, 1.4
 # The discriminant's say against a model that gets the strokes all right, and all wrong.
 SAY = (0.3, 0.8)
 UNPAINTED_PENALTY = 2.0
-# A stroke's sway: its log odds, and its reach in the wall's units of length and of intensity.
-SWAY, REACH_UNITS, REACH_DEVIATIONS = 4.0, 6.0, 0.5
 SWAYING_VOXELS = 32
+SEED_MARGIN = 2.0
 _LEAST = 1e-6
-
-
-class Voxels(NamedTuple):
-    """Wall voxels: their surroundings, their places, and the model's probabilities.
-
-    Without a model, `prior` has no columns.
-    """
-
-    features: Floats
-    places: Floats
-    prior: Floats
-
-    def chosen(self, rows: Array | slice) -> "Voxels":
-        return Voxels(*(part[rows] for part in self))
-
-
-def join(parts: Sequence[Voxels]) -> Voxels:
-    return Voxels(*(np.concatenate(same) for same in zip(*parts, strict=True)))
-
-
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    """What the strokes taught. It treats each voxel on its own, whatever others come with it."""
-
-    labels: list[int]
-    from_model: Array
-    columns: Array
-    gaussians: Gaussians
-    log_shares: Floats
-    say: float
-    missed: Floats
-    doubts: Floats
-    likeness_scale: Floats
-    swaying: Floats | None = None
-    surprises: Floats | None = None
-
-    def probabilities(self, voxels: Voxels) -> Floats:
-        """One row per voxel, one column per entry of `labels`."""
-        scores = self.scores(voxels)
-        if self.swaying is not None and self.surprises is not None:
-            nearness = _nearness(self.swaying, self.likeness(voxels))
-            scores += SWAY * (self.surprises @ nearness) / (1 + nearness.sum(axis=0))
-        return softmax(scores, axis=0).T
-
-    def scores(self, voxels: Voxels) -> Floats:
-        """Tissue first, which makes sums over the tissues fast."""
-        own = log_likelihoods(self.gaussians, voxels.features, self.columns).T + self.log_shares
-        if not self.from_model.size:
-            return np.asarray(own)
-        shares = softmax(own, axis=0)
-        # A tissue that the model missed under the brush may appear where the model has none.
-        opinion = self.missed * shares + np.float32(_LEAST)
-        opinion[self.from_model] += voxels.prior.T
-        blend = (1 - self.say) * np.log(opinion) + self.say * np.log(shares + np.float32(_LEAST))
-        return np.asarray(blend - self.doubts)
-
-    def likeness(self, voxels: Voxels) -> Floats:
-        looks = np.nan_to_num(by_kind(voxels.features)[:, FINE] * self.likeness_scale)
-        return np.hstack([looks, voxels.places / REACH_UNITS])
 
 
 def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequence[int]) -> Lesson:
@@ -106,6 +47,7 @@ def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequenc
     agreement = np.zeros_like(counts)
     agreement[from_model, 0] = (answers[from_model] * painted.prior.T).sum(axis=1)
     missed = evidence * (1 - agreement / np.maximum(counts, 1))
+    is_new = ~np.isin(labels, model_labels)[:, None]
     # Each further tissue that is painted makes it likelier that the unpainted ones are absent.
     thoroughness = (evidence.sum() - evidence.max()) / max(len(labels) - 1, 1)
     say = np.interp(missed.sum() / (evidence.sum() + 0.5), (0, 1), SAY)
@@ -117,7 +59,7 @@ def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequenc
         gaussians=Gaussians(np.empty(0), np.empty(0)),
         log_shares=np.zeros_like(counts),
         say=float(say * counts.sum() / (counts.sum() + HALF_EVIDENCE)),
-        missed=missed,
+        missed=np.maximum(missed, is_new),
         doubts=(UNPAINTED_PENALTY * thoroughness * (counts == 0)).astype(np.float32),
         likeness_scale=1 / (REACH_DEVIATIONS * deviations * np.sqrt(len(deviations), dtype="f")),
     )
@@ -127,7 +69,11 @@ def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequenc
     anchors = (painted_totals + _LEAST * center) / (painted_counts + _LEAST)
     shares = np.zeros((len(labels), len(values.known)), dtype=np.float32)
     shares[from_model] = wall.prior.T
-    for _ in range(ROUNDS_WITH_MODEL if from_model.size else ROUNDS_ALONE):
+    if from_model.size and is_new.any():
+        shares = _seeded(
+            shares, is_new, lesson.looks(wall), answers @ lesson.looks(painted), counts
+        )
+    for _ in range(ROUNDS_FOR_NEW_TISSUE if is_new.any() else ROUNDS_WITH_MODEL):
         totals, seen = values.sums(shares)
         found = (totals + _LEAST * center) / (seen + _LEAST)
         # A tissue that is not found in the wall rests on its strokes alone.
@@ -175,6 +121,21 @@ def _scales(features: Floats) -> tuple[Array, Floats, Floats]:
     return columns, scale[columns], deviations
 
 
+def _seeded(shares: Floats, is_new: Array, looks: Floats, totals: Floats, counts: Floats) -> Floats:
+    """A new tissue starts with the voxels that are far more like it than like any other."""
+    known = shares @ looks / (shares.sum(axis=1, keepdims=True) + _LEAST)
+    centers = np.where(is_new, totals / np.maximum(counts, 1), known)
+    distances = np.linalg.norm(looks - centers[:, None], axis=2)
+    claimed = is_new & (SEED_MARGIN * distances < distances[~is_new[:, 0]].min(axis=0))
+    # A few voxels that fit a known tissue well are more likely a slip than a new tissue.
+    spreads = (shares * distances).sum(axis=1) / (shares.sum(axis=1) + _LEAST)
+    apart = np.linalg.norm(centers - centers[:, None], axis=2)
+    needed = SEED_MARGIN * spreads * HALF_EVIDENCE / (counts + HALF_EVIDENCE)
+    claimed &= (apart > needed)[:, ~is_new[:, 0]].all(axis=1, keepdims=True)
+    claims = claimed.sum(axis=0)
+    return np.where(claims > 0, claimed / np.maximum(claims, 1), shares).astype(np.float32)
+
+
 def _with_sway(lesson: Lesson, painted: Voxels, answers: Floats) -> Lesson:
     """Painted voxels that already come out right take part too: they hold the others back."""
     surprises = answers - softmax(lesson.scores(painted), axis=0)
@@ -183,12 +144,3 @@ def _with_sway(lesson: Lesson, painted: Voxels, answers: Floats) -> Lesson:
     rows = np.concatenate([group[:: 1 + len(group) // SWAYING_VOXELS] for group in groups])
     swaying = lesson.likeness(painted.chosen(rows))
     return replace(lesson, swaying=swaying, surprises=surprises[:, rows])
-
-
-def _nearness(few: Floats, many: Floats) -> Floats:
-    """A Gaussian of the distance between each pair of rows."""
-    found = few @ many.T
-    found -= 0.5 * np.einsum("ij,ij->i", many, many)
-    found -= 0.5 * np.einsum("ij,ij->i", few, few)[:, None]
-    # The floor avoids denormal numbers, which are slow.
-    return np.asarray(np.exp(found.clip(-30, 0, out=found), out=found))
