@@ -10,6 +10,7 @@ from napari_plaque.core.settings import BiasMethod
 from napari_plaque.intensity.cells import Field
 from napari_plaque.intensity.coil import estimate_coil_profile
 from napari_plaque.intensity.magnitude import require_magnitude
+from napari_plaque.intensity.n4 import estimate_n4_field
 
 
 class BiasFields(Mapping[str, Floats]):
@@ -45,8 +46,6 @@ def estimate_bias(
         stack = np.stack(list(images.values()))
         profile = estimate_coil_profile(stack, spacing, smoothness_mm, ignore, progress)
         return BiasFields(dict.fromkeys(images, profile))
-    from napari_plaque.intensity.n4 import estimate_n4_field  # SimpleITK is slow to import
-
     fields = {
         name: estimate_n4_field(images[name], spacing, smoothness_mm, ignore, part)
         for name, part in progress.each(images)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from napari_plaque.core.arrays import Array, Floats
 
@@ -19,7 +20,7 @@ class Cells:
         self._spreads = list(map(_interpolation, counts, shape))
 
     def average(self, voxels: Array) -> Floats:
-        return _along_axes(self._averages, voxels)
+        return along_axes(self._averages, voxels)
 
     def average_known(self, voxels: Floats, least_share: float = 0.6) -> Floats:
         """NaN where too much of a cell is missing."""
@@ -30,7 +31,7 @@ class Cells:
         return np.where(share > least_share, total / np.maximum(share, least_share), np.nan)
 
     def spread(self, cells: Floats) -> Floats:
-        return _along_axes(self._spreads, cells)
+        return along_axes(self._spreads, cells)
 
 
 class Field(NamedTuple):
@@ -59,7 +60,7 @@ def _interpolation(cells: int, voxels: int) -> Floats:
     return np.asarray((1 - np.abs(places[:, None] - np.arange(cells))).clip(0), dtype=np.float32)
 
 
-def _along_axes(matrices: list[Floats], array: Array) -> Floats:
+def along_axes(matrices: list[Floats], array: Array, dtype: DTypeLike = np.float32) -> Floats:
     slices, rows, columns = matrices
-    planes = rows @ array.astype(np.float32, copy=False) @ columns.T
+    planes = rows @ array.astype(dtype, copy=False) @ columns.T
     return np.asarray(np.tensordot(slices, planes, 1))

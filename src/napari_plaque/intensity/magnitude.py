@@ -28,8 +28,11 @@ def require_magnitude(image: Floats, name: str, setting: str, remedy: str) -> No
         )
 
 
+def air_level(image: Floats) -> float:
+    known = image[image > 0]
+    return AIR_SHARE_OF_BRIGHT * float(np.percentile(known, 98)) if known.size else 0
+
+
 def log_of_tissue(image: Floats) -> Floats:
     """Log intensity, with NaN for air and for what is missing."""
-    known = image[image > 0]
-    floor = AIR_SHARE_OF_BRIGHT * np.percentile(known, 98) if known.size else 0
-    return np.log(np.where(image > floor, image, np.nan))
+    return np.log(np.where(image > air_level(image), image, np.nan))
