@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import SimpleITK as sitk
-from tests.measure.shapes import Scene
 
 from benchmarks.harness import Row, command, timed
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.measurer import Measurer
+from tests.measure.shapes import Scene
 
 RINGS = 30
 
@@ -49,7 +49,7 @@ def rings(pixel):
     errors = np.abs([[row[name] for name in names] for row in ours.value] - truths)
     _, thickness, cap, arc = errors.max(axis=0)
     accuracy = (
-        f"worst: wall area {(errors[:, 0] / truths[:, 0]).max():.1%}, thickness {thickness:.2f} mm, "
+        f"worst: area {(errors[:, 0] / truths[:, 0]).max():.1%}, thickness {thickness:.2f} mm, "
         f"cap {cap:.2f} mm, arc {arc:.0f}°"
     )
     peer = f"worst: thickness {np.abs(theirs.value - truths[:, 1]).max():.2f} mm"
@@ -88,9 +88,10 @@ def strokes(slices):
         mask[index, row - 2 : row + 3, column - 2 : column + 3] = 2
         changed = replace(edits, vessel=mask)
         masks.append((changed, changed.arteries(exam)))
-    painted = iter(masks)
-    after = timed(lambda: measurer.measure(*next(painted), labels), len(masks))
-    yield Row("measures after a vessel stroke", "Python", size, after)
+    for hurried, job in ((True, "but for MPRAGE"), (False, "MPRAGE aligned again")):
+        calls = (partial(measurer.measure, *each, labels, hurried=hurried) for each in masks)
+        after = timed(lambda calls=calls: next(calls)(), len(masks))
+        yield Row(f"measures after a vessel stroke, {job}", "Python", size, after)
 
 
 def studies():

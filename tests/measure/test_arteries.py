@@ -212,3 +212,13 @@ def test_refresh_after_strokes_equals_a_fresh_start():
 def test_settings_that_do_not_fit_are_refused(settings, message):
     with pytest.raises(PlaqueError, match=message):
         coarse().ring().measure(**settings)
+
+
+def test_a_hurried_refresh_says_what_it_skipped():
+    scene = coarse().ring()
+    vessel, image = Volume(scene.vessel, scene.grid), Volume(100.0 + scene.vessel, scene.grid)
+    exam = Exam({"MPRAGE": image}, vessel)
+    measurer, arteries = Measurer(exam), Edits().arteries(exam)
+    runs = [measurer.measure(Edits(), arteries, None, hurried=h) for h in (True, False, True)]
+    assert [run.is_complete for run in runs] == [False, True, True]
+    assert [run.slices[0]["mprage_hemorrhage_area_mm2"] for run in runs] == [None, 0, 0]

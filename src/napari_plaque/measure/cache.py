@@ -14,6 +14,9 @@ class Cache:
         self._now: dict[Hashable, Any] = {}
         self._before: dict[Hashable, Any] = {}
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._now or key in self._before
+
     def get(
         self,
         key: Hashable,

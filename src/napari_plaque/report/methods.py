@@ -8,6 +8,7 @@ from napari_plaque.measure.composition import core_labels
 from napari_plaque.measure.frame import Frame
 from napari_plaque.measure.hemorrhage import LOCAL_RADIUS_MM
 from napari_plaque.measure.slices import resolution_mm
+from napari_plaque.study.label_source import PAINTED
 from napari_plaque.study.measure_inputs import MeasureInputs
 from napari_plaque.study.measures import Measures
 
@@ -56,10 +57,10 @@ def describe_methods(inputs: MeasureInputs, measures: Measures, run: Mapping[str
         sentences.append("Only the lumen and the wall were measured.")
     elif source.is_given:
         sentences.append(f"Tissues were taken as given, from the {source.name}.")
-    elif run:
+    elif run and source is not PAINTED:
         sentences += _segmentation(run, inputs)
     else:
-        sentences.append(f"The origin of the tissue labels is: {source.name}.")
+        sentences.append(f"The tissue labels were {source.name}.")
     if statuses & {"corrected", "reviewed"}:
         extent = "all" if statuses == {"reviewed"} else "some"
         sentences.append(f"A reader corrected or approved the labels of {extent} slices.")

@@ -10,8 +10,6 @@ from napari_plaque.study.provenance import read_step
 if TYPE_CHECKING:
     from napari_plaque.study.reading import Reading
 
-PAINTED_ALONE = "learned from the painted tissue alone"
-
 
 class LabelSource(NamedTuple):
     """`tissues` are those that the source can tell; None means all. `outdated_by` names what has
@@ -37,11 +35,15 @@ class LabelSource(NamedTuple):
         return [*texts, self.warning] if self.warning else texts
 
 
+PAINTED = LabelSource("painted by the reader", ())
+UNKNOWN_SOURCE = LabelSource("of unknown origin")
+
+
 def stored_source(case: Case, outdated_by: Sequence[str] = ()) -> LabelSource:
     """What provenance.json says of the last `segment`."""
     last = read_step(case, "segment")
     if not last:
-        return LabelSource("unknown")
+        return UNKNOWN_SOURCE
     flags = [Flag(**flag) for flag in last.get("flags", ())]
     return _source(last.get("model"), flags, outdated_by)
 
@@ -49,7 +51,7 @@ def stored_source(case: Case, outdated_by: Sequence[str] = ()) -> LabelSource:
 def reading_source(reading: "Reading") -> LabelSource:
     """The source of `reading.labels()`."""
     if not reading.has_result:
-        return LabelSource("painted")
+        return PAINTED
     if (run := reading.segmentation) is None:
         return stored_source(reading.case, reading.outdated_by())
     model = {"sha256": run.model.sha256, **run.model.card.model_dump()} if run.model else None
@@ -60,7 +62,7 @@ def _source(
     model: Mapping[str, Any] | None, flags: Sequence[Flag], outdated_by: Sequence[str]
 ) -> LabelSource:
     if model is None:
-        return LabelSource(PAINTED_ALONE, (), False, flags, outdated_by)
+        return LabelSource("learned from the painted tissue alone", (), False, flags, outdated_by)
     data = model["trained_on"]
     subjects = f"{data['subjects']}{' simulated' * data['simulated']}"
     name = (

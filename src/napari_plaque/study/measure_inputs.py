@@ -23,7 +23,7 @@ from napari_plaque.study.case import TISSUE_FILE, Case
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.folders import find_volume
-from napari_plaque.study.label_source import LabelSource, stored_source
+from napari_plaque.study.label_source import PAINTED, LabelSource, stored_source
 from napari_plaque.study.measurer import Measurer
 from napari_plaque.study.measures import Measures
 from napari_plaque.study.numbering import renumber
@@ -32,6 +32,7 @@ from napari_plaque.study.segmentation import with_edits
 from napari_plaque.vessel.arteries import Artery
 
 MASK_AS_IMAGE = "vessel mask"
+_NOT_RECORDED = {"subject", "visit", "model", "series", "histology"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def describe_measure_sources(case: Case, labels: str | Path | None) -> dict[str,
         "inputs": {name: digest_files(volume_files(at)) for name, at in files.items() if at},
         "edits": case.edit_store().digests(),
         "labels": None if labels is None else Path(labels).name,
-        "settings": case.settings.model_dump(mode="json", exclude={"subject", "visit", "model"}),
+        "settings": case.settings.model_dump(mode="json", exclude=_NOT_RECORDED),
         "others": digest_text(f"{names}{last}"),
     }
 
@@ -116,7 +117,7 @@ def load_measure_inputs(
     path = find_labels(case, labels)
     if path is None:
         painted = with_edits(np.zeros(exam.grid.shape, dtype=np.uint8), exam, edits)
-        return MeasureInputs(exam, edits, arteries, painted, LabelSource("painted"))
+        return MeasureInputs(exam, edits, arteries, painted, PAINTED)
     if path.resolve() == (case.results / TISSUE_FILE).resolve():
         source = stored_source(case, _changes_since_run(case, edits, digests))
         stored = exam.on_grid(read_labels(path).volume, str(path))

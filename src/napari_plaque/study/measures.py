@@ -64,6 +64,7 @@ class Measures:
     by_artery: list[ArteryMeasures]
     source: LabelSource
     excluded: str | None = None
+    is_complete: bool = True
 
     @property
     def slices(self) -> list[Row]:
