@@ -10,11 +10,16 @@ from napari_plaque.cli.console import progress_bar
 
 def phantom(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder for the study.")],
-    protocol: Annotated[str, typer.Option(metavar="P")] = "in-vivo",
+    protocol: Annotated[str, typer.Option(metavar="P", help="in-vivo or ex-vivo.")] = "in-vivo",
     subjects: Annotated[int, typer.Option(metavar="N")] = 6,
     seed: Annotated[int, typer.Option(metavar="S")] = 0,
-    slices: Annotated[int, typer.Option(help="Slices of 2 mm.")] = 10,
-    pixels: Annotated[int, typer.Option(help="Rows and columns of 0.31 mm.")] = 512,
+    slices: Annotated[int | None, typer.Option(help="Default: 10 in vivo, 144 ex vivo.")] = None,
+    pixels: Annotated[
+        int | None, typer.Option(help="Rows and columns. Default: 512 in vivo, 160 ex vivo.")
+    ] = None,
+    landmarks: Annotated[
+        bool, typer.Option("--landmarks", help="Ex vivo: add landmarks and block-face photographs.")
+    ] = False,
 ) -> None:
     """Simulate a study with exact truth."""
     from napari_plaque.study.simulation import simulate_study
@@ -27,6 +32,7 @@ def phantom(
             protocol=protocol,
             slices=slices,
             pixels=pixels,
+            landmarks=landmarks,
             progress=progress,
         )
     typer.echo(f"Wrote {len(cases)} simulated case{'s' * (len(cases) > 1)} to {folder}")

@@ -1,13 +1,22 @@
 """A plaque after surgery and fixation, as a continuous shape in the MRI's patient space."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.phantom.artery import BLOOD, Artery
-from napari_plaque.phantom.plaque import CALCIFICATION, CORE, FIBROUS, HEMORRHAGE, LOOSE_MATRIX, Plaque
+from napari_plaque.phantom.plaque import (
+    CALCIFICATION,
+    CORE,
+    FIBROUS,
+    HEMORRHAGE,
+    LOOSE_MATRIX,
+    Plaque,
+)
 from napari_plaque.phantom.randomness import Texture, stream
 from napari_plaque.phantom.signals import Signals
 
@@ -51,11 +60,11 @@ class Excised:
         z, y, x = (at / self.scale + by for at, by in zip((z, y, x), self.center, strict=True))
         return self.artery.labels(z, y, x)
 
-    def appearance(self, table: dict[str, Floats], purpose: str, texture: float) -> Signals:
+    def appearance(self, table: Mapping[str, ArrayLike], purpose: str, texture: float) -> Signals:
         """Every modality sees the same specks in a tissue, and also a texture of its own."""
-        count = len(table["fibrous"])
+        levels = {name: np.asarray(level, np.float32) for name, level in table.items()}
+        count = len(levels["fibrous"])
         own = Texture.random(stream(self.seed, "texture", purpose), (1.8, 0.9, 0.9), count)
-        levels = {name: np.float32(table[name]) * np.ones(count, np.float32) for name in table}
         levels["air"] = np.zeros(count, np.float32)
         return Signals(levels, replace(own, amplitudes=own.amplitudes * texture), self.mixing)
 
@@ -73,15 +82,13 @@ class Excised:
 
 def _advanced(plaque: Plaque, rng: Generator) -> Plaque:
     """Cores that are larger and lie anywhere, and less calcium: the paper's 32% and 5%."""
-    growth = {CORE: rng.uniform(0.85, 1.6), CALCIFICATION: 0.8}
-    turn = rng.normal(0, 0.5)
+    growth = {CORE: rng.uniform(0.9, 1.6), CALCIFICATION: 0.9}
     deposits = []
     for deposit in plaque.deposits:
         along, angle, depth = deposit.center
+        along, angle = along + rng.normal(0, 3), np.angle(np.exp(1j * rng.normal(angle, 0.8)))
         length, arc, width = (growth.get(deposit.tissue, 1) * each for each in deposit.radii)
-        deposits.append(
-            replace(deposit, center=(along, angle + turn, depth), radii=(length, arc, width))
-        )
+        deposits.append(replace(deposit, center=(along, angle, depth), radii=(length, arc, width)))
     return replace(plaque, deposits=tuple(deposits))
 
 

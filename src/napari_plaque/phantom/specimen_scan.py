@@ -20,13 +20,13 @@ TUBE_RADIUS_MM = 7.8
 # Relative to the fluid. Plausible values, not measured ones.
 SIGNALS = {
     "fibrous": (1.9, 1.5, 0.42, 0.68),
-    "necrotic core": (1.8, 1.45, 0.36, 0.62),
+    "necrotic core": (1.76, 1.4, 0.39, 0.64),
     "calcification": (0.55, 0.5, 0.14, 0.24),
     "loose matrix": (1.75, 1.4, 0.5, 0.74),
-    "hemorrhage": (1.95, 1.55, 0.37, 0.62),
+    "hemorrhage": (1.87, 1.48, 0.39, 0.64),
 }
 SUBJECT_SPREAD = 0.13
-TEXTURE = 1.2
+TEXTURE = 1.4
 BIAS = 0.15
 _FINE = Scanner(pixel_mm=0.1, resolution_mm=0.115, noise=0.11, gain=600)
 _THICK = Scanner(pixel_mm=0.1, resolution_mm=0.115, noise=0.04, gain=900)

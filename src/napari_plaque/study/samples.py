@@ -1,4 +1,4 @@
-"""The simulated case that ships with the package."""
+"""The simulated cases that ship with the package."""
 
 import shutil
 from pathlib import Path
@@ -9,18 +9,25 @@ from napari_plaque.study.folders import children
 from napari_plaque.study.models import sample_data
 
 SAMPLE_NAME = "simulated-neck"
+SPECIMEN_NAME = "simulated-specimen"
 
 
 def sample_case(out: Path | None = None) -> Case:
     return Case(sample_data() / SAMPLE_NAME, out)
 
 
-def copy_sample(folder: str | Path) -> Case:
-    """The sample case in a folder of its own, to paint on. Files already there are kept."""
+def sample_specimen(out: Path | None = None) -> Case:
+    return Case(sample_data() / SPECIMEN_NAME, out)
+
+
+def copy_sample(folder: str | Path, name: str = SAMPLE_NAME) -> Case:
+    """A sample case in a folder of its own, to paint on. Files already there are kept."""
     folder = Path(folder)
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in children(sample_case().folder):
-            if path.is_file() and not (folder / path.name).exists():
-                shutil.copyfile(path, folder / path.name)
+        source = sample_data() / name
+        for path in (*children(source), *children(source / "histology")):
+            copy = folder / path.relative_to(source)
+            if path.is_file() and not copy.exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
     return Case(folder)

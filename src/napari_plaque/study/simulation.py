@@ -7,9 +7,11 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings, parse_settings
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.phantom.neck import Neck, simulate_neck
+from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.folders import children
 from napari_plaque.study.settings_file import update_settings
+from napari_plaque.study.specimen_files import write_specimen
 from napari_plaque.study.training import Example
 
 MAX_SUBJECTS = 9999
@@ -32,14 +34,20 @@ def simulate_study(
     seed: int = 0,
     *,
     protocol: str = "in-vivo",
-    slices: int = 10,
-    pixels: int = 512,
+    slices: int | None = None,
+    pixels: int | None = None,
+    landmarks: bool = False,
     progress: Progress = SILENT,
 ) -> list[Path]:
-    """Write cases with exact truth. Studies of different seeds share no subject."""
+    """Write cases with exact truth. Studies of different seeds share no subject.
+
+    With `landmarks`, specimens also get landmarks and block-face photographs.
+    """
     folder = Path(folder)
-    if parse_settings({"protocol": protocol}, "--protocol").protocol != "in-vivo":
-        raise PlaqueError("Only the in-vivo protocol can be simulated.")
+    ex_vivo = parse_settings({"protocol": protocol}, "--protocol").protocol == "ex-vivo"
+    usual_slices, usual_pixels = (144, 160) if ex_vivo else (10, 512)
+    slices = usual_slices if slices is None else slices
+    pixels = usual_pixels if pixels is None else pixels
     if not 1 <= subjects <= MAX_SUBJECTS or seed < 0:
         raise PlaqueError(f"Choose 1 to {MAX_SUBJECTS} subjects, and a seed of 0 or more.")
     if children(folder):
@@ -47,11 +55,11 @@ def simulate_study(
     digits = max(2, len(str(subjects)))
     cases = {folder / f"s{number:0{digits}}": number for number in range(1, subjects + 1)}
     for case, part in progress.each(cases):
-        neck = simulate_neck(
-            seed * (MAX_SUBJECTS + 1) + cases[case],
-            slices=slices,
-            pixels=pixels,
-            progress=part.part(0, 0.9, f"Simulating {case.name}"),
-        )
-        write_neck(neck, case)
+        subject = seed * (MAX_SUBJECTS + 1) + cases[case]
+        step = part.part(0, 0.9, f"Simulating {case.name}")
+        if ex_vivo:
+            specimen = simulate_specimen(subject, slices=slices, pixels=pixels, progress=step)
+            write_specimen(specimen, case, landmarks=landmarks, progress=part.part(0.9, 1))
+        else:
+            write_neck(simulate_neck(subject, slices=slices, pixels=pixels, progress=step), case)
     return list(cases)

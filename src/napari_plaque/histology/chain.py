@@ -1,0 +1,72 @@
+"""From sections to their places in the MRI."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.grid import map_points
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.histology.anatomy import Anatomy
+from napari_plaque.histology.fitting import Fit, fit_section, plane_of
+from napari_plaque.histology.probes import Probes
+from napari_plaque.histology.quality import CLEAR_LEAD
+from napari_plaque.histology.section import Section
+from napari_plaque.histology.stack import fit_stack, seat_section
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """`stretch` is MRI mm per mm of cutting, negative against the artery's axis."""
+
+    fits: dict[str, Fit]
+    stretch: float | None
+    doubt: str
+
+
+def place_sections(
+    anatomy: Anatomy,
+    sections: Sequence[Section],
+    chosen_planes: Mapping[str, Floats],
+    progress: Progress = SILENT,
+) -> Placed:
+    """Sections with a chosen plane (4 × 4, to the patient) lie on it; the rest form one stack."""
+    probes = [_probes(anatomy, each) for each, _ in progress.part(0, 0.05).each(sections)]
+    free = [each for each in probes if each.section.name not in chosen_planes]
+    seats = [
+        seat_section(anatomy, each, plane_of(anatomy, chosen_planes[each.section.name]))
+        for each, _ in progress.part(0.05, 0.1).each(probes)
+        if each.section.name in chosen_planes
+    ]
+    stretch, doubt = None, ""
+    if free:
+        found = fit_stack(anatomy, free, progress.part(0.1, 0.7, "Placing the stack"))
+        seats += found.seats
+        stretch = float(found.stack.stretch) if len(free) > 1 else None
+        if found.lead < CLEAR_LEAD * np.sqrt(len(free)):
+            doubt = "the stack fits almost as well elsewhere"
+        elif stretch is not None and not 0.8 < abs(stretch) < 1.45:
+            doubt = "the spacing of the cuts does not suit the MRI"
+    fits = {
+        seat.posed.probes.section.name: fit_section(anatomy, seat, part)
+        for seat, part in progress.part(0.7, 1, "Bending the sections").each(seats)
+    }
+    return Placed(fits, stretch, doubt)
+
+
+def refit_section(
+    anatomy: Anatomy,
+    section: Section,
+    plane_to_patient: Floats,
+    position_error_mm: float,
+    progress: Progress = SILENT,
+) -> Fit:
+    """One section again, on a plane that is known."""
+    seat = seat_section(anatomy, _probes(anatomy, section), plane_of(anatomy, plane_to_patient))
+    return fit_section(anatomy, replace(seat, height_error_mm=position_error_mm), progress)
+
+
+def _probes(anatomy: Anatomy, section: Section) -> Probes:
+    across = map_points(np.linalg.inv(anatomy.frame), anatomy.inside)[:, :2]
+    return Probes.of(section, float(np.sqrt(2 * across.var(axis=0).sum())))

@@ -1,0 +1,101 @@
+"""Lumen and wall on a section that has no outlines."""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
+from napari_plaque.core.tissues import LUMEN, WALL
+
+_PIXELS = 320
+# Radii of the gaps that are bridged in turn, as shares of the vessel's width.
+_TEARS = (0.0, 0.03, 0.07, 0.16)
+# A further piece of wall, or a further lumen, is at least this share of the largest.
+_BRANCH = 0.08
+
+
+def stain_density(picture: Array) -> Floats:
+    """How far each pixel's color is from the background, be that glass, paraffin or black."""
+    colors = np.nan_to_num(np.atleast_3d(picture).astype(np.float32))
+    gray = colors.mean(axis=2)
+    rim = np.concatenate([gray[0], gray[-1], gray[:, 0], gray[:, -1]])
+    low, high = np.percentile(gray, (1, 99))
+    # Tissue may fill most of the rim, so the background is its lightest or darkest part.
+    light = np.percentile(rim, 80) - low >= high - np.percentile(rim, 20)
+    plain = gray >= np.percentile(rim, 70) if light else gray <= np.percentile(rim, 30)
+    change = (np.median(colors[plain], axis=0) - colors) * (1 if light else -1)
+    return np.asarray(change.clip(0).mean(axis=2) / ((high - low) or 1), dtype=np.float32)
+
+
+def find_vessel(density: Floats) -> LabelArray:
+    """Dust and loose tissue are left out, tears are bridged, and small holes count as wall."""
+    shrink = min(1, _PIXELS / max(density.shape))
+    size = [max(1, round(side * shrink)) for side in density.shape[::-1]]
+    small = cv2.GaussianBlur(cv2.resize(density, size, interpolation=cv2.INTER_AREA), (0, 0), 1)
+    levels = (small * 200).clip(0, 255).astype(np.uint8)
+    dense = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
+    # Pale plaque belongs to the wall, so the threshold lies well below that of dense tissue.
+    tissue = _largest(_opened(levels > max(0.55 * dense, 4), 2))
+    labels = np.zeros(small.shape, np.uint8)
+    if tissue.any():
+        width = float(np.ptp(np.argwhere(tissue), axis=0).mean())
+        lumen = _lumen(tissue, width)
+        whole = ndimage.binary_fill_holes(_closed(tissue | lumen, 0.03 * width))
+        labels[_largest(_opened(whole, 0.06 * width)) | _grown(lumen, 1.5)] = WALL
+        labels[lumen] = LUMEN
+    full = cv2.resize(labels, density.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.asarray(full, dtype=np.uint8)
+
+
+def _lumen(tissue: Mask, width: float) -> Mask:
+    """The largest smooth, round space; holes left by lost calcium or core are ragged."""
+    spaces: list[tuple[float, float, Mask]] = []
+    taken = np.zeros_like(tissue)
+    for tear in _TEARS:
+        radius = tear * width
+        # Space that a ball of this radius can reach from outside is no lumen.
+        sealed = _grown(tissue, radius)
+        holes = _grown(ndimage.binary_fill_holes(sealed) & ~sealed, radius + 1) & ~tissue
+        holes = _opened(ndimage.binary_fill_holes(_closed(holes, 2)), 0.03 * width)
+        pieces, count = ndimage.label(holes)
+        for piece in (pieces == number for number in range(1, count + 1)):
+            if not (piece & taken).any():
+                roundness = _roundness(piece)
+                spaces.append((piece.sum() * roundness**2 * (1 - 2 * tear), roundness, piece))
+                taken |= piece
+    best = max((score for score, _, _ in spaces), default=0)
+    lumen = np.zeros_like(tissue)
+    for score, roundness, piece in spaces:
+        if score == best or (score > _BRANCH * best and roundness > 0.78):
+            lumen |= piece
+    return lumen
+
+
+def _roundness(piece: Mask) -> float:
+    contours, _ = cv2.findContours(piece.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    return 4 * np.pi * cv2.contourArea(contours[0]) / (cv2.arcLength(contours[0], True) ** 2 or 1)
+
+
+def _largest(mask: Mask) -> Mask:
+    """The main piece, and any sizable one that the picture's edge does not cut."""
+    pieces, _ = ndimage.label(mask)
+    sizes = np.bincount(pieces.ravel())
+    sizes[0] = 0
+    kept = sizes > _BRANCH * sizes.max()
+    kept[pieces[[0, -1]]] = kept[pieces[:, [0, -1]]] = False
+    kept[sizes.argmax()] = sizes.any()
+    return np.asarray(kept[pieces])
+
+
+def _grown(mask: Mask, radius: float) -> Mask:
+    away = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.asarray(away <= radius)
+
+
+def _opened(mask: Mask, radius: float) -> Mask:
+    return _grown(~_grown(~mask, radius), radius)
+
+
+def _closed(mask: Mask, radius: float) -> Mask:
+    rim = int(radius) + 2
+    return ~_grown(~_grown(np.pad(mask, rim), radius), radius)[rim:-rim, rim:-rim]

@@ -1,0 +1,125 @@
+"""Bend one section onto its plane of the MRI, and judge the result."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats, Mask
+from napari_plaque.core.grid import map_points
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import LUMEN, WALL
+from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, axes_around, texture
+from napari_plaque.histology.placement import Placement
+from napari_plaque.histology.quality import Quality
+from napari_plaque.histology.section import outline_distances
+from napari_plaque.histology.stack import Seat, affine_between
+from napari_plaque.register.engine import (
+    Channel,
+    Pairs,
+    Raster,
+    fit_deformable,
+    warp_labels,
+)
+
+_PIXELS_ACROSS = 110
+_MARGIN_MM = 1.0
+# Some points of the 3D fit guide the spline gently.
+_GUIDE_WEIGHT, _GUIDES, _LANDMARK_COPIES = 0.02, 40, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    placement: Placement
+    quality: Quality
+
+
+def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fit:
+    """The deformable step. It stays within the plane, as a section cannot leave its cut."""
+    probes = seat.posed.probes
+    section, cut = probes.section, probes.section.cut
+    points = map_points(anatomy.frame, seat.posed.lifted(seat.plane))
+    to_patient = np.eye(4)
+    to_patient[:3, :3] = axes_around(anatomy.frame[:3, :3] @ np.r_[-seat.plane[1:], 1])
+    to_patient[:3, 3] = points.mean(axis=0)
+    flat = map_points(np.linalg.inv(to_patient), points)[:, :2]
+    box = np.array([flat.min(axis=0) - _MARGIN_MM, flat.max(axis=0) + _MARGIN_MM])
+    placed = Placement(to_patient, affine_between(flat, probes.pixels), box)
+    plane = placed.plane_raster(float(np.ptp(box, axis=0).mean()) / _PIXELS_ACROSS)
+    fields = anatomy.values(placed.plane_points(plane))
+    vessel = np.select([fields[..., INNER] < 0, fields[..., OUTER] < 0], [LUMEN, WALL])
+    distances = outline_distances(vessel.astype(np.uint8), plane)
+    blend, left = seat.posed.blend(anatomy.values(points[probes.kinds[2]], TEXTURE))
+    pixel_mm = cut.density.spacing / placed.plane_to_section.scale
+    stain = texture(cut.density.data, cut.vessel == WALL, pixel_mm)
+    channels = [Channel(distances[0], cut.distances[0], "distance")]
+    if (vessel == LUMEN).any() and (cut.vessel == LUMEN).any():
+        channels.append(Channel(distances[1], cut.distances[1], "distance"))
+    likeness = Raster(fields[..., TEXTURE] @ blend, plane.spacing, plane.origin)
+    channels.append(Channel(likeness, Raster(stain, cut.density.spacing, cut.density.origin)))
+    guides = np.linspace(0, probes.kinds[3].start - 1, _GUIDES).astype(int)
+    marks = placed.in_plane(section.pairs[:, 2:])
+    # Pairs share one weight, so a landmark counts more by being listed several times.
+    here = np.vstack([flat[guides], *[marks[:, :2]] * _LANDMARK_COPIES])
+    there = np.vstack([probes.pixels[guides], *[section.pairs[:, :2]] * _LANDMARK_COPIES])
+    pairs = Pairs(here, there, _GUIDE_WEIGHT)
+    bent = fit_deformable(channels, placed.plane_to_section, pairs, progress=progress)
+    placed = replace(placed, plane_to_section=bent)
+    ours = Raster(cut.vessel, cut.density.spacing, cut.density.origin)
+    warped = warp_labels(ours, placed.plane_to_section, plane)
+    gaps = np.abs(np.concatenate(_outline_gaps(anatomy, placed, seat)))
+    low, high = placed.plane_to_section.jacobian_range(plane)
+    misses = np.linalg.norm(placed.to_mri(section.pairs[:, :2]) - section.pairs[:, 2:], axis=1)
+    stretches = np.linalg.svd(placed.plane_to_section.matrix[:2, :2], compute_uv=False)
+    scale = placed.plane_to_section.scale
+    quality = Quality(
+        wall_dice=_dice(warped == WALL, vessel == WALL),
+        lumen_dice=_dice(warped == LUMEN, vessel == LUMEN),
+        outline_distance_mm=float(gaps.mean()),
+        outline_distance_95_mm=float(np.percentile(gaps, 95)),
+        jacobian_min=low,
+        jacobian_max=high,
+        squeeze=float(stretches[1] / stretches[0]),
+        texture_match=float(np.sqrt(max(0, 1 - left.var() / (probes.stain.var() or np.inf)))),
+        landmarks=len(marks),
+        landmark_error_mm=float(misses.max()) if len(marks) else None,
+        left_out_error_mm=_left_out_error(anatomy, seat),
+        pose_lead=min(float(seat.lead), 999.0),
+        position_error_mm=float(seat.height_error_mm),
+        covered=float(anatomy.covers(points).mean()),
+        mirrored=placed.plane_to_section.mirrored,
+        pixel_mm=section.pixel_mm or 1 / scale,
+        pixel_size_estimated=section.pixel_mm is None,
+        shrinkage=1 - section.pixel_mm * scale if section.pixel_mm else None,
+        outlines_found=cut.wall is None,
+    )
+    return Fit(placed, quality)
+
+
+def plane_of(anatomy: Anatomy, plane_to_patient: Floats) -> Floats:
+    """Height and slopes in the anatomy's frame."""
+    own = np.linalg.solve(anatomy.frame, plane_to_patient)
+    normal = own[:3, 2]
+    return np.asarray(np.r_[normal @ own[:3, 3], -normal[:2]] / normal[2])
+
+
+def _outline_gaps(anatomy: Anatomy, placed: Placement, seat: Seat) -> list[Floats]:
+    probes = seat.posed.probes
+    return [
+        anatomy.values(placed.to_mri(probes.pixels[probes.kinds[field]]))[:, field]
+        for field in (OUTER, INNER)
+    ]
+
+
+def _left_out_error(anatomy: Anatomy, seat: Seat) -> float | None:
+    """The mean miss of each landmark when the section settles on its plane without it."""
+    probes, errors = seat.posed.probes, []
+    for index, pair in enumerate(probes.section.pairs):
+        without = replace(seat.posed, ignored=index).settled(anatomy, seat.plane)
+        place = without.lifted(seat.plane)[probes.kinds[3]][index]
+        errors.append(np.linalg.norm(map_points(anatomy.frame, place) - pair[2:]))
+    return float(np.mean(errors)) if errors else None
+
+
+def _dice(first: Mask, second: Mask) -> float:
+    total = int(first.sum() + second.sum())
+    return 2 * int((first & second).sum()) / total if total else 1.0

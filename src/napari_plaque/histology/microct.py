@@ -1,0 +1,162 @@
+"""Micro-CT: its reduction, its gray scale, and its pose in the MRI."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.volume import Volume
+from napari_plaque.histology.anatomy import INNER, OUTER, Anatomy, probe, tube_frame
+from napari_plaque.register.engine import Pairs, fit_landmarks
+
+# On the standard scale, where air is 0 and soft tissue 1.
+CALCIUM = 2.5
+FINEST_MM = 0.06
+MOST_VOXELS = 24_000_000
+_SURFACE_MM = 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class MicroCTPose:
+    """`to_mri` is rigid, in mm. `doubt` is empty if the pose can be trusted."""
+
+    to_mri: Floats
+    surface_distance_mm: float
+    doubt: str
+
+
+def reduce_scan(
+    read_slice: Callable[[int], Array], grid: Grid, progress: Progress = SILENT
+) -> Volume:
+    """Block means. One slice is read at a time, so any size fits in memory."""
+    pixel = max(FINEST_MM, float(np.prod(grid.spacing * grid.shape) / MOST_VOXELS) ** (1 / 3))
+    factors = np.clip(np.ceil(pixel / grid.spacing - 0.1), 1, grid.shape).astype(int)
+    deep, high, wide = factors.tolist()
+    slices, rows, columns = (grid.shape // factors).tolist()
+    total = np.zeros((slices, rows, columns), np.float32)
+    for index, _ in progress.each(range(slices * deep)):
+        plane = np.asarray(read_slice(index))[: rows * high, : columns * wide]
+        bands = plane.reshape(rows, high, -1).sum(axis=1, dtype=np.float32)
+        total[index // deep] += bands.reshape(rows, columns, wide).sum(axis=2)
+    total /= factors.prod()
+    to_own = np.diag([*factors, 1.0])
+    to_own[:3, 3] = (factors - 1) / 2
+    return Volume(total, Grid((slices, rows, columns), grid.affine @ to_own, grid.anatomical))
+
+
+def standardize(scan: Volume) -> Volume:
+    """Air becomes 0 and soft tissue 1, whatever the scanner's gray values."""
+    from skimage.filters import threshold_otsu
+
+    step = max(1, round((scan.data.size / 2e6) ** (1 / 3)))
+    few = ndimage.uniform_filter(np.nan_to_num(scan.data[::step, ::step, ::step]), 2).ravel()
+    # The corners outside the reconstructed circle hold one value.
+    if 0.05 < np.mean(few == few.min()) < 0.4:
+        few = few[few > few.min()]
+    # Calcium is rare and very bright, and would draw the threshold to itself.
+    level = threshold_otsu(few.clip(max=np.percentile(few, 97)))
+    dark, bright = few[few <= level], few[few > level]
+    if not bright.size or np.median(bright) - np.median(dark) < 4 * np.median(
+        np.abs(dark - np.median(dark))
+    ):
+        raise PlaqueError(
+            "soft tissue does not stand out from its surroundings, so there is no scale for "
+            "calcium. Move the scan out of the case, and outline calcium on the sections."
+        )
+    air, soft = float(np.median(dark)), float(np.median(bright))
+    return Volume((np.nan_to_num(scan.data, nan=air) - air) / (soft - air), scan.grid)
+
+
+def find_pose(
+    anatomy: Anatomy, scan: Volume, landmarks: Pairs, progress: Progress = SILENT
+) -> MicroCTPose:
+    """Lay the standardized scan's tissue surface on the wall. `landmarks` lead from scan to MRI."""
+    steps = np.maximum(np.rint(0.15 / scan.grid.spacing), 1).astype(int)
+    small = ndimage.gaussian_filter(
+        scan.data[:: steps[0], :: steps[1], :: steps[2]].clip(0, 1), 0.7
+    )
+    slices, rows, columns = small.shape
+    grid = Grid((slices, rows, columns), scan.grid.affine @ np.diag([*steps, 1]))
+    middle = grid.map_indices_to_patient(
+        ndimage.center_of_mass(ndimage.binary_opening(small > 0.5))
+    )
+    border = np.argwhere(np.abs(small - 0.5) < 0.12)
+    if len(border) < 100 or not np.isfinite(middle).all():
+        raise PlaqueError("no specimen can be seen in it. Check that it is the reconstructed scan.")
+    surface = grid.map_indices_to_patient(np.random.default_rng(0).permutation(border)[:3000])
+    if len(landmarks) >= 3:
+        poses = fit_landmarks(landmarks, "rigid", mirror=False).fixed_to_moving.matrix[None]
+    else:
+        poses = _every_pose(anatomy, tube_frame((small[..., None] - 0.5) * 0.3, grid, middle))
+    for (keep, points, unit), part in progress.each(
+        ((400, 120, 0.8), (30, 500, 0.3), (8, 3000, _SURFACE_MM))
+    ):
+        poses, costs = _settle(anatomy, poses[:keep], surface[:points], unit, part)
+    places = map_points(poses[0], surface)
+    covered = anatomy.covers(places)
+    gap = float(np.median(np.abs(_to_wall(anatomy, places[covered])[0]))) if covered.any() else 9.9
+    apart = [
+        np.linalg.norm(map_points(pose, surface) - places, axis=1).mean() > 0.7 for pose in poses
+    ]
+    doubt = ""
+    if gap > max(0.15, 0.6 * anatomy.grid.spacing.min()):
+        doubt = "the micro-CT's surface does not fit the wall"
+    elif (costs[apart] < 1.15 * costs[0]).any():
+        doubt = "the micro-CT fits in more than one way"
+    return MicroCTPose(poses[0], gap, doubt)
+
+
+def _every_pose(anatomy: Anatomy, own_frame: Floats) -> Floats:
+    heights = map_points(np.linalg.inv(anatomy.frame), anatomy.inside)[:, 2]
+    poses = []
+    for height, flip, turn in product(
+        np.percentile(heights, (10, 30, 50, 70, 90)), (0, 180), range(0, 360, 20)
+    ):
+        between = np.eye(4)
+        between[:3, :3] = Rotation.from_euler("xz", (flip, turn), degrees=True).as_matrix()
+        between[2, 3] = height
+        poses.append(anatomy.frame @ between @ np.linalg.inv(own_frame))
+    return np.array(poses)
+
+
+def _to_wall(anatomy: Anatomy, points: Floats) -> tuple[Floats, Floats]:
+    values, gradients = probe(anatomy.fields[..., :2], anatomy.grid, points)
+    outer = values[..., OUTER] > -values[..., INNER]
+    gradient = np.where(outer, gradients[..., OUTER], -gradients[..., INNER])
+    return np.maximum(values[..., OUTER], -values[..., INNER]), np.moveaxis(gradient, 0, -1)
+
+
+def _settle(
+    anatomy: Anatomy, poses: Floats, surface: Floats, unit_mm: float, progress: Progress
+) -> tuple[Floats, Floats]:
+    """Gauss-Newton on all poses at once; they come back best first, with their costs."""
+    center, poses = anatomy.frame[:3, 3], poses.copy()
+    for _ in progress.each(range(12)):
+        places = surface @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+        misses, gradients = _to_wall(anatomy, places)
+        covered, excess = anatomy.covers(places), 1 + (misses / unit_mm) ** 2
+        # A pose must not win by sliding most of the specimen out of the MRI.
+        costs = ((np.log(excess) * covered).sum(axis=1) + 0.03 * len(surface)) / (
+            covered.sum(axis=1) + 1
+        )
+        jacobian = np.concatenate([gradients, np.cross(places - center, gradients)], axis=-1)
+        weighted = (jacobian * (covered / excess)[..., None]).mT
+        step = (
+            -1.4
+            * np.linalg.solve(weighted @ jacobian + 0.3 * np.eye(6), weighted @ misses[..., None])[
+                ..., 0
+            ]
+        )
+        turn = Rotation.from_rotvec(step[:, 3:]).as_matrix()
+        poses[:, :3, 3] -= center
+        poses[:, :3] = turn @ poses[:, :3]
+        poses[:, :3, 3] += center + step[:, :3]
+    order = np.argsort(costs, kind="stable")
+    return poses[order], costs[order]

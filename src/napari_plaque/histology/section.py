@@ -1,0 +1,142 @@
+"""A picture of a cut as the registration sees it. Places are (x, y) in its full-size pixels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import cv2
+import numpy as np
+import shapely
+
+from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.tissues import LUMEN, WALL
+from napari_plaque.histology.finder import find_vessel, stain_density
+from napari_plaque.register.engine import Raster, Transform
+
+Area = shapely.Geometry
+# Pixels across the vessel in the working copy.
+WORKING_PIXELS = 160
+
+
+class NoTissue(PlaqueError):
+    """A picture on which there is nothing to register."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """`overview` is a reduced copy of the picture. Outlines that are None are found in it."""
+
+    overview: Raster
+    wall: Area | None = None
+    lumen: Area | None = None
+
+    @cached_property
+    def density(self) -> Raster:
+        """How much stain there is, around the vessel only."""
+        low, high = np.reshape(self.wall.bounds, (2, 2)) if self.wall else self._found_box
+        margin = 0.15 * float((high - low).max())
+        whole = Raster(self._density, self.overview.spacing, self.overview.origin)
+        pixel = float((high - low).max()) / WORKING_PIXELS
+        return whole.crop(np.array([low - margin, high + margin])).resized(pixel)
+
+    @cached_property
+    def vessel(self) -> LabelArray:
+        """Lumen and wall on the raster of `density`."""
+        if self.wall is None:
+            x, y = np.meshgrid(*self.density.axes)
+            labels = look_up(self._found, np.dstack([x, y]))
+            if self.lumen is not None:
+                labels[labels > 0] = WALL
+        else:
+            # A wall may be drawn as a ring, or as its outer border alone.
+            parts = shapely.get_parts(self.wall)
+            filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(parts)))
+            inside = fill(filled, self.density)
+            labels = np.where(inside, WALL, 0).astype(np.uint8)
+            if self.lumen is None:
+                hole = inside & ~fill(self.wall, self.density)
+                found = self._found if not hole.any() else None
+                places = np.dstack(np.meshgrid(*self.density.axes))
+                labels[hole if found is None else inside & (look_up(found, places) == LUMEN)] = (
+                    LUMEN
+                )
+        if self.lumen is not None:
+            labels[fill(self.lumen, self.density)] = LUMEN
+        if np.count_nonzero(labels == WALL) < 50:
+            raise NoTissue("its outlines leave no wall on the picture, so draw them again")
+        return labels
+
+    @cached_property
+    def distances(self) -> tuple[Raster, Raster]:
+        """To the outer wall and to the lumen, negative within."""
+        return outline_distances(self.vessel, self.density)
+
+    @cached_property
+    def _density(self) -> Floats:
+        return stain_density(self.overview.data)
+
+    @cached_property
+    def _found(self) -> Raster:
+        return Raster(find_vessel(self._density), self.overview.spacing, self.overview.origin)
+
+    @property
+    def _found_box(self) -> Floats:
+        places = places_of(self._found.data > 0, self._found)
+        if len(places) < 50:
+            raise NoTissue("no tissue can be seen on it, so outline its wall or exclude it")
+        return np.array([places.min(axis=0), places.max(axis=0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """`tissues` are outlined areas by label, or None if nobody has outlined this section.
+
+    Each row of `pairs` is a pixel's x, y and its place x, y, z in the MRI. `to_block` leads to the
+    stacked block-face photographs. `mirrored` is None unless the user has said.
+    """
+
+    name: str
+    position_mm: float
+    cut: Cut
+    pixel_mm: float | None = None
+    tissues: Mapping[int, Area] | None = None
+    pairs: Floats = field(default_factory=lambda: np.zeros((0, 5)))
+    mirrored: bool | None = None
+    to_block: Transform | None = None
+    stacked: bool = False
+
+
+def fill(area: Area, raster: Raster) -> Mask:
+    shapely.prepare(area)
+    x, y = raster.axes
+    return np.asarray(shapely.contains_xy(area, x, y[:, None]))
+
+
+def places_of(mask: Mask, raster: Raster) -> Floats:
+    return np.asarray(np.argwhere(mask)[:, ::-1] * raster.spacing + raster.origin)
+
+
+def look_up(raster: Raster, places: Floats) -> Array:
+    """The nearest pixel's value; 0 outside."""
+    x, y = np.moveaxis(np.rint((places - raster.origin) / raster.spacing).astype(int), -1, 0)
+    rows, columns = raster.shape
+    inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
+    return np.asarray(raster.data[y.clip(0, rows - 1), x.clip(0, columns - 1)] * inside)
+
+
+def outline_distances(vessel: LabelArray, on: Raster) -> tuple[Raster, Raster]:
+    outer, lumen = (
+        Raster(_signed_distance(mask) * float(on.spacing.mean()), on.spacing, on.origin)
+        for mask in (vessel > 0, vessel == LUMEN)
+    )
+    return outer, lumen
+
+
+def _signed_distance(mask: Mask) -> Floats:
+    outside, inside = (
+        cv2.distanceTransform(part.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        for part in (~mask, mask)
+    )
+    signed = np.where(mask, 0.5 - inside, outside - 0.5).clip(-max(mask.shape), max(mask.shape))
+    return np.asarray(cv2.GaussianBlur(signed.astype(np.float32), (0, 0), 0.8), dtype=np.float32)

@@ -1,0 +1,211 @@
+"""The pose of the whole stack in the MRI: its position, direction, tilt and shrinkage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.grid import map_points
+from napari_plaque.core.progress import Progress
+from napari_plaque.histology.anatomy import Anatomy
+from napari_plaque.histology.probes import Posed, Probes
+from napari_plaque.histology.stack_search import Cuts, Stack, likely_stacks, likely_starts
+from napari_plaque.register.engine import Transform
+
+# Two poses are rivals if their points lie this far apart.
+DISTINCT_MM = 0.7
+# How far a cut may lie from where the spacing puts it.
+CUT_ERROR_MM = 0.07
+_USUAL_STRETCH, _STRETCH_SPREAD, _SLOPE_SPREAD = 1.1, 0.12, 0.2
+_CANDIDATES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    """One section on its plane. `lead` is by how much its cost beats any other turn or mirror."""
+
+    posed: Posed
+    plane: Floats
+    lead: float
+    height_error_mm: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class StackFit:
+    seats: list[Seat]
+    stack: Stack
+    cost: float
+    lead: float = np.inf
+
+
+def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) -> StackFit:
+    positions = np.array([each.section.position_mm for each in sections])
+    positions -= positions.mean()
+    starts = likely_stacks(anatomy, sections, positions, _CANDIDATES, progress.part(0, 0.2))
+    starts += _from_landmarks(anatomy, sections, positions)
+    fits = [
+        _fit_from(anatomy, sections, positions, stack, 1, part)
+        for stack, part in progress.part(0.2, 0.6).each(starts)
+    ]
+    best = min(fits, key=lambda fit: fit.cost)
+    rivals = [fit.cost - best.cost for fit in fits if _apart(fit, best) > DISTINCT_MM]
+    for _, part in progress.part(0.6, 1).each(range(3)):
+        last, best = best, _fit_from(anatomy, sections, positions, best.stack, 3, part)
+        if _apart(last, best) < 0.08:
+            break
+    return replace(best, lead=min(rivals, default=np.inf))
+
+
+def seat_section(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int = 3) -> Seat:
+    """The best of the section's likely turns and mirror images on a plane."""
+    section = probes.section
+    starts = likely_starts(probes, Cuts(anatomy, plane[None]), 0, each_side)
+    if len(section.pairs) >= 2:
+        places = map_points(np.linalg.inv(anatomy.frame), section.pairs[:, 2:])[:, :2]
+        starts += [_through(probes, places, mirror) for mirror in (1, -1)]
+    if section.mirrored is not None:
+        starts = [each for each in starts if _is_mirrored(probes, each) == section.mirrored]
+    tried = [
+        Posed.at(probes, _fitted(probes.shape, start)).settled(anatomy, plane) for start in starts
+    ]
+    best = min(tried, key=lambda posed: posed.cost)
+    rivals = [each.cost - best.cost for each in tried if _gap(each.flat, best.flat) > DISTINCT_MM]
+    return Seat(best, plane, min(rivals, default=np.inf))
+
+
+def affine_between(source: Floats, target: Floats) -> Transform:
+    """As the engine's landmark fit, without leaving each of hundreds of points out in turn."""
+    rows = np.linalg.lstsq(np.column_stack([source, np.ones(len(source))]), target)[0].T
+    return Transform.linear(np.vstack([rows, [0, 0, 1]]))
+
+
+def _fit_from(
+    anatomy: Anatomy,
+    sections: Sequence[Probes],
+    positions: Floats,
+    stack: Stack,
+    each_side: int,
+    progress: Progress,
+) -> StackFit:
+    seats = [
+        seat_section(anatomy, sections[index], stack.plane(positions[index]), each_side)
+        for index, _ in progress.part(0, 0.6).each(range(len(sections)))
+    ]
+    seats = _as_photographed(anatomy, seats)
+    return _climb(anatomy, seats, positions, stack, 10 + 5 * each_side, progress.part(0.6, 1))
+
+
+def _as_photographed(anatomy: Anatomy, seats: list[Seat]) -> list[Seat]:
+    """Sections tied to stacked photographs share one turn, which settles the doubtful ones."""
+    tied = {
+        index: section.to_block.map_points(seat.posed.probes.pixels)
+        for index, seat in enumerate(seats)
+        if (section := seat.posed.probes.section).to_block and section.stacked
+    }
+    if len(tied) < 3:
+        return seats
+    votes = [affine_between(block, seats[index].posed.flat) for index, block in tied.items()]
+    gaps = np.array(
+        [[_gap(vote.map_points(tied[i]), seats[i].posed.flat) for i in tied] for vote in votes]
+    )
+    winner = int(np.median(gaps, axis=1).argmin())
+    if np.median(gaps[winner]) > 2 * DISTINCT_MM:
+        return seats
+    seats = list(seats)
+    for (index, block), gap in zip(tied.items(), gaps[winner], strict=True):
+        posed, plane = seats[index].posed, seats[index].plane
+        if gap <= 2 * DISTINCT_MM:
+            seats[index] = replace(seats[index], lead=np.inf)
+        elif posed.probes.section.mirrored is None:
+            told = Posed.at(posed.probes, votes[winner].map_points(block)).settled(anatomy, plane)
+            # Where photographs and images disagree, the user has to look.
+            seats[index] = Seat(min(told, posed, key=lambda each: each.cost), plane, 0.0)
+    return seats
+
+
+def _climb(
+    anatomy: Anatomy,
+    seats: list[Seat],
+    positions: Floats,
+    stack: Stack,
+    steps: int,
+    progress: Progress,
+) -> StackFit:
+    """Gauss-Newton in the stack's four numbers and each cut's error, the slack solved out."""
+    count = len(seats)
+    values = np.r_[stack.height, stack.stretch, stack.slopes, np.zeros(count)]
+    usual = np.r_[stack.height, np.copysign(_USUAL_STRETCH, stack.stretch), np.zeros(count + 2)]
+    firmness = np.r_[10, _STRETCH_SPREAD, [_SLOPE_SPREAD] * 2, [CUT_ERROR_MM] * count] ** -2.0
+    to_plane = np.zeros((count, 3, count + 4))
+    to_plane[:, 0] = np.column_stack(
+        [np.ones(count), positions, np.zeros((count, 2)), np.eye(count)]
+    )
+    to_plane[:, 1, 2] = to_plane[:, 2, 3] = 1
+    poses = [seat.posed for seat in seats]
+    step, moves = np.zeros_like(values), [0 * posed.amounts for posed in poses]
+    for _ in progress.each(range(steps)):
+        slope, curvature, solved = firmness * (values - usual), np.diag(firmness), []
+        for posed, own in zip(poses, to_plane, strict=True):
+            _, rise, bend = posed.equations(anatomy, own @ values)
+            inner = np.linalg.solve(bend[:-3, :-3], np.column_stack([rise[:-3], bend[:-3, -3:]]))
+            slope += own.T @ (rise[-3:] - bend[-3:, :-3] @ inner[:, 0])
+            curvature += own.T @ (bend[-3:, -3:] - bend[-3:, :-3] @ inner[:, 1:]) @ own
+            solved.append(inner)
+        # Noise in the images inflates the curvature, so plain steps fall short.
+        momentum = 0.8 if step @ slope < 0 else 0.0
+        plain = -np.linalg.solve(curvature, slope)
+        step = plain + momentum * step
+        values = values + step
+        moves = [
+            momentum * move - inner @ np.r_[1, own @ plain]
+            for move, inner, own in zip(moves, solved, to_plane, strict=True)
+        ]
+        poses = [replace(p, amounts=p.amounts + move) for p, move in zip(poses, moves, strict=True)]
+    errors = np.sqrt(np.diag(to_plane[:, 0] @ np.linalg.inv(curvature) @ to_plane[:, 0].T))
+    seats = [
+        Seat(replace(posed, cost=posed.equations(anatomy, plane).cost), plane, seat.lead, error)
+        for posed, plane, seat, error in zip(poses, to_plane @ values, seats, errors, strict=True)
+    ]
+    cost = sum(seat.posed.cost for seat in seats) + firmness @ (values - usual) ** 2 / 2
+    return StackFit(seats, Stack(values[0], values[1], (values[2], values[3])), float(cost))
+
+
+def _from_landmarks(anatomy: Anatomy, sections: Sequence[Probes], positions: Floats) -> list[Stack]:
+    places = np.vstack([each.section.pairs[:, 2:] for each in sections])
+    along = np.repeat(positions, [len(each.section.pairs) for each in sections])
+    if len(places) < 4 or not np.ptp(along):
+        return []
+    x, y, z = map_points(np.linalg.inv(anatomy.frame), places).T
+    terms = np.column_stack([np.ones(len(z)), along, x, y])
+    height, stretch, *slopes = np.linalg.solve(terms.T @ terms + np.diag([0, 0, 1, 1]), terms.T @ z)
+    return [Stack(height, stretch, (slopes[0], slopes[1]))]
+
+
+def _through(probes: Probes, places: Floats, mirror: int) -> Floats:
+    """The similarity that takes the section's landmarks to these places."""
+    ours, theirs = probes.pixels @ [1, mirror * 1j], places @ [1, 1j]
+    marks = ours[probes.kinds[3]]
+    turn = np.vdot(marks - marks.mean(), theirs) / (np.var(marks) * len(marks) + 1e-9)
+    laid = theirs.mean() + (turn or 1) * (ours - marks.mean())
+    return np.column_stack([laid.real, laid.imag])
+
+
+def _fitted(shape: Floats, start: Floats) -> Floats:
+    """`shape` has lost the section's warp if there is a photograph; it takes the start's pose."""
+    ours, theirs = shape - shape.mean(axis=0), start - start.mean(axis=0)
+    left, strengths, right = np.linalg.svd(ours.T @ theirs)
+    return np.asarray(start.mean(axis=0) + ours @ left @ right * strengths.sum() / (ours**2).sum())
+
+
+def _is_mirrored(probes: Probes, flat: Floats) -> bool:
+    return affine_between(probes.pixels, flat).mirrored
+
+
+def _gap(first: Floats, second: Floats) -> float:
+    return float(np.linalg.norm(first - second, axis=1).mean())
+
+
+def _apart(first: StackFit, second: StackFit) -> float:
+    heights = [abs(a.plane[0] - b.plane[0]) for a, b in zip(first.seats, second.seats, strict=True)]
+    return float(np.mean(heights))

@@ -1,0 +1,164 @@
+"""The sections, photographs, landmarks and micro-CT of a case folder."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS, Tissues, tissue_colors
+from napari_plaque.core.volume import Volume
+from napari_plaque.histology.microct import reduce_scan
+from napari_plaque.io.entries import choose_entry, reading
+from napari_plaque.io.landmarks import read_landmarks
+from napari_plaque.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
+from napari_plaque.io.pictures import Picture, open_picture
+from napari_plaque.io.qupath import bounds_offset
+from napari_plaque.io.stacks import is_stack_folder, open_stack
+from napari_plaque.io.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.volumes import list_volumes, read_volume
+from napari_plaque.register.engine import Raster
+from napari_plaque.study.case import Case
+from napari_plaque.study.folders import children, find_file
+
+FOLDERS = ("histology", "blockface", "landmarks")
+_OVERVIEW_PIXELS = 1200
+_TILE = 4096
+_POINT_SUFFIXES = (".csv", ".tsv", ".fcsv", ".mrk.json")
+
+
+@dataclass(frozen=True)
+class Slide:
+    """A picture with the outlines and landmarks that share its name."""
+
+    name: str
+    path: Path
+
+    @cached_property
+    def picture(self) -> Picture:
+        return open_picture(self.path)
+
+    @cached_property
+    def offset(self) -> tuple[float, float]:
+        return bounds_offset(self.path) if suffix_of(self.path) in TIFF_SUFFIXES else (0.0, 0.0)
+
+    def outlines(self) -> list[Outline] | None:
+        path = _beside(self.path.parent, self.name, OUTLINE_SUFFIXES)
+        return read_outlines(path, offset=self.offset) if path else None
+
+    def landmarks(self) -> dict[str, Floats]:
+        return _named_points(self.path.parent, self.name, 2)
+
+    def overview(self, progress: Progress = SILENT) -> Raster:
+        """Read tile by tile, from the smallest level that is large enough."""
+        levels = self.picture.levels
+        level = next((x for x in levels[::-1] if max(x.shape) >= _OVERVIEW_PIXELS), levels[0])
+        size = np.array(level.shape[1::-1])
+        step = max(1, min(size.max() // _OVERVIEW_PIXELS, size.min()))
+        columns, rows = (size // step).tolist()
+        small = np.zeros((rows, columns, *level.shape[2:]), np.float32)
+        side = max(1, _TILE // step)
+        for (top, left), _ in progress.each(
+            list(product(range(0, rows, side), range(0, columns, side)))
+        ):
+            tile = small[top : top + side, left : left + side]
+            high, wide = tile.shape[:2]
+            part = level[top * step : (top + high) * step, left * step : (left + wide) * step]
+            tile[:] = Raster(np.asarray(part)).resized(step).data
+        spacing = step * np.array(levels[0].shape[1::-1]) / size
+        return Raster(small, spacing, spacing / 2 - 0.5)
+
+
+def list_slides(case: Case, kind: str = "histology") -> dict[str, Slide]:
+    """In cutting order, in which 9 comes before 10."""
+    slides: dict[str, Slide] = {}
+    for path in sorted(children(folder_of(case, kind)), key=lambda path: _natural(path.name)):
+        if (suffix := suffix_of(path)) in PICTURE_SUFFIXES:
+            name = path.name[: -len(suffix)]
+            if name in slides:
+                raise PlaqueError(f"{path.parent} has two pictures of {name}. Move one away.")
+            slides[name] = Slide(name, path)
+    return slides
+
+
+def folder_of(case: Case, kind: str) -> Path:
+    return find_file(case.folder, kind) or case.folder / kind
+
+
+def cut_positions(
+    names: list[str], spacing_mm: float, given: Mapping[str, float]
+) -> dict[str, float]:
+    """Numbered names count cuts. Sections without a given position follow those that have one.
+
+    >>> cut_positions(["p7_03", "p7_05", "p7_06"], 1.0, {"p7_05": 9.0})
+    {'p7_03': 7.0, 'p7_05': 9.0, 'p7_06': 10.0}
+    """
+    if strange := set(given) - set(names):
+        raise PlaqueError(f'positions_mm names "{min(strange)}", but no section has that name.')
+    numbers = zip(*(map(int, re.findall(r"\d+", name)) for name in names), strict=False)
+    counters = [each for each in numbers if (np.diff(each) > 0).all()]
+    even = spacing_mm * np.array(counters[-1] if counters else range(len(names)), dtype=float)
+    known = [index for index, name in enumerate(names) if name in given]
+    if known:
+        even += np.interp(even, even[known], [given[names[i]] - even[i] for i in known])
+    return dict(zip(names, even.tolist(), strict=True))
+
+
+def volume_landmarks(case: Case, name: str) -> dict[str, Floats]:
+    """`name` is mri or microct."""
+    return _named_points(folder_of(case, "landmarks"), name, 3)
+
+
+def read_microct(path: Path, progress: Progress = SILENT) -> Volume:
+    """Reduced as it is read. Slice folders, TIFF stacks and NIfTI are never loaded whole."""
+    if suffix_of(path) in (".nii", ".nii.gz"):
+        import nibabel
+
+        if grid := choose_entry(path, list_volumes(path), None).grid:
+            with reading(path):
+                image = nibabel.load(path, mmap=False, keep_file_open=True)
+                voxels = image.dataobj  # type: ignore[attr-defined]
+                return reduce_scan(lambda at: voxels[:, :, at].squeeze().T, grid, progress)
+    elif suffix_of(path) in TIFF_SUFFIXES or (path.is_dir() and is_stack_folder(path)):
+        if (stack := open_stack(path)).grid:
+            return reduce_scan(stack.levels[0].__getitem__, stack.grid, progress)
+    scan = read_volume(path, progress=progress.part(0, 0.7))
+    return reduce_scan(scan.data.__getitem__, scan.grid, progress.part(0.7, 1))
+
+
+def outline_colors(tissues: Tissues) -> dict[str, str]:
+    colors = {tissues[label]: color for label, color in tissue_colors(tissues).items()}
+    return {VESSEL_PARTS[label]: color for label, color in VESSEL_COLORS.items()} | colors
+
+
+def _named_points(folder: Path, name: str, ndim: int) -> dict[str, Floats]:
+    if (path := _beside(folder, name, _POINT_SUFFIXES)) is None:
+        return {}
+    found = read_landmarks(path)
+    if found.points.shape[1] != ndim:
+        wanted = "x,y in pixels" if ndim == 2 else "x,y,z in mm"
+        raise PlaqueError(f"{path} should hold {wanted}. Save the landmarks of the right image.")
+    if len(set(found.names) - {""}) < len(found.names):
+        raise PlaqueError(
+            f"{path} needs a column `name` with a different name for each point: "
+            "landmarks are matched between files by their names."
+        )
+    return dict(zip(found.names, found.points, strict=True))
+
+
+def _beside(folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
+    wanted = {(name + suffix).lower() for suffix in suffixes}
+    found = [path for path in children(folder) if path.name.lower() in wanted]
+    if len(found) > 1:
+        raise PlaqueError(f"{found[0]} and {found[1].name} serve one purpose. Move one away.")
+    return found[0] if found else None
+
+
+def _natural(name: str) -> list[str | int]:
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name.lower()))]

@@ -1,0 +1,183 @@
+"""A case's histology, open for fitting and editing. It needs no window."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.volume import Volume
+from napari_plaque.histology.chain import refit_section
+from napari_plaque.histology.placement import Placement
+from napari_plaque.study.case import Case
+from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore
+from napari_plaque.study.histology_inputs import HistologyInputs
+from napari_plaque.study.histology_results import (
+    Reconstruction,
+    SectionRow,
+    StoredFit,
+    describe_sources,
+    read_reconstruction,
+    stack_choices,
+)
+from napari_plaque.study.histology_run import (
+    aligned_microct,
+    chosen_artery,
+    fit_all,
+    make_truth,
+    save_results,
+)
+from napari_plaque.study.history import MAX_STEPS
+
+_State = tuple[HistologyEdits, Reconstruction]
+
+
+class HistologySession:
+    """Opening loads the stored reconstruction and fits nothing.
+
+    Every edit is saved at once. `refit` and `reconstruct` then follow it, and `save_results`
+    writes the truth and the tables. Call one method at a time; any thread will do.
+    """
+
+    def __init__(self, case: Case, progress: Progress = SILENT) -> None:
+        self.case = case
+        self._sources = describe_sources(case)
+        self.inputs = HistologyInputs(case, progress)
+        self._store = HistologyStore(case.edit_store())
+        self.edits = self._store.load()
+        self.found = read_reconstruction(case) or Reconstruction()
+        self._past: list[_State] = []
+        self._future: list[_State] = []
+
+    @property
+    def needs_reconstruction(self) -> bool:
+        """Whether the files, or the order, exclusions or slices chosen, differ from the fit's."""
+        return self.found.sources != self._sources or self.found.stacked != stack_choices(
+            self.edits
+        )
+
+    def rows(self) -> list[SectionRow]:
+        """One for each section, in cutting order."""
+        rows = []
+        for name, position in self.inputs.positions(self.edits).items():
+            chosen, fit = self.edits.of(name), self.found.fits.get(name)
+            current = fit is not None and fit.edits == chosen.fingerprint
+            if chosen.excluded:
+                doubts: tuple[str, ...] = ()
+            elif fit and current:
+                doubts = (*fit.doubts, *fit.quality.doubts)
+            else:
+                doubts = (self.found.failures.get(name, "it has not been fitted as it is now"),)
+            accepted = bool(fit and current and fit.is_accepted(chosen))
+            choices = chosen.on_slice, chosen.mirrored, chosen.excluded, accepted
+            rows.append(SectionRow(name, position, *choices, doubts, fit.quality if fit else None))
+        return sorted(rows, key=lambda row: row.position_mm)
+
+    def placement(self, name: str) -> Placement:
+        """Maps points and outlines both ways, reslices volumes, and gives the deformation grid."""
+        if self._known(name) not in self.found.fits:
+            raise PlaqueError(f"Section {name} has not been placed. Include it, and reconstruct.")
+        return self.found.fits[name].placement
+
+    def microct(self, progress: Progress = SILENT) -> Volume | None:
+        """Standardized, and moved to where it lies in the MRI."""
+        return aligned_microct(self.inputs, self.found, progress)
+
+    def truth(self, progress: Progress = SILENT) -> Volume:
+        return make_truth(self.inputs, self.edits, self.found, self.rows(), progress)[0]
+
+    def reconstruct(self, progress: Progress = SILENT) -> None:
+        """Place everything anew, and save the results."""
+        found = fit_all(self.inputs, self.edits, progress.part(0, 0.92))
+        self.found = found.model_copy(update={"sources": self._sources})
+        self.save_results(progress.part(0.92, 1))
+
+    def refit(self, name: str, progress: Progress = SILENT) -> None:
+        """Fit one section again on its plane, after a landmark, an outline or a flip."""
+        chosen, plane = self.edits.of(name), self.inputs.slice_plane(self.edits.of(name))
+        last = self.found.fits.get(self._known(name)) if plane is None else None
+        plane = self.placement(name).plane_to_patient if plane is None else plane
+        anatomy = self.inputs.anatomy(chosen_artery(self.edits), progress.part(0, 0.3))
+        if scan := self.microct(progress.part(0.3, 0.5)):
+            anatomy = self.inputs.with_microct(anatomy, scan)
+        section = self.inputs.photographed(self.inputs.section(name, self.edits))
+        error_mm = last.quality.position_error_mm if last else 0.0
+        fit = refit_section(anatomy, section, plane, error_mm, progress.part(0.5, 1))
+        before = self.found.fits.get(name)
+        stored = StoredFit.of(fit, chosen, before.doubts if before else ())
+        self.found = self.found.model_copy(update={"fits": self.found.fits | {name: stored}})
+
+    def save_results(self, progress: Progress = SILENT) -> None:
+        save_results(self.inputs, self.edits, self.found, self.rows(), progress)
+
+    def change(self, name: str, **values: Any) -> None:
+        """Set fields of `SectionEdits`: position_mm, mirrored, excluded, on_slice, artery..."""
+        self._record(self.edits.changed(self._known(name), **values))
+
+    def reorder(self, names: Iterable[str]) -> None:
+        """Give the present positions to the sections in this order."""
+        names, edits = list(names), self.edits
+        if sorted(names) != sorted(self.inputs.slides):
+            raise PlaqueError("A new order must name every section once.")
+        for name, row in zip(names, self.rows(), strict=True):
+            if name != row.name:
+                edits = edits.changed(name, position_mm=row.position_mm)
+        self._record(edits)
+
+    def accept(self, name: str, accepted: bool = True) -> None:
+        """Let a flagged section into the truth, for as long as its fit stays where it is."""
+        placement = self.placement(name)
+        flat = (
+            placement.box.mean(axis=0)
+            + np.vstack([np.eye(2), -np.eye(2)]) * np.ptp(placement.box, axis=0) / 4
+        )
+        seen = np.hstack([placement.plane_to_section.map_points(flat), placement.lift(flat)])
+        self.change(name, accepted=seen.round(3).tolist() if accepted else ())
+
+    def add_pair(self, name: str, pixel: ArrayLike, patient: ArrayLike) -> None:
+        """For a click on a resliced image, `patient` is `placement(name).to_mri(click)`."""
+        self.change(name, pairs=(*self.edits.of(name).pairs, np.append(pixel, patient).tolist()))
+
+    def add_outline(self, name: str, label: str, pixels: ArrayLike) -> None:
+        drawn = {"name": label, "points": np.asarray(pixels, dtype=float).tolist()}
+        edits = self.edits.changed(
+            self._known(name), outlines=(*self.edits.of(name).outlines, drawn)
+        )
+        self.inputs.outlines(name, edits.of(name))  # refuses a label that means nothing
+        self._record(edits)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._future)
+
+    def undo(self) -> None:
+        """Take back the last edit, and with it any fit made since."""
+        self._step(self._past, self._future)
+
+    def redo(self) -> None:
+        self._step(self._future, self._past)
+
+    def _record(self, edits: HistologyEdits) -> None:
+        if edits != self.edits:
+            self._step([(edits, self.found)], self._past)
+            self._future.clear()
+            del self._past[:-MAX_STEPS]
+
+    def _step(self, source: list[_State], target: list[_State]) -> None:
+        if source:
+            self._store.save(source[-1][0])
+            target.append((self.edits, self.found))
+            self.edits, self.found = source.pop()
+
+    def _known(self, name: str) -> str:
+        if name not in self.inputs.slides:
+            raise PlaqueError(
+                f'There is no section "{name}". Choose from {", ".join(self.inputs.slides)}.'
+            )
+        return name
