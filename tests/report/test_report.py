@@ -1,5 +1,6 @@
 import base64
 import io
+import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -12,6 +13,7 @@ from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import DEFAULT_TISSUES, rgb, tissue_colors
 from napari_plaque.report.study import report, report_study
+from napari_plaque.study.histology import reconstruct
 from napari_plaque.study.results import segment
 from tests.measure.test_measuring import PLAIN, edit, plaque
 
@@ -86,3 +88,19 @@ def test_a_mask_alone_can_be_reported(tmp_path):
     assert "Only the lumen and the wall were measured" in Page(tmp_path / "r.html").text
     with pytest.raises(PlaqueError, match=r"\.html"):
         report(folder, folder / "vessel.nii.gz")
+
+
+@pytest.mark.real_data
+def test_histology_is_shown_until_it_is_stale(real_data, tmp_path):
+    case = shutil.copytree(
+        real_data / "carotid-slice", tmp_path / "s", copy_function=shutil.copyfile
+    )
+    for folder in (case, case / "histology"):
+        folder.chmod(0o755)
+    (row,) = reconstruct(case)
+    page = Page(report(case, tmp_path / "r.html"))
+    assert "Section 00 beside the MRI" in page.images
+    assert f"{row.quality.wall_dice:.2f}" in page.text
+    (case / "histology/00.png").rename(case / "histology/01.png")
+    page = Page(report(case, tmp_path / "r.html"))
+    assert "sections are not shown" in page.text and "Section 00 beside the MRI" not in page.images

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import digest_files, write_text
+from napari_plaque.core.files import write_text
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import slug, tissue_colors
 from napari_plaque.measure.columns import table_columns
@@ -18,7 +18,7 @@ from napari_plaque.report.methods import describe_methods
 from napari_plaque.report.overlays import CALIPER_COLORS, Overlays, data_address
 from napari_plaque.report.pages import template
 from napari_plaque.report.plots import plot_artery
-from napari_plaque.report.sections import describe_sections, section_files
+from napari_plaque.report.sections import describe_sections, sections_state
 from napari_plaque.study.case import Case
 from napari_plaque.study.measure_inputs import (
     MASK_AS_IMAGE,
@@ -95,7 +95,7 @@ def make_part(case: Case, labels: Path | None, pictures: int, progress: Progress
 
 
 def _fingerprint(case: Case, sources: dict[str, Any], pictures: int) -> str:
-    sections = digest_files(section_files(case)) if pictures else ""
+    sections = sections_state(case) if pictures else []
     return digest_text(json.dumps([PART_FORMAT, sources, pictures, sections]))
 
 
@@ -118,9 +118,9 @@ def _render(
         max_rows=MAX_SLICE_ROWS,
         arteries=[
             _describe_artery(case, inputs, each, pictures, part)
-            for each, part in progress.each(measures.by_artery)
+            for each, part in progress.part(0, 0.7).each(measures.by_artery)
         ],
-        sections=describe_sections(case, pictures),
+        sections=describe_sections(case, 2 * pictures, progress.part(0.7, 1)),
     )
 
 

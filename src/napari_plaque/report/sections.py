@@ -1,54 +1,45 @@
-"""Histology sections on the MRI, as `reconstruct` has left them."""
+"""Histology sections on the MRI, with the quality of each fit."""
 
-import csv
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from napari_plaque.io.entries import reading
+from napari_plaque.core.progress import Progress
 from napari_plaque.report.overlays import data_address
 from napari_plaque.study.case import Case
-from napari_plaque.study.folders import children
-
-PICTURE_PIXELS = 900
-PICTURES_PER_SLICE_PICTURE = 3
 
 
-def section_files(case: Case) -> list[Path]:
-    """The table of quality figures, then the overlays; nothing if there is no table."""
-    table = case.results / "sections.csv"
-    pictures = [path for path in children(case.results / "sections") if path.suffix == ".png"]
-    return [table, *pictures] if table.is_file() else []
+def sections_state(case: Case) -> list[object]:
+    """Changes whenever the report's part on histology would."""
+    if not _has_sections(case):
+        return []
+    from napari_plaque.study.histology import is_reconstructed
+    from napari_plaque.study.histology_run import STEP
+    from napari_plaque.study.provenance import read_step
+
+    return [is_reconstructed(case), read_step(case, STEP)]
 
 
-def describe_sections(case: Case, pictures: int) -> dict[str, Any] | None:
-    """Where there are too many to show, the flagged ones come first."""
-    if not (files := section_files(case)):
+def describe_sections(case: Case, pictures: int, progress: Progress) -> dict[str, Any] | None:
+    """Where there are more sections than `pictures`, the flagged ones are shown first."""
+    if not _has_sections(case):
         return None
-    table, *overlays = files
-    with reading(table), table.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
-    named = {path.stem: path for path in overlays}
-    found = [(row["section"], row["flagged"] == "true") for row in rows if row["section"] in named]
-    shown = sorted(found, key=lambda each: not each[1])[: pictures * PICTURES_PER_SLICE_PICTURE]
-    header = [name for name in (rows[0] if rows else ()) if any(row[name] for row in rows)]
-    return {
-        "header": header,
-        "rows": [[_short(name, row[name]) for name in header] for row in rows],
-        "pictures": [(each[0], _small(named[each[0]]), each[1]) for each in found if each in shown],
+    from napari_plaque.study.histology import is_reconstructed
+    from napari_plaque.study.histology_session import HistologySession
+    from napari_plaque.study.histology_views import overlay_picture
+
+    if not is_reconstructed(case):
+        return {"is_stale": True}
+    session = HistologySession(case, progress.part(0, 0.2))
+    rows = session.rows()
+    placed = [row for row in rows if row.quality and not row.excluded]
+    shown = sorted(placed, key=lambda row: not row.flagged)[:pictures]
+    addresses = {
+        row.name: data_address(Image.fromarray(overlay_picture(session, row.name)))
+        for row, _ in progress.part(0.2, 1).each(shown)
     }
+    return {"is_stale": False, "rows": rows, "pictures": addresses}
 
 
-def _short(column: str, cell: str) -> str:
-    with suppress(ValueError):
-        if column != "section" and "." in cell:
-            return f"{float(cell):z.2f}"
-    return {"true": "yes", "false": "no"}.get(cell, cell)
-
-
-def _small(path: Path) -> str:
-    with reading(path), Image.open(path) as picture:
-        picture.thumbnail((PICTURE_PIXELS, PICTURE_PIXELS))
-        return data_address(picture)
+def _has_sections(case: Case) -> bool:
+    return (case.results / "sections.csv").is_file()
