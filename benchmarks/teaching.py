@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 from benchmarks.harness import Row, Timing, timed
 from benchmarks.scoring import brains, fit, minor_dice, necks, specimen
 from benchmarks.strokes import paint_two_slices
-from napari_plaque.core.windows import bounding_window, grow, relative
+from napari_plaque.core.windows import bounding_window, grow
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.study.edits import NO_EDITS, Edits
 from napari_plaque.study.models import load_model
@@ -75,15 +75,17 @@ PEERS = {"scikit-image forest": forest} | (
 
 
 def ask_peer(peer, pipeline, strokes):
-    """Its time and its labels, for an exam of one artery."""
-    (prepared,) = pipeline.prepare_for(None, NO_EDITS)
-    images = np.nan_to_num(np.stack(list(prepared.images.values())))
-    artery = relative(prepared.artery.window, prepared.region)
-    window = grow(artery, (0, MARGIN_PIXELS, MARGIN_PIXELS), images.shape[1:])
+    """Its time, and its labels on the upright grid."""
+    exam = pipeline.exam
+    images = np.zeros((len(exam.images), *exam.grid.shape), dtype=np.float32)
+    for prepared in pipeline.prepare_for(None, NO_EDITS):
+        images[:, *prepared.region] = np.nan_to_num(list(prepared.images.values()))
+    margin = 0, MARGIN_PIXELS, MARGIN_PIXELS
+    window = grow(bounding_window(exam.input_mask), margin, exam.grid.shape)
     predict = peer(images[:, *window])
-    timing = timed(lambda: predict(strokes[prepared.region][window]))
+    timing = timed(lambda: predict(strokes[window]))
     labels = np.zeros_like(strokes)
-    labels[prepared.region][window] = timing.value
+    labels[window] = timing.value
     return timing._replace(value=labels)
 
 

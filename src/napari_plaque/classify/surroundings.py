@@ -24,7 +24,7 @@ IN_PLANE_SCALES = (1.0, 2.5, 6.0)
 NEIGHBOR_SCALES = ((1.5, 2.0), (4.0, 4.0))
 LEAST_SLICES = 0.8
 SLAB_VOXELS = 20_000
-KEPT_SLABS = 48
+KEPT_VOXELS = 1_000_000
 SPREAD_SLABS = 6
 SAMPLE_VOXELS = 200_000
 
@@ -40,13 +40,14 @@ class Surroundings:
     """Computes features a slab at a time and keeps the latest, so memory stays bounded."""
 
     def __init__(self, images: Floats, vessel: LabelArray, spacing: Floats) -> None:
-        counts = [np.count_nonzero(plane == WALL) for plane in vessel]
+        counts = [int(np.count_nonzero(plane == WALL)) for plane in vessel]
         self._first_rows: list[int] = np.cumsum([0, *counts]).tolist()
         self.slabs = _split(self._first_rows)
         drawn = np.flatnonzero(counts)[:: 1 + sum(counts) // SAMPLE_VOXELS]
         levels = _levels(images[:, drawn][:, vessel[drawn] == WALL])
+        kept = 1 + KEPT_VOXELS // max(SLAB_VOXELS, *counts)
         # Bound to the arrays and not to self: a cycle would keep a closed case in memory.
-        self._of_slices = lru_cache(KEPT_SLABS)(partial(_describe, images, vessel, spacing, levels))
+        self._of_slices = lru_cache(kept)(partial(_describe, images, vessel, spacing, levels))
 
     @property
     def spread_slabs(self) -> list[Slab]:
