@@ -70,10 +70,12 @@ def test_stenosis_and_remodeling():
     assert row["nascet_percent"] is None and "occluded" in row["empty_because"]
 
 
-def test_no_lumen_leaves_thickness_empty():
-    scene = coarse().ring(5, 0)
+@pytest.mark.parametrize("void", [0, 0.7])
+def test_no_lumen_leaves_thickness_empty(void):
+    scene = coarse().ring(10, 0)
+    scene.vessel[scene.disc(void, x=4)] = 0
     row = scene.measure().slices[0]
-    assert row["wall_area_mm2"] == approx(25 * np.pi, rel=0.01)
+    assert row["wall_area_mm2"] == approx(100 * np.pi, rel=0.01)
     assert [row[name] for name in ("lumen_area_mm2", "nwi", "max_thickness_mm")] == [None] * 3
     assert "no lumen" in row["empty_because"]
 

@@ -15,6 +15,7 @@ from napari_plaque.vessel.pieces import SPECK_MM2, SPECK_SHARE
 LEAST_BRANCH_MM2 = 0.5
 # In a mask of the wall alone, smaller holes are voids in the plaque, and breaks can be this wide.
 LEAST_HOLE_SHARE = 0.2
+LEAST_HOLE_OF_WALL = 0.015
 WIDEST_BREAK_MM = 1.5
 EIGHT = np.ones((3, 3), dtype=bool)
 
@@ -80,7 +81,8 @@ class CrossSection:
         holes, _ = ndimage.label(gaps)
         areas = np.bincount(holes.ravel()) * self.frame.pixel_area
         areas[0] = 0
-        return np.asarray((areas >= max(HOLE_AS_LUMEN_MM2, LEAST_HOLE_SHARE * areas.max()))[holes])
+        shares = LEAST_HOLE_SHARE * areas.max(), LEAST_HOLE_OF_WALL * self.area(self.wall)
+        return np.asarray((areas >= max(HOLE_AS_LUMEN_MM2, *shares))[holes])
 
     def _find_seeds(self) -> Array:
         lumens, _ = ndimage.label(self.lumen, EIGHT)
