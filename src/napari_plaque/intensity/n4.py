@@ -5,8 +5,6 @@ sharpening took away. ITK only approximates that fit, and with a stiff spline le
 strong field. Here it is solved, with a penalty on bending that carries it across the plaque.
 """
 
-from functools import reduce
-
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats, Mask
@@ -49,7 +47,8 @@ def estimate_n4_field(
         return Field.flat(image.shape)
     spans = np.ceil(extent / smoothness_mm - 0.25).clip(1, MAX_SPANS).astype(int)
     spline = _Spline(usable, spans)
-    field, seen = np.zeros(logs.shape), logs[usable]
+    field: Floats = np.zeros(logs.shape)
+    seen = logs[usable]
     for _ in progress.each(range(ITERATIONS)):
         last, field = field, spline.fit(seen - _sharpened(seen - field[usable]))
         if (field - last)[usable].std() < SETTLED:
@@ -60,7 +59,7 @@ def estimate_n4_field(
 
 def _sharpened(logs: Floats) -> Floats:
     """What each value is expected to be without the blur that a field gives the histogram."""
-    step = max(np.ptp(logs), BLUR) / (BINS - 1)
+    step = max(float(np.ptp(logs)), BLUR) / (BINS - 1)
     size = 4 * BINS
     places = (logs - logs.min()) / step + BINS
     below, share = places.astype(int), places % 1
@@ -84,15 +83,15 @@ class _Spline:
         self._shape = [basis.shape[1] for basis in self._bases]
         count = int(np.prod(self._shape))
         pairs = [np.einsum("ni,nj->ijn", b, b).reshape(-1, len(b)) for b in self._bases]
-        normal = along_axes(pairs, usable, float).reshape(np.repeat(self._shape, 2))
-        normal = normal.transpose(0, 2, 4, 1, 3, 5).reshape(count, count)
+        paired = along_axes(pairs, usable, float).reshape(np.repeat(self._shape, 2))
+        normal = paired.transpose(0, 2, 4, 1, 3, 5).reshape(count, count)
         penalty = 1e-6 * np.eye(count)
         for axis, size in enumerate(self._shape):
             factors = [np.eye(each) for each in self._shape]
             for order, weight in STIFFNESS.items():
                 bends = np.diff(np.eye(size), order, axis=0)
                 factors[axis] = weight * bends.T @ bends
-                penalty += reduce(np.kron, factors)
+                penalty += np.kron(np.kron(factors[0], factors[1]), factors[2])
         self._inverse = np.linalg.inv(normal + penalty * usable.sum() / count)
 
     def fit(self, values: Floats) -> Floats:

@@ -102,7 +102,7 @@ def plot_roc(result: Evaluation, method: str, suffix: str = "") -> Figure:
 def plot_volumes(result: Evaluation, method: str, suffix: str = "") -> Figure:
     """van Engelen's Fig. 3."""
     rows = where(result.tables[f"scores{suffix}"], method=method)
-    title = f"Volume per subject, {method} against truth{_eroded(suffix)}"
+    title = f"Volume per subject, {method}{_eroded(suffix)}"
     figure, axes = panels(title, result.simulated, len(rows))
     for each, row in zip(axes, rows, strict=True):
         subjects = where(result.tables[f"subjects{suffix}"], method=method, tissue=row["tissue"])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -93,12 +93,13 @@ class Crossing:
             with about(self._title(fold)):
                 model = fit_model(chosen, self.contrasts, method, self.options, part.part(0, 0.5))
             for (case, known), step in part.part(0.5, 1).each(self._tested(fold)):
-                found = predict(model, known.wall, step.part(0, 1 / (1 + len(subsets))))
+                wall = replace(known.wall)  # so that its features are not kept
+                found = predict(model, wall, step.part(0, 1 / (1 + len(subsets))))
                 for erosion in self.erosions_mm:
                     tally = self._scorer(case, known, erosion).tally(*found)
                     self._parts[erosion, method].append(tally)
                 for subset, last in step.part(1 / (1 + len(subsets)), 1).each(subsets):
-                    labels, _ = predict(model, with_only(known.wall, self.contrasts, subset), last)
+                    labels, _ = predict(model, with_only(wall, self.contrasts, subset), last)
                     self._parts[0.0, subset].append(self._scorer(case, known, 0.0).tally(labels))
 
     def run_baselines(self, constant: str, major: int | None, progress: Progress = SILENT) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -120,7 +120,8 @@ def lessons_from(
 ) -> list[Lesson]:
     lessons, tissues, recipe = [], case.settings.tissues, METHODS[method]
     for known, part in progress.each(case.arteries):
-        answers, wall = options.answers(known, tissues), known.wall
+        # A copy of the wall takes its cached features with it when it goes.
+        answers, wall = options.answers(known, tissues), replace(known.wall)
         if not (used := answers > 0).any():
             continue
         evidence: Floats | Sums
