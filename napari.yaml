@@ -7,6 +7,27 @@ contributions:
     - id: napari-plaque.workbench
       title: Workbench
       python_name: napari_plaque.gui.workbench:Workbench
+    - id: napari-plaque.register
+      title: Register two images
+      python_name: napari_plaque.gui.tools.register:Register
+    - id: napari-plaque.correct_bias
+      title: Correct coil bias
+      python_name: napari_plaque.gui.tools.bias:CorrectBias
+    - id: napari-plaque.classify
+      title: Classify plaque
+      python_name: napari_plaque.gui.tools.classify:Classify
+    - id: napari-plaque.import
+      title: Import DICOM
+      python_name: napari_plaque.gui.importing.widget:Import
+    - id: napari-plaque.histology
+      title: Histology
+      python_name: napari_plaque.gui.histology.widget:Histology
+    - id: napari-plaque.measures
+      title: Measures
+      python_name: napari_plaque.gui.measuring.widget:Measures
+    - id: napari-plaque.evaluate
+      title: Evaluate classifiers
+      python_name: napari_plaque.gui.evaluating.widget:Evaluate
     - id: napari-plaque.read
       title: Open a case, an image, outlines or landmarks
       python_name: napari_plaque.gui.reader:get_reader
@@ -25,9 +46,41 @@ contributions:
     - id: napari-plaque.sample_neck
       title: Open the simulated neck
       python_name: napari_plaque.gui.reader:sample_neck
+    - id: napari-plaque.sample_specimen
+      title: Open the simulated specimen
+      python_name: napari_plaque.gui.reader:sample_specimen
   widgets:
     - command: napari-plaque.workbench
       display_name: Workbench
+    - command: napari-plaque.register
+      display_name: Register
+    - command: napari-plaque.correct_bias
+      display_name: Correct bias
+    - command: napari-plaque.classify
+      display_name: Classify
+    - command: napari-plaque.import
+      display_name: Import
+    - command: napari-plaque.histology
+      display_name: Histology
+    - command: napari-plaque.measures
+      display_name: Measures
+    - command: napari-plaque.evaluate
+      display_name: Evaluate
+  menus:
+    napari/file/io_utilities:
+      - command: napari-plaque.import
+    napari/layers/measure:
+      - command: napari-plaque.measures
+      - command: napari-plaque.evaluate
+    napari/layers/segment:
+      - command: napari-plaque.workbench
+    napari/layers/register:
+      - command: napari-plaque.histology
+      - command: napari-plaque.register
+    napari/layers/filter:
+      - command: napari-plaque.correct_bias
+    napari/layers/classify:
+      - command: napari-plaque.classify
   readers:
     - command: napari-plaque.read
       accepts_directories: true
@@ -58,3 +111,6 @@ contributions:
     - command: napari-plaque.sample_neck
       key: simulated-neck
       display_name: Simulated neck (in vivo MRI)
+    - command: napari-plaque.sample_specimen
+      key: simulated-specimen
+      display_name: Simulated specimen (ex vivo MRI, histology, micro-CT)

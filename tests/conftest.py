@@ -16,3 +16,11 @@ def real_data():
         pytest.skip("PLAQUE_TEST_DATA is not set")
     assert Path(folder).is_dir(), f"PLAQUE_TEST_DATA names no folder: {folder}"
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def recovery_folder(tmp_path_factory, monkeypatch):
+    """No test writes to the user's own recovery folder."""
+    folder = tmp_path_factory.mktemp("recovery")
+    monkeypatch.setenv("PLAQUE_RECOVERY_DIR", str(folder))
+    return folder

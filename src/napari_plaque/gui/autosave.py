@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from napari.layers import Labels, Layer
@@ -57,13 +58,13 @@ class Autosave(QObject):
         self._timer.stop()
         return self._desk.reading is None or self._desk.reading.is_saved
 
-    def _notice_stroke(self, event: object) -> None:
-        self._painted[event.source] = None  # type: ignore[attr-defined]
+    def _notice_stroke(self, event: Any) -> None:
+        self._painted[event.source] = None
         self._soon()
 
-    def _notice_undo(self, event: object) -> None:
+    def _notice_undo(self, event: Any) -> None:
         """Undo has no event of its own."""
-        if event.source in self._files:  # type: ignore[attr-defined]
+        if event.source in self._files:
             self._notice_stroke(event)
 
     def _soon(self) -> None:

@@ -48,7 +48,7 @@ class CaseList(QTreeWidget):
         return self._cases.index(case) if case and case in self._cases else None
 
     def _forget_open_case(self) -> None:
-        self._known.discard(self._open_index())  # type: ignore[arg-type]
+        self._known -= {self._open_index()}
         self._look_up()
 
     def _forget_all(self) -> None:
@@ -65,7 +65,7 @@ class CaseList(QTreeWidget):
             # A Case keeps its settings once read; they may have changed since.
             case = Case(self._cases[index].folder, self._cases[index].out)
             self._lookups.submit(
-                "Checking", lambda _, case=case: case_state(case), partial(self._show_state, index)
+                "Checking", partial(case_state, case), partial(self._show_state, index)
             )
 
     def _show_state(self, index: int, state: str) -> None:

@@ -24,7 +24,7 @@ class Contours:
         on_released: Callable[[], object],
         **arguments: Any,
     ) -> None:
-        self.layer = Shapes(ndim=3, face_color="transparent", edge_width=0.25, **arguments)
+        self.layer = Shapes(ndim=3, face_color="transparent", edge_width=0.3, **arguments)
         self.drawing = next(iter(colors))
         self._colors, self._on_redrawn, self._on_released = colors, on_redrawn, on_released
         self._handles: Sequence[Handle] = ()

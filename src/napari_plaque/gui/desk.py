@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any
 
 import napari
 from qtpy.QtCore import QObject, Signal
@@ -20,8 +20,6 @@ from napari_plaque.study.prepare import PreparedArtery
 from napari_plaque.study.reading import Reading
 from napari_plaque.study.segmentation import Segmentation
 from napari_plaque.vessel.arteries import Artery
-
-Arguments = ParamSpec("Arguments")
 
 
 class Desk(QObject):
@@ -71,13 +69,8 @@ class Desk(QObject):
             self.view = view
             self.changed.emit()
 
-    def edit(
-        self,
-        change: Callable[Concatenate[Reading, Arguments], object],
-        *arguments: Arguments.args,
-        **options: Arguments.kwargs,
-    ) -> None:
-        """Apply one of the reader's actions, and bring up to date whatever follows from it."""
+    def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> None:
+        """Call `change(reading, ...)`, and bring up to date whatever follows from it."""
         if (reading := self.reading) is None:
             return
         before = reading.edits

@@ -18,6 +18,7 @@ from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
 from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.resample import resample, resample_labels
 from napari_plaque.core.volume import Volume
+from napari_plaque.io.pictures import Picture
 
 KEY = "napari-plaque"
 AXES = ("slice", "row", "column")
@@ -151,16 +152,28 @@ def volume_of(layer: Layer, layers: Iterable[Layer]) -> Volume:
     return to_volume(np.array(data) if kind == "labels" else data, state, kind, frame_in(layers))
 
 
+def frame_of(layer: Layer, layers: Iterable[Layer]) -> Frame:
+    """The frame in which a result lies on top of this layer."""
+    return frame_in([layer]) or frame_in(layers) or PLAIN
+
+
+def picture_of(layer: Layer) -> Picture:
+    return to_picture(*layer.as_layer_data_tuple()[:2])
+
+
+def to_picture(data: Any, state: Mapping[str, Any]) -> Picture:
+    levels = list(data) if state["multiscale"] else [data]
+    pairs = zip(state["scale"], state["units"], strict=True)
+    rows, columns = (float(abs(scale)) * (_millimeters(unit) or 1) for scale, unit in pairs)
+    size = (rows, columns) if has_size(state["scale"], state["units"]) else None
+    return Picture(
+        [each[..., :3] for each in levels] if state["rgb"] else levels, size, state["rgb"]
+    )
+
+
 def has_size(scale: Iterable[float], units: Iterable[Any]) -> bool:
     """A scale that someone has set counts as mm. napari's default of one pixel is no size."""
     return None not in map(_millimeters, units) or set(scale) != {1}
-
-
-def pixel_mm(state: Mapping[str, Any]) -> tuple[float, float]:
-    """Between rows and between columns of a layer that `has_size`."""
-    pairs = zip(state["scale"][-2:], state["units"][-2:], strict=True)
-    rows, columns = (float(abs(scale)) * (_millimeters(unit) or 1) for scale, unit in pairs)
-    return rows, columns
 
 
 def _millimeters(unit: Any) -> float | None:

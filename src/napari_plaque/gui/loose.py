@@ -9,6 +9,7 @@ from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.settings import Settings
+from napari_plaque.core.volume import Volume
 from napari_plaque.gui import questions
 from napari_plaque.gui.controls import choice, offer
 from napari_plaque.gui.frame import volume_of
@@ -20,32 +21,34 @@ from napari_plaque.study.loose import case_from_volumes, guess_contrast
 _UNUSED = "not used"
 
 
+def is_gray_image(layer: Layer) -> bool:
+    return isinstance(layer, Image) and not layer.rgb
+
+
 def loose_layers(workspace: Workspace, kind: type[Layer]) -> list[Layer]:
-    """Gray volumes or labels that are not those of the open case."""
+    """Gray images or labels that are not those of the open case."""
     own = workspace.scene.layers if workspace.scene else []
-    return [
-        layer
-        for layer in workspace.viewer.layers
-        if isinstance(layer, kind) and layer not in own and not getattr(layer, "rgb", False)
-    ]
+    found = [layer for layer in workspace.viewer.layers if isinstance(layer, kind)]
+    return [layer for layer in found if layer not in own and not getattr(layer, "rgb", False)]
 
 
 def adopt(
     workspace: Workspace,
     images: Mapping[str, Layer],
-    vessel: Layer | None,
-    painted: Layer | None,
+    vessel: Layer | Volume | None,
+    painted: Layer | Volume | None,
     settings: Settings,
     then: Callable[[], object] = lambda: None,
 ) -> None:
     """Open copies of these layers as a case. The layers themselves are hidden, and unchanged."""
     desk, layers = workspace.desk, workspace.viewer.layers
-    chosen = [layer for layer in (*images.values(), vessel, painted) if layer is not None]
+    chosen = [layer for layer in (*images.values(), vessel, painted) if isinstance(layer, Layer)]
     try:
         ensure_sizes(workspace.window, chosen)
         volumes = {name: volume_of(layer, layers) for name, layer in images.items()}
         mask, paint = (
-            None if each is None else volume_of(each, layers) for each in (vessel, painted)
+            volume_of(each, layers) if isinstance(each, Layer) else each
+            for each in (vessel, painted)
         )
     except PlaqueError as error:
         desk.complain(str(error))

@@ -5,8 +5,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+import napari
 import numpy as np
 import shapely
+from napari.layers import Image, Layer
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
@@ -17,6 +19,19 @@ from napari_plaque.gui.frame import AXES, PLAIN, Frame, data_to_patient
 from napari_plaque.io.drawings import repaired
 from napari_plaque.io.landmarks import read_landmarks
 from napari_plaque.io.outlines import Outline, read_outlines
+
+
+def placement_of(layer: Layer) -> dict[str, Any]:
+    return {key: getattr(layer, key)[-2:] for key in ("scale", "translate", "units")}
+
+
+def picture_placement(viewer: napari.Viewer | None) -> dict[str, Any]:
+    """Where the selected picture lies, else the topmost: marks in pixels belong on it."""
+    if viewer is None:
+        return {}
+    flat = [layer for layer in viewer.layers if isinstance(layer, Image) and layer.ndim == 2]
+    flat.sort(key=lambda layer: (layer in viewer.layers.selection, layer.visible))
+    return placement_of(flat[-1]) if flat else {}
 
 
 def outline_layer(

@@ -2,12 +2,19 @@
 
 import napari
 import numpy as np
-from napari.components.overlays import TextOverlay
+from napari.components.overlays import BrushCircleOverlay, TextOverlay
 
 from napari_plaque.gui.frame import frame_in
 
-_POSITIONS = {"caption": "top_right", "low side": "bottom_left", "high side": "bottom_right"}
-_ENDS = ("RL", "AP", "FH")
+_POSITIONS = {"caption": "bottom_center", "low side": "bottom_left", "high side": "bottom_right"}
+_ENDS = (("R", "L"), ("A", "P"), ("F", "H"))
+
+
+def unbox_brush(viewer: napari.Viewer) -> None:
+    """The brush's backdrop outlives it, and drawn alone it crashes Mesa's software renderer."""
+    for overlay in viewer.canvas.overlays.values():
+        if isinstance(overlay, BrushCircleOverlay):
+            overlay.box = False
 
 
 def show_marks(viewer: napari.Viewer, caption: str) -> None:
@@ -15,7 +22,7 @@ def show_marks(viewer: napari.Viewer, caption: str) -> None:
     for (name, position), text in zip(_POSITIONS.items(), (caption, low, high), strict=True):
         key = f"plaque {name}"
         if text and key not in viewer.canvas.overlays:
-            size = 10 if name == "caption" else 14
+            size = 8 if name == "caption" else 12
             viewer.canvas.overlays[key] = TextOverlay(position=position, font_size=size, box=True)
         if key in viewer.canvas.overlays:
             overlay = viewer.canvas.overlays[key]

@@ -17,15 +17,18 @@ from napari_plaque.study.editing import Voxels
 def label_style(names: Mapping[int, str], colors: Mapping[int, str]) -> dict[str, Any]:
     """Layer arguments that give each label its color, and its name in the status bar."""
     return {
-        "colormap": DirectLabelColormap(color_dict={None: "gray", 0: "transparent", **colors}),
+        "colormap": DirectLabelColormap(
+            color_dict=dict([(None, "gray"), (0, "transparent"), *colors.items()])
+        ),
         "features": {"index": list(names), "name": list(names.values())},
     }
 
 
 # napari finds a layer's kind, and with it the writers and the controls, by the name of its class.
-class Labels(layers.Labels):
+class Labels(layers.Labels):  # type: ignore[misc]
     """Undo belongs to the case: napari's would write old voxels into a newer prediction."""
 
+    data: LabelArray
     on_stroke: Callable[[Voxels, LabelArray], object]
     on_undo: Callable[[], object]
     on_redo: Callable[[], object]

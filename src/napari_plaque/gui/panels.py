@@ -174,13 +174,16 @@ class Panels:
             layers.move_multiple([layers.index(layer) for layer in first], 0)
 
     def _follow(self, labels: Labels | None) -> None:
-        for layer, action in ((self._mirrored, "disconnect"), (labels, "connect")):
-            for event in ("labels_update", "set_data") if layer is not None else ():
-                getattr(getattr(layer.events, event), action)(self._refresh_mirrors)
-        self._mirrored = labels
-        for mirror in self.mirrors if labels is not None else ():
-            mirror.data, mirror.colormap = labels.data, labels.colormap
-            mirror.editable = False
+        old, self._mirrored = self._mirrored, labels
+        if old is not None:
+            old.events.labels_update.disconnect(self._refresh_mirrors)
+            old.events.set_data.disconnect(self._refresh_mirrors)
+        if labels is not None:
+            labels.events.labels_update.connect(self._refresh_mirrors)
+            labels.events.set_data.connect(self._refresh_mirrors)
+            for mirror in self.mirrors:
+                mirror.data, mirror.colormap = labels.data, labels.colormap
+                mirror.editable = False
 
     def _refresh_mirrors(self) -> None:
         for mirror in self.mirrors:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from napari.layers import Image, Layer
+from napari.layers import Layer
 from napari.utils.notifications import show_warning
 
 from napari_plaque.core.errors import Cancelled, PlaqueError
@@ -16,7 +16,7 @@ from napari_plaque.gui import questions
 from napari_plaque.gui.docks import show_dock
 from napari_plaque.gui.file_layers import LayerData, SeveralVolumes, image_layers, volume_layer
 from napari_plaque.gui.frame import KEY, Frame, frame_in
-from napari_plaque.gui.mark_layers import landmark_layer, outline_layer
+from napari_plaque.gui.mark_layers import landmark_layer, outline_layer, picture_placement
 from napari_plaque.gui.workspace import Workspace, workspace_of
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES
@@ -73,17 +73,6 @@ def sample_neck() -> list[Any]:
 
 def sample_specimen() -> list[Any]:
     return read(str(own_sample("simulated-specimen")))
-
-
-def picture_placement(viewer: napari.Viewer | None) -> dict[str, Any]:
-    """Where the selected picture lies, else the topmost: marks in pixels belong on it."""
-    flat = (
-        [each for each in viewer.layers if isinstance(each, Image) and each.ndim == 2]
-        if viewer
-        else []
-    )
-    flat.sort(key=lambda layer: (layer in viewer.layers.selection, layer.visible))  # type: ignore[union-attr]
-    return {key: getattr(flat[-1], key) for key in ("scale", "translate", "units")} if flat else {}
 
 
 def _read_in_window(workspace: Workspace, path: Path) -> list[LayerData]:

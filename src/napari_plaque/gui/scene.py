@@ -41,9 +41,10 @@ class Scene:
                 self.stage.layers[name].contrast_limits = place.windows[name]
             self.viewer.scene.camera.update({"center": place.center, "zoom": place.zoom})
         else:
-            artery = desk.artery
-            thickest = artery and artery.wall.sum(axis=(1, 2)).argmax() + artery.window[0].start
-            go_to(desk, self.reading.exam.grid.shape[0] // 2 if thickest is None else int(thickest))
+            index = self.reading.exam.grid.shape[0] // 2
+            if artery := desk.artery:
+                index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
+            go_to(desk, index)
             zoom_to_artery(desk)
         yield
         self.refresh()
@@ -103,11 +104,11 @@ class Scene:
                 self.viewer.layers.remove(layer)
                 yield
 
-    def _connect(self, layer: Layer) -> None:
+    def _connect(self, role: str, layer: Layer) -> None:
         self._keys.bind(layer)
-        if layer is self.stage.layers.get(roles.TISSUE):
+        if role == roles.TISSUE:
             layer.events.selected_label.connect(self._follow_tissue)
-        elif layer is self.stage.layers.get(roles.VESSEL):
+        elif role == roles.VESSEL:
             layer.events.selected_label.connect(self._follow_vessel_part)
         layer.events.visible.connect(self._catch_up)
 

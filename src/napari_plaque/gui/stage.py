@@ -41,7 +41,7 @@ class Stage:
     def __init__(self, desk: Desk, reading: Reading) -> None:
         self.desk, self.reading = desk, reading
         self.layers: dict[str, Layer] = {}
-        self.on_added: Callable[[Layer], object] = lambda layer: None
+        self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
         tissues = reading.exam.settings.tissues
         self.names = {**tissues, ARTIFACT: "artifact"}
         self.colors = {**tissue_colors(tissues), ARTIFACT: ARTIFACT_COLOR}
@@ -71,7 +71,7 @@ class Stage:
             present.insert(min(map(present.index, above), default=len(present)), layer)
             if selected in self.layers.values():
                 present.selection.active = selected
-            self.on_added(layer)
+            self.on_added(role, layer)
         return self.layers[role]
 
     def forget(self, layer: Layer) -> None:
@@ -142,12 +142,12 @@ class Stage:
                 **arguments,
             )
             return self._contours[role].layer
-        style: dict[str, Any] = {
+        styles: dict[str, dict[str, Any]] = {
             PICTURE: {"rgb": True},
             PROBABILITY: {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.8},
             BIAS: {"colormap": "viridis", "contrast_limits": (0.5, 1.8), "opacity": 0.6},
-        }[role]
-        return Image(self._map(role), visible=False, **({"rgb": False} | style), **arguments)
+        }
+        return Image(self._map(role), visible=False, **({"rgb": False} | styles[role]), **arguments)
 
     def _make_labels(self, role: str, arguments: dict[str, Any]) -> Labels:
         style = {
@@ -176,11 +176,9 @@ class Stage:
             return run.picture() if run else np.zeros((*self._blank.shape, 4), dtype=np.uint8)
         # Outside the wall nothing is said, and napari draws nothing for NaN.
         whole = np.full(self._blank.shape, np.nan, dtype=np.float32)
+        chosen = np.equal(run.labels if run else (), self._mapped_tissue())
         for each in run.arteries if run else ():
-            artery, chosen = (
-                each.prepared.artery,
-                np.equal(run and run.labels, self._mapped_tissue()),
-            )
+            artery = each.prepared.artery
             whole[artery.window][artery.wall] = each.probabilities @ chosen
         return whole
 

@@ -18,7 +18,7 @@ from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.frame import frame_in
 from napari_plaque.gui.job_bar import notify_if_unseen
 from napari_plaque.gui.jobs import Steps
-from napari_plaque.gui.marks import show_marks
+from napari_plaque.gui.marks import show_marks, unbox_brush
 from napari_plaque.gui.navigation import shown_slice
 from napari_plaque.gui.scene import Scene
 from napari_plaque.gui.view import View, read_view
@@ -66,6 +66,7 @@ class Workspace(QObject):
         for layer in viewer.layers:
             self.autosave.watch(layer)
         window.installEventFilter(self)
+        unbox_brush(viewer)
         self._mark()
 
     def wait(self) -> None:

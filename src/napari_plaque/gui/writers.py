@@ -11,14 +11,13 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.file_layers import name_colors
-from napari_plaque.gui.frame import Frame, frame_in, has_size, pixel_mm, to_volume
-from napari_plaque.gui.mark_layers import outlines_for_file, points_for_file
-from napari_plaque.gui.reader import picture_placement
+from napari_plaque.gui.frame import Frame, frame_in, to_picture, to_volume
+from napari_plaque.gui.mark_layers import outlines_for_file, picture_placement, points_for_file
 from napari_plaque.gui.stage import ALL_OUTLINES
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.landmarks import write_points as write_point_file
 from napari_plaque.io.outlines import write_outlines
-from napari_plaque.io.pictures import Picture, write_picture
+from napari_plaque.io.pictures import write_picture
 from napari_plaque.io.suffixes import OME_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import write_labels as write_label_file
 from napari_plaque.io.volumes import write_volume
@@ -26,9 +25,7 @@ from napari_plaque.io.volumes import write_volume
 
 def write_image(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     if len(state["scale"]) == 2 and suffix_of(Path(path)) in OME_SUFFIXES:
-        levels = list(data) if state["multiscale"] else [data]
-        size = pixel_mm(state) if has_size(state["scale"], state["units"]) else None
-        write_picture(Picture(levels, size, state["rgb"]), _new(path))
+        write_picture(to_picture(data, state), _new(path))
     else:
         volume = to_volume(data, state, "image", _frame())
         write_volume(Volume(np.asarray(volume.data), volume.grid), _new(path))

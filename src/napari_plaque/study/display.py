@@ -35,8 +35,8 @@ def corrected_images(
         own = exam.find(name) or name
         patches = []
         for each in arteries:
-            low, high = _percentiles(each.images[name], (10, 90))
-            raw_low, raw_high = _percentiles(raw[own][each.region], (10, 90))
+            low, high = _percentiles(each.images[name], (0.5, 50))
+            raw_low, raw_high = _percentiles(raw[own][each.region], (0.5, 50))
             gain = (raw_high - raw_low) / (high - low)
             patches.append((each.images[name] - low) * gain + raw_low)
         images[own] = _patched(raw[own].astype(np.float32), arteries, patches)
@@ -56,9 +56,14 @@ def bias_field(exam: Exam, contrast: str, arteries: Sequence[PreparedArtery]) ->
 
 
 def gray_window(image: Array, arteries: Sequence[Artery] = ()) -> tuple[float, float]:
-    """Black and white, set by the arteries' surroundings where there are any."""
-    parts = [_sample(image[_surroundings(artery)]) for artery in arteries] or [_sample(image)]
-    return _percentiles(np.concatenate(parts), (0.2, 99.5))
+    """Black and white. Where there are arteries, the plaque is well within them."""
+    walls = [_sample(image[each.window][each.wall]) for each in arteries if each.wall.any()]
+    if not walls:
+        return _percentiles(image, (0.2, 99.8))
+    around = np.concatenate([_sample(image[_surroundings(artery)]) for artery in arteries])
+    black, bright = _percentiles(around, (0.2, 95))
+    _, plaque = _percentiles(np.concatenate(walls), (0, 99))
+    return black, max(bright, black + 1.25 * (plaque - black))
 
 
 def _patched(whole: Floats, arteries: Sequence[PreparedArtery], patches: list[Floats]) -> Floats:

@@ -47,7 +47,7 @@ def correct_bias(
     if not 1 <= smoothness_mm <= 1000:
         raise PlaqueError("The smoothness must lie between 1 and 1000 mm.")
     exam = Exam({"The image": image})
-    values = exam.upright_reference.data.astype(np.float32)
+    values = np.asarray(exam.upright_reference.data, dtype=np.float32)
     part = progress.part(0, 1, "Estimating the bias field")
     (field,) = estimate_bias(
         {"The image": values}, exam.grid.spacing, method, smoothness_mm, progress=part

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.windows import window_start
 from napari_plaque.study.case import TISSUE_FILE, Case, find_cases, is_case, named_path
 from napari_plaque.study.edits import Edits
@@ -83,7 +84,7 @@ def find_study(path: Path) -> tuple[Case, Path | None, list[Case]]:
     return first, None, cases
 
 
-def case_state(case: Case) -> str:
+def case_state(case: Case, progress: Progress = SILENT) -> str:
     """A few words on how far a case has come, without reading its images."""
     try:
         store = case.edit_store()
@@ -99,6 +100,7 @@ def case_state(case: Case) -> str:
             exam, edits = case.load_labelled()
             done, total = review_counts(edits.arteries(exam), edits)
             state = "reviewed" if done == total else f"{done} of {total} slices reviewed"
+        progress.report(0.5)
         return f"{state}, results stale" if stale_reasons(case) else state
     except PlaqueError as error:
         return f"cannot be read: {error}"

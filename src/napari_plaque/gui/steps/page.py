@@ -113,6 +113,6 @@ class ToolButtons(QWidget):
         if scene is None or active is None or scene.desk.view.armed:
             return None
         for name, (role, mode, _) in self._tools.items():
-            if scene.stage.layers.get(role) is active and active.mode == mode:
+            if active.mode == mode and active == scene.stage.layers.get(role):
                 return name
         return None

@@ -1,1 +1,0 @@
-"""Bias correction and classification for any layers, with no case folder."""

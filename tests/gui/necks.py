@@ -1,0 +1,41 @@
+"""Small simulated cases for the viewer, and places to aim at in them."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.volume import Volume
+from napari_plaque.io.volumes import write_volume
+from napari_plaque.phantom.neck import simulate_neck
+from tests.geometry import stored_as
+
+
+@cache
+def small_neck(seed=11, sides=("left",), pixels=128):
+    return simulate_neck(seed, slices=6, pixels=pixels, sides=sides, contrasts=("T1", "T2", "TOF"))
+
+
+def write_case(folder, neck=None, *, model="starter", vessel=True, move=None, order=None):
+    """`move` is a transform of the patient, and `order` an axis order with flips for the files."""
+    neck = neck or small_neck()
+    for name, volume in {**neck.images, **({"vessel": neck.vessel} if vessel else {})}.items():
+        volume = volume if move is None else replace(volume, grid=volume.grid.moved(move))
+        write_volume(stored_as(volume, *order) if order else volume, folder / f"{name}.nii.gz")
+    (folder / "case.toml").write_text(f'simulated = true\nmodel = "{model}"\n')
+    return folder
+
+
+def deepest(mask):
+    """The (row, column) furthest inside a flat mask."""
+    assert mask.any()
+    return np.array(np.unravel_index(ndimage.distance_transform_edt(mask).argmax(), mask.shape))
+
+
+def in_wall(hands):
+    return deepest(hands.reading.mask[hands.desk.slice] == 2)
+
+
+def value_at(volume: Volume, patient_point):
+    return volume.data[tuple(volume.grid.map_patient_to_indices(patient_point).round().astype(int))]
