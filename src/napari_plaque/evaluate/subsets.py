@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
 from napari_plaque.evaluate.scores import area_r2
 from napari_plaque.evaluate.tally import Table, Tally, draw_subjects, with_interval
@@ -43,10 +44,10 @@ def with_only(wall: Wall, contrasts: Sequence[str], subset: Sequence[str]) -> Wa
     return _Partial(images, wall.vessel, wall.spacing, wall)
 
 
-def rank_subsets(tallies: Mapping[tuple[str, ...], Tally]) -> Table:
+def rank_subsets(tallies: Mapping[tuple[str, ...], Tally], progress: Progress = SILENT) -> Table:
     """By the sum of the tissues' area R². A tissue that is never found adds 0."""
     rows: Table = []
-    for subset, tally in tallies.items():
+    for (subset, tally), _ in progress.each(tallies.items()):
         true, found = tally.areas
         r2 = area_r2(true, found, draw_subjects(len(tally.subjects))[:, tally.owners])
         held = np.flatnonzero(true.any(axis=0)).tolist()

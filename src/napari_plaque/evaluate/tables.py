@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
 from napari_plaque.evaluate import scores
 from napari_plaque.evaluate.agreement import compare_pairs
@@ -23,7 +24,9 @@ LEADING_SCORES = ("dice", "sensitivity", "specificity", "ppv", "npv", "auc", "ar
 PART_OF = {"loose_matrix": "fibrous", "hemorrhage": "necrotic_core"}
 
 
-def tabulate(tallies: Mapping[str, Tally], major: int) -> dict[str, Table]:
+def tabulate(
+    tallies: Mapping[str, Tally], major: int, progress: Progress = SILENT
+) -> dict[str, Table]:
     """Tables by file name. The first method is compared with the others.
 
     `major` is the tissue that the mean Dice of the minor tissues leaves out.
@@ -39,10 +42,11 @@ def tabulate(tallies: Mapping[str, Tally], major: int) -> dict[str, Table]:
         "subjects": _subject_rows,
         "roc": _roc_rows,
     }
-    return {
-        name: [{"method": method} | row for method, tally in tallies.items() for row in make(tally)]
-        for name, make in makers.items()
-    }
+    tables: dict[str, Table] = {name: [] for name in makers}
+    for method, part in progress.each(tallies):
+        for name, _ in part.each(makers):
+            tables[name] += [{"method": method} | row for row in makers[name](tallies[method])]
+    return tables
 
 
 def score_rows(tally: Tally) -> Iterator[Row]:

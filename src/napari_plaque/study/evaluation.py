@@ -88,21 +88,21 @@ def evaluate_cohort(
     if major is None:
         major = int(crossing.tally(CHANCE).confusions.sum(axis=(0, 2)).argmax())
     tables, notes = {"makeup": _makeup(cohort)}, list(cohort.notes)
-    for each in erosions:
-        progress.report(end + 0.05, "Resampling subjects")
+    for each, part in progress.part(end + 0.05, end + 0.1, "Resampling subjects").each(erosions):
         tallies = {key: crossing.tally(key, each) for key in (*methods, GEOMETRY, constant, CHANCE)}
         if tallies[CHANCE].places:
-            for name, table in tabulate(tallies, major).items():
+            for name, table in tabulate(tallies, major, part).items():
                 tables[name + "_eroded" * (each > 0)] = table
     if "scores_eroded" in tables:
         kept = crossing.tally(methods[0], erosion).confusions.sum()
         lost = 1 - kept / crossing.tally(methods[0]).confusions.sum()
         notes.append(f"Eroding the truth by {erosion:g} mm removes {lost:.0%} of its voxels.")
     if subsets:
-        ranked = rank_subsets({subset: crossing.tally(subset) for subset in chosen})
+        ranking = progress.part(end + 0.1, end + 0.1, "Ranking subsets")
+        ranked = rank_subsets({subset: crossing.tally(subset) for subset in chosen}, ranking)
         tables["subsets"] = [{"method": methods[0]} | row for row in ranked]
     if feature_sets:
-        comparing = progress.part(end + 0.05, 0.95, "Comparing feature sets")
+        comparing = progress.part(end + 0.1, 0.95, "Comparing feature sets")
         tables["feature_sets"] = _feature_set_table(cohort, options, erosions, comparing)
     simulated = any(case.settings.simulated for case in cohort.cases)
     for table in tables.values():
