@@ -8,8 +8,8 @@ import numpy as np
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.histology.anatomy import Anatomy
-from napari_plaque.histology.fitting import Fit, fit_section, plane_of
+from napari_plaque.histology.anatomy import TEXTURE, Anatomy
+from napari_plaque.histology.fitting import Advice, Fit, fit_section, plane_of
 from napari_plaque.histology.probes import Probes
 from napari_plaque.histology.quality import CLEAR_LEAD
 from napari_plaque.histology.section import Section
@@ -59,12 +59,15 @@ def refit_section(
     anatomy: Anatomy,
     section: Section,
     plane_to_patient: Floats,
-    position_error_mm: float,
+    advice: Advice,
     progress: Progress = SILENT,
 ) -> Fit:
     """One section again, on a plane that is known."""
-    seat = seat_section(anatomy, _probes(anatomy, section), plane_of(anatomy, plane_to_patient))
-    return fit_section(anatomy, replace(seat, height_error_mm=position_error_mm), progress)
+    probes = replace(_probes(anatomy, section), usual_size_mm=advice.usual_size_mm)
+    if advice.usual_blend and len(advice.usual_blend) == anatomy.fields[..., TEXTURE].shape[-1]:
+        probes = replace(probes, usual_blend=np.array(advice.usual_blend))
+    seat = seat_section(anatomy, probes, plane_of(anatomy, plane_to_patient))
+    return fit_section(anatomy, replace(seat, height_error_mm=advice.position_error_mm), progress)
 
 
 def _probes(anatomy: Anatomy, section: Section) -> Probes:

@@ -1,6 +1,7 @@
 """Bend one section onto its plane of the MRI, and judge the result."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +28,19 @@ _MARGIN_MM = 1.0
 _GUIDE_WEIGHT, _GUIDES, _LANDMARK_COPIES = 0.02, 40, 10
 
 
+class Advice(NamedTuple):
+    """What the rest of the stack said of a section, kept for when it is fitted again alone."""
+
+    usual_blend: list[float] | None = None
+    usual_size_mm: float | None = None
+    position_error_mm: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     placement: Placement
     quality: Quality
+    advice: Advice
 
 
 def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fit:
@@ -71,6 +81,7 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
     misses = np.linalg.norm(placed.to_mri(section.pairs[:, :2]) - section.pairs[:, 2:], axis=1)
     stretches = np.linalg.svd(placed.plane_to_section.matrix[:2, :2], compute_uv=False)
     scale = placed.plane_to_section.scale
+    usual = None if probes.usual_blend is None else probes.usual_blend.tolist()
     quality = Quality(
         wall_dice=_dice(warped == WALL, vessel == WALL),
         lumen_dice=_dice(warped == LUMEN, vessel == LUMEN),
@@ -92,7 +103,7 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
         shrinkage=1 - section.pixel_mm * scale if section.pixel_mm else None,
         outlines_found=cut.wall is None,
     )
-    return Fit(placed, quality)
+    return Fit(placed, quality, Advice(usual, probes.usual_size_mm, quality.position_error_mm))
 
 
 def plane_of(anatomy: Anatomy, plane_to_patient: Floats) -> Floats:

@@ -65,7 +65,7 @@ def tie_to_photograph(
     in_mri: Named,
     progress: Progress,
 ) -> Section:
-    """With `to_block` set, and with the photograph's MRI landmarks; unchanged if the fit is poor."""
+    """With `to_block` and the photograph's MRI landmarks; unchanged if the fit is poor."""
     try:
         to_section = _match(
             photograph.cut, section.cut, shared(photograph.landmarks, landmarks), progress

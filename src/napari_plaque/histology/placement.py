@@ -91,7 +91,7 @@ class Placement:
     def grid_lines(self, step_mm: float = 1.0) -> list[Floats]:
         """A square grid in the MRI as lines of pixels, which shows the deformation."""
         x, y = (np.arange(low, high, step_mm) for low, high in self.box.T)
-        fine_x, fine_y = np.linspace(*self.box, 60).T
+        fine_x, fine_y = np.linspace(self.box[0], self.box[1], 60).T
         lines = [np.column_stack(np.broadcast_arrays(at, fine_y)) for at in x]
         lines += [np.column_stack(np.broadcast_arrays(fine_x, at)) for at in y]
         return list(self.plane_to_section.map_points(lines))
@@ -100,9 +100,8 @@ class Placement:
 def sample_volume(volume: Volume, points: Floats, *, labels: bool = False) -> Array:
     """Values at patient points: linear and NaN outside, or for labels nearest and 0."""
     indices = np.moveaxis(volume.grid.map_patient_to_indices(points), -1, 0)
-    values = ndimage.map_coordinates(
-        volume.data, indices, None if labels else np.float32, order=int(not labels), mode="nearest"
-    )
+    values: Array = np.empty(indices.shape[1:], volume.data.dtype if labels else np.float32)
+    ndimage.map_coordinates(volume.data, indices, values, order=0 if labels else 1, mode="nearest")
     for along, count in zip(indices, volume.grid.shape, strict=True):
         values[np.abs(along - (count - 1) / 2) > count / 2] = 0 if labels else np.nan
     return np.asarray(values)

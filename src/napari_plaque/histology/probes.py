@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_plaque.core.arrays import Floats
+from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, probe, texture
@@ -21,7 +21,7 @@ OUTLINE_MM = 0.07
 LANDMARK_MM = 0.12
 WARP_MM, WARP_AFTER_PHOTOGRAPH_MM = 0.22, 0.12
 # Neighboring points err alike. They count as this many independent ones.
-_OUTLINE_VOTES, _TEXTURE_VOTES = 50, 100
+_OUTLINE_VOTES, _MOST_TEXTURE_VOTES = 50, 150
 _OUTLINE_POINTS, _TEXTURE_POINTS, _WARP_MODES = 90, 500, 24
 
 
@@ -40,6 +40,10 @@ class Probes:
     kinds: tuple[slice, slice, slice, slice]
     stain: Floats
     warps: Floats
+    texture_votes: float
+    # What the other sections say: the mix of contrasts, and MRI mm per radius of `shape`.
+    usual_blend: Floats | None = None
+    usual_size_mm: float | None = None
 
     @classmethod
     def of(cls, section: Section, radius_mm: float) -> "Probes":
@@ -65,10 +69,11 @@ class Probes:
         shape = flat / (radius * (section.to_block.scale if section.to_block else 1))
         ends = np.cumsum([0, *map(len, groups)]).tolist()
         outer, inner, interior, marks = map(slice, ends, ends[1:])
-        stain = texture(raster.data, wall, np.full(2, pixel_mm))[wall][chosen]
+        stain = texture(raster.data, wall, np.full(2, pixel_mm))
         size = WARP_AFTER_PHOTOGRAPH_MM if section.to_block else WARP_MM
         kinds = (outer, inner, interior, marks)
-        return cls(section, pixels, shape, radius, kinds, stain, size * _smooth_modes(shape))
+        warps, votes = size * _smooth_modes(shape), _independent_places(stain, wall)
+        return cls(section, pixels, shape, radius, kinds, stain[wall][chosen], warps, votes)
 
 
 class Equations(NamedTuple):
@@ -81,7 +86,7 @@ class Equations(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """Probes laid out in the x and y of the anatomy's frame: `start` moved by `amounts` of slack."""
+    """Probes in the x and y of the anatomy's frame: `start` moved by `amounts` of slack."""
 
     probes: Probes
     start: Floats
@@ -95,7 +100,8 @@ class Posed:
     def at(cls, probes: Probes, start: Floats) -> "Posed":
         x, y = (start - start.mean(axis=0)).T
         one, none = np.ones_like(x), np.zeros_like(x)
-        linear = [(3 * one, none), (none, 3 * one), (-y, x), (0.07 * x, 0.07 * y)]
+        growth = 0.03 if probes.usual_size_mm else 0.07
+        linear = [(3 * one, none), (none, 3 * one), (-y, x), (growth * x, growth * y)]
         linear += [(0.04 * x, -0.04 * y), (0.04 * y, 0.04 * x)]
         bends = np.einsum("pm,ij->pijm", probes.warps, np.eye(2)).reshape(len(x), 2, -1)
         slack = np.concatenate([np.transpose(linear, (2, 1, 0)), bends], axis=2).astype(np.float32)
@@ -129,8 +135,8 @@ class Posed:
         blend, left = self.blend(values[interior, TEXTURE])
         variance = (float(left.var()) + 0.02) / (float(self.probes.stain.var()) + 0.02)
         misses[interior], pulls[interior] = left, (gradients[:, interior, TEXTURE] @ blend).T
-        weights[interior] = _TEXTURE_VOTES / len(left) / variance / softness**2
-        cost += _TEXTURE_VOTES / 2 * float(np.log(variance))
+        weights[interior] = self.probes.texture_votes / len(left) / variance / softness**2
+        cost += self.probes.texture_votes / 2 * float(np.log(variance))
         rows = np.arange(marks.start)
         misses, pulls, weights = misses[rows], pulls[rows], weights[rows]
         if marks.stop > marks.start:
@@ -155,8 +161,10 @@ class Posed:
         """The mix of MRI contrasts that looks most like this stain, and what it leaves over."""
         textures = textures - textures.mean(axis=0)
         stain = self.probes.stain - self.probes.stain.mean()
-        ridge = 0.03 * len(stain) * np.eye(textures.shape[1])
-        blend = np.linalg.solve(textures.T @ textures + ridge, textures.T @ stain)
+        usual = self.probes.usual_blend
+        hold = len(stain) * (0.03 if usual is None else 2.0)
+        wanted = textures.T @ stain + (0 if usual is None else hold * usual)
+        blend = np.linalg.solve(textures.T @ textures + hold * np.eye(len(wanted)), wanted)
         return blend, textures @ blend - stain
 
     def settled(self, anatomy: Anatomy, plane: Floats, steps: int = 7) -> "Posed":
@@ -169,7 +177,15 @@ class Posed:
         return replace(posed, cost=posed.equations(anatomy, plane).cost)
 
 
-def _spread(count: int, most: int) -> Floats:
+def _independent_places(stain: Floats, wall: Mask) -> float:
+    """Bartlett's estimate: coarse layers match by chance far more easily than fine specks do."""
+    known = np.where(wall, stain - stain[wall].mean(), 0)
+    power = np.abs(np.fft.fft2(known, np.multiply(known.shape, 2).tolist())) ** 2
+    patch = power.size * (power**2).sum() / power.sum() ** 2 if power.any() else np.inf
+    return float(min(wall.sum() / patch, _MOST_TEXTURE_VOTES))
+
+
+def _spread(count: int, most: int) -> Array:
     """Indices that the golden ratio scatters, so that they form no stripes."""
     return np.unique((np.arange(most) * 0.6180339887 % 1 * count).astype(int))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.histology.finder import find_vessel, stain_density
 from napari_plaque.register.engine import Raster, Transform
 
-Area = shapely.Geometry
+Area: TypeAlias = shapely.Geometry
 # Pixels across the vessel in the working copy.
 WORKING_PIXELS = 160
 

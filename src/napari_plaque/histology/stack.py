@@ -8,7 +8,7 @@ import numpy as np
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import Progress
-from napari_plaque.histology.anatomy import Anatomy
+from napari_plaque.histology.anatomy import TEXTURE, Anatomy
 from napari_plaque.histology.probes import Posed, Probes
 from napari_plaque.histology.stack_search import Cuts, Stack, likely_stacks, likely_starts
 from napari_plaque.register.engine import Transform
@@ -51,8 +51,9 @@ def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) 
     best = min(fits, key=lambda fit: fit.cost)
     rivals = [fit.cost - best.cost for fit in fits if _apart(fit, best) > DISTINCT_MM]
     for _, part in progress.part(0.6, 1).each(range(3)):
-        last, best = best, _fit_from(anatomy, sections, positions, best.stack, 3, part)
-        if _apart(last, best) < 0.08:
+        informed = _pooled(anatomy, best.seats)
+        last, best = best, _fit_from(anatomy, informed, positions, best.stack, 3, part)
+        if _apart(last, best) < 0.04:
             break
     return replace(best, lead=min(rivals, default=np.inf))
 
@@ -66,12 +67,12 @@ def seat_section(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int
         starts += [_through(probes, places, mirror) for mirror in (1, -1)]
     if section.mirrored is not None:
         starts = [each for each in starts if _is_mirrored(probes, each) == section.mirrored]
-    tried = [
-        Posed.at(probes, _fitted(probes.shape, start)).settled(anatomy, plane) for start in starts
-    ]
+    tried = [Posed.at(probes, _fitted(probes, start)).settled(anatomy, plane) for start in starts]
     best = min(tried, key=lambda posed: posed.cost)
     rivals = [each.cost - best.cost for each in tried if _gap(each.flat, best.flat) > DISTINCT_MM]
-    return Seat(best, plane, min(rivals, default=np.inf))
+    # With no other section to vouch for it, each rival picks the contrasts that flatter it.
+    trust = 0.5 if probes.usual_blend is None else 1.0
+    return Seat(best, plane, trust * min(rivals, default=np.inf))
 
 
 def affine_between(source: Floats, target: Floats) -> Transform:
@@ -94,6 +95,30 @@ def _fit_from(
     ]
     seats = _as_photographed(anatomy, seats)
     return _climb(anatomy, seats, positions, stack, 10 + 5 * each_side, progress.part(0.6, 1))
+
+
+def _pooled(anatomy: Anatomy, seats: list[Seat]) -> list[Probes]:
+    """Sections of one block shrink and stain alike. One that clearly differs keeps its own way."""
+    sections = [replace(seat.posed.probes, usual_blend=None, usual_size_mm=None) for seat in seats]
+    if len(seats) < 3:
+        return sections
+    blends, scales, radii = [], [], []
+    for seat, probes in zip(seats, sections, strict=True):
+        points = map_points(anatomy.frame, seat.posed.lifted(seat.plane))[probes.kinds[2]]
+        blends.append(replace(seat.posed, probes=probes).blend(anatomy.values(points, TEXTURE))[0])
+        radii.append(probes.radius * (probes.section.pixel_mm or 1))
+        scales.append(affine_between(probes.shape, seat.posed.flat).scale / radii[-1])
+    blend, scale = np.median(blends, axis=0), float(np.median(scales))
+    return [
+        replace(
+            probes,
+            usual_blend=blend if own_blend @ blend > 0 else None,
+            usual_size_mm=scale * radius if abs(own_scale / scale - 1) < 0.15 else None,
+        )
+        for probes, own_blend, own_scale, radius in zip(
+            sections, blends, scales, radii, strict=True
+        )
+    ]
 
 
 def _as_photographed(anatomy: Anatomy, seats: list[Seat]) -> list[Seat]:
@@ -191,11 +216,12 @@ def _through(probes: Probes, places: Floats, mirror: int) -> Floats:
     return np.column_stack([laid.real, laid.imag])
 
 
-def _fitted(shape: Floats, start: Floats) -> Floats:
-    """`shape` has lost the section's warp if there is a photograph; it takes the start's pose."""
-    ours, theirs = shape - shape.mean(axis=0), start - start.mean(axis=0)
+def _fitted(probes: Probes, start: Floats) -> Floats:
+    """The probes' shape, which a photograph has freed of its warp, in the start's pose."""
+    ours, theirs = probes.shape - probes.shape.mean(axis=0), start - start.mean(axis=0)
     left, strengths, right = np.linalg.svd(ours.T @ theirs)
-    return np.asarray(start.mean(axis=0) + ours @ left @ right * strengths.sum() / (ours**2).sum())
+    size = probes.usual_size_mm or strengths.sum() / (ours**2).sum()
+    return np.asarray(start.mean(axis=0) + size * ours @ left @ right)
 
 
 def _is_mirrored(probes: Probes, flat: Floats) -> bool:

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from napari_plaque.core.arrays import Floats
+from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import Progress
 from napari_plaque.histology.anatomy import Anatomy
@@ -60,7 +60,7 @@ class Cuts:
         rings = self.middles[:, None] + self.radii[:, None, None] * _POLAR.reshape(-1, 2)
         self.spectra, self.energy = _spectra(distances(rings, slice(2)) / self.radii[:, None, None])
 
-    def misfits(self, shape: tuple[Floats, Floats]) -> Floats:
+    def misfits(self, shape: tuple[Array, Floats]) -> Floats:
         """(plane, mirror, turn): the mean squared difference from a section's shape."""
         spectrum, energy = shape
         both = np.einsum("prkf,mrkf->pmk", self.spectra, [spectrum[0].conj(), spectrum[0]])
@@ -68,7 +68,7 @@ class Cuts:
         return np.asarray(self.energy[:, None, None] + energy[0] - 2 * match)
 
 
-def section_shape(probes: Probes) -> tuple[Floats, Floats]:
+def section_shape(probes: Probes) -> tuple[Array, Floats]:
     cut = probes.section.cut
     middle = places_of(cut.vessel > 0, cut.density).mean(axis=0)
     rings = (middle + probes.radius * _POLAR.reshape(-1, 2)).clip(*_centers(probes))
@@ -139,7 +139,7 @@ def _centers(probes: Probes) -> Floats:
     return np.array([raster.origin, raster.origin + raster.spacing * (raster.size - 1)])
 
 
-def _spectra(distances: Floats) -> tuple[Floats, Floats]:
+def _spectra(distances: Floats) -> tuple[Array, Floats]:
     soft = np.tanh(distances / _REACH).reshape(len(distances), len(_RADII), len(_ANGLES), 2)
     soft *= np.sqrt(_RADII / _RADII.sum() / len(_ANGLES) / 2)[:, None, None]
     return np.fft.rfft(soft, axis=2), (soft**2).sum(axis=(1, 2, 3))

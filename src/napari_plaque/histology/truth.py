@@ -18,7 +18,7 @@ def sheet_voxels(vessel: Volume, placement: Placement) -> Array:
     """Indices of the wall voxels nearest the plane, one in each row of voxels that crosses it."""
     plane = (np.linalg.inv(placement.plane_to_patient) @ vessel.grid.affine)[2]
     axis = int(np.abs(plane[:3]).argmax())
-    others = np.indices(np.delete(vessel.grid.shape, axis)).reshape(2, -1).T
+    others = np.indices(np.delete(vessel.grid.shape, axis).tolist()).reshape(2, -1).T
     along = np.floor(0.5 - (others @ np.delete(plane[:3], axis) + plane[3]) / plane[axis])
     indices = np.insert(others, axis, along.astype(int), axis=1)
     indices = indices[(along >= 0) & (along < vessel.grid.shape[axis])]

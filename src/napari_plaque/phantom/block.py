@@ -69,7 +69,7 @@ class Block:
         colors = ndimage.gaussian_filter(colors, (0, 1.2, 1.2)) * (1 + 0.004 * face[..., 0])
         colors += rng.normal(0, 2, colors.shape[1:])
         places = marks | {f"pin {number + 1}": pin for number, pin in enumerate(_PINS_MM)}
-        landmarks = {
+        landmarks: dict[str, Floats] = {
             name: np.linalg.solve(turn, place - shift + rng.normal(0, CLICK_MM / 2, 2)) + middle
             for name, place in places.items()
         }

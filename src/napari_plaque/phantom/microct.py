@@ -37,6 +37,6 @@ def scan_microct(specimen: Excised, voxel_mm: float, progress: Progress) -> tupl
         values = _ATTENUATION[specimen.labels(*places)]
         calcium = values > 2
         values[calcium] *= np.exp(0.15 * density.at(places[:, calcium])[0])
-        values = ndimage.gaussian_filter(values, 0.5) + rng.normal(0, NOISE, values.shape)
-        data[index] = (air + gain * values).clip(0, 255).round()
+        seen = ndimage.gaussian_filter(values, 0.5) + rng.normal(0, NOISE, values.shape)
+        data[index] = (air + gain * seen).clip(0, 255).round()
     return Volume(data, grid), to_mri

@@ -88,7 +88,7 @@ class SimulatedSection:
     def interior(self, count: int = 400) -> Floats:
         """Pixels (x, y) spread evenly through the wall."""
         wall = np.argwhere(self.labels > 0)[:, ::-1]
-        return wall[np.linspace(0, len(wall) - 1, count).astype(int)].astype(float)
+        return np.asarray(wall[np.linspace(0, len(wall) - 1, count).astype(int)], dtype=float)
 
 
 def cut_sections(

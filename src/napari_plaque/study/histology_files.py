@@ -62,7 +62,8 @@ class Slide:
         size = np.array(level.shape[1::-1])
         step = max(1, min(size.max() // _OVERVIEW_PIXELS, size.min()))
         columns, rows = (size // step).tolist()
-        small = np.zeros((rows, columns, *level.shape[2:]), np.float32)
+        dtype = np.uint8 if level.dtype == np.uint8 else np.float32
+        small = np.zeros((rows, columns, *level.shape[2:]), dtype)
         side = max(1, _TILE // step)
         for (top, left), _ in progress.each(
             list(product(range(0, rows, side), range(0, columns, side)))
@@ -125,9 +126,9 @@ def read_microct(path: Path, progress: Progress = SILENT) -> Volume:
                 image = nibabel.load(path, mmap=False, keep_file_open=True)
                 voxels = image.dataobj  # type: ignore[attr-defined]
                 return reduce_scan(lambda at: voxels[:, :, at].squeeze().T, grid, progress)
-    elif suffix_of(path) in TIFF_SUFFIXES or (path.is_dir() and is_stack_folder(path)):
-        if (stack := open_stack(path)).grid:
-            return reduce_scan(stack.levels[0].__getitem__, stack.grid, progress)
+    is_stack = suffix_of(path) in TIFF_SUFFIXES or (path.is_dir() and is_stack_folder(path))
+    if is_stack and (stack := open_stack(path)).grid:
+        return reduce_scan(stack.levels[0].__getitem__, stack.grid, progress)
     scan = read_volume(path, progress=progress.part(0, 0.7))
     return reduce_scan(scan.data.__getitem__, scan.grid, progress.part(0.7, 1))
 

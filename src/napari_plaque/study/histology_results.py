@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files, write_text
-from napari_plaque.histology.fitting import Fit
+from napari_plaque.histology.fitting import Advice, Fit
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.quality import Quality
 from napari_plaque.io.tables import write_table
@@ -37,6 +37,7 @@ class StoredFit(BaseModel):
     plane_to_section: dict[str, Any]
     box: list[list[float]]
     quality: Quality
+    advice: Advice
     edits: str
     doubts: tuple[str, ...] = ()
 
@@ -47,6 +48,7 @@ class StoredFit(BaseModel):
             plane_to_section=fit.placement.plane_to_section.to_dict(),
             box=fit.placement.box.tolist(),
             quality=fit.quality,
+            advice=fit.advice,
             edits=edits.fingerprint,
             doubts=doubts,
         )

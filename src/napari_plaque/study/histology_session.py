@@ -10,6 +10,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.chain import refit_section
+from napari_plaque.histology.fitting import Advice
 from napari_plaque.histology.placement import Placement
 from napari_plaque.study.case import Case
 from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore
@@ -103,8 +104,8 @@ class HistologySession:
         if scan := self.microct(progress.part(0.3, 0.5)):
             anatomy = self.inputs.with_microct(anatomy, scan)
         section = self.inputs.photographed(self.inputs.section(name, self.edits))
-        error_mm = last.quality.position_error_mm if last else 0.0
-        fit = refit_section(anatomy, section, plane, error_mm, progress.part(0.5, 1))
+        advice = last.advice if last else Advice()
+        fit = refit_section(anatomy, section, plane, advice, progress.part(0.5, 1))
         before = self.found.fits.get(name)
         stored = StoredFit.of(fit, chosen, before.doubts if before else ())
         self.found = self.found.model_copy(update={"fits": self.found.fits | {name: stored}})

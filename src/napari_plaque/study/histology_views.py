@@ -75,7 +75,7 @@ def export_labels(
 
 
 def overlay_picture(session: HistologySession, name: str, pixels: int = 256) -> Array:
-    """RGB: the reference and the section side by side in the MRI's plane, with the MRI's outlines."""
+    """RGB: the reference beside the section in the MRI's plane, under the MRI's outlines."""
     from skimage.segmentation import find_boundaries
 
     inputs, placement = session.inputs, session.placement(name)
@@ -97,4 +97,4 @@ def _as_rgb(values: Floats) -> Array:
     known = values[np.isfinite(values)]
     low, high = np.percentile(known, (0.5, 99.5)) if known.size else (0, 1)
     levels = np.nan_to_num((np.atleast_3d(values) - low) / ((high - low) or 1), nan=0.5)
-    return (255 * levels.clip(0, 1) * np.ones(3)).astype(np.uint8)
+    return np.asarray(255 * levels.clip(0, 1) * np.ones(3), dtype=np.uint8)

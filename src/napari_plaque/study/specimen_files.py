@@ -60,10 +60,9 @@ def _write_picture(picture: Array, path: Path, pixel_mm: float | None) -> None:
         if pixel_mm is None:
             Image.fromarray(picture).save(draft)
         else:
-            per_cm = (10 / pixel_mm,) * 2
-            tifffile.imwrite(
-                draft, picture, resolution=per_cm, resolutionunit="CENTIMETER", compression="jpeg"
-            )
+            sizes = {f"PhysicalSize{axis}": 1000 * pixel_mm for axis in "XY"}
+            fields = sizes | {"UUID": "urn:uuid:00000000-0000-0000-0000-000000000000"}
+            tifffile.imwrite(draft, picture, ome=True, metadata=fields, compression="jpeg")
 
 
 def _write_landmarks(landmarks: Mapping[str, Floats], path: Path) -> None:

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.tissues import VESSEL_PARTS
+from napari_plaque.io.outlines import read_outlines
+from napari_plaque.study import histology_views as views
+from napari_plaque.study.edit_store import ChangedElsewhere
+from napari_plaque.study.histology_session import HistologySession
+
+
+@pytest.fixture
+def session(case):
+    return HistologySession(case)
+
+
+def test_a_landmark_pulls_the_fit_and_is_undone(session, specimen):
+    pixel = specimen.sections[0].interior(3)[1]
+    before = session.placement("01")
+    wanted = before.to_mri(pixel) + 0.4 * before.plane_to_patient[:3, 0]
+    session.add_pair("01", pixel, wanted)
+    assert not session.rows()[0].trusted
+    session.refit("01")
+    assert np.linalg.norm(session.placement("01").to_mri(pixel) - wanted) < 0.15
+    assert len(HistologySession(session.case).edits.of("01").pairs) == 1
+    session.undo()
+    assert np.allclose(session.placement("01").to_mri(pixel), before.to_mri(pixel))
+    assert not HistologySession(session.case).edits.of("01").pairs
+    session.redo()
+    assert session.rows()[0].quality.landmarks == 1
+
+
+def test_a_flagged_section_enters_the_truth_only_as_accepted(session):
+    whole = np.count_nonzero(session.truth().data)
+    fit = session.found.fits["01"].model_copy(update={"doubts": ("a doubt",)})
+    session.found = session.found.model_copy(update={"fits": session.found.fits | {"01": fit}})
+    assert np.count_nonzero(session.truth().data) < whole
+    session.accept("01")
+    assert np.count_nonzero(session.truth().data) == whole
+    session.change("01", mirrored=not fit.quality.mirrored)
+    session.refit("01")
+    row = session.rows()[0]
+    assert row.quality.mirrored != fit.quality.mirrored
+    assert not row.accepted
+
+
+def test_order_and_exclusion_call_for_a_new_stack(session):
+    assert not session.needs_reconstruction
+    names = [row.name for row in session.rows()][::-1]
+    session.reorder(names)
+    assert [row.name for row in session.rows()] == names
+    assert session.needs_reconstruction
+    session.undo()
+    session.change("01", excluded=True)
+    assert session.needs_reconstruction
+    assert not session.rows()[0].trusted
+
+
+def test_another_window_is_not_overwritten(session):
+    HistologySession(session.case).change("01", excluded=True)
+    with pytest.raises(ChangedElsewhere):
+        session.change("01", mirrored=True)
+    assert not session.can_undo
+    assert HistologySession(session.case).edits.of("01").excluded
+
+
+@pytest.mark.parametrize(("text", "cause"), [("{", "damaged"), ('{"format": 9}', "newer")])
+def test_unreadable_edits_are_refused(case, text, cause):
+    (case.folder / "edits").mkdir(exist_ok=True)
+    (case.folder / "edits" / "histology.json").write_text(text)
+    with pytest.raises(PlaqueError, match=cause):
+        HistologySession(case)
+
+
+def test_outlines_travel_both_ways(session, specimen, tmp_path):
+    square = specimen.sections[0].interior(3)[1] + 8 * np.array(
+        [[1, 1], [1, -1], [-1, -1], [-1, 1]]
+    )
+    with pytest.raises(PlaqueError, match="not known"):
+        session.add_outline("01", "something", square)
+    session.add_outline("01", "hemorrhage", square)
+    session.refit("01")
+    assert (session.truth().data == 5).any()
+    name, ring = views.outlines_in_mri(session, "01")[-1]
+    assert name == "hemorrhage"
+    assert np.allclose(session.placement("01").to_section(ring).min(axis=0), square.min(axis=0))
+    views.export_labels(session, "01", specimen.vessel, VESSEL_PARTS, tmp_path / "out.geojson")
+    lumen, drawn = (
+        read_outlines(tmp_path / "out.geojson")[0],
+        specimen.sections[0].outlines["lumen"],
+    )
+    assert (lumen.shape & drawn).area / (lumen.shape | drawn).area > 0.85
+
+
+def test_reslicing_lands_on_the_slide(session, specimen):
+    section = specimen.sections[0]
+    images = views.resliced(session, "01")
+    assert set(images) == {"GRE", "T1", "T2", "PD", views.MICROCT}
+    labels = views.resliced_labels(session, "01", specimen.truth)
+    x, y = np.rint((section.interior() - labels.origin) / labels.spacing).astype(int).T
+    columns, rows = section.interior().astype(int).T
+    assert np.mean(labels.data[y, x] == section.labels[rows, columns]) > 0.85
+    assert views.overlay_picture(session, "01").shape[2] == 3
