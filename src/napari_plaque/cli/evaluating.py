@@ -18,7 +18,7 @@ Figures = Annotated[bool, typer.Option(help="Draw figures, as PNG and PDF.")]
 def evaluate(
     study: Annotated[Path, typer.Argument(help="Cases with truth or reviewed slices.")],
     out: Out,
-    more_methods: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more_methods: Annotated[list[str] | None, typer.Argument(metavar="M", hidden=True)] = None,
     test: Annotated[
         Path | None,
         typer.Option(metavar="STUDY", help="Score this study. Default: leave one subject out."),
