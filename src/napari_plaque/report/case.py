@@ -15,7 +15,7 @@ from napari_plaque.core.tissues import slug, tissue_colors
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.values import Row
 from napari_plaque.report.methods import describe_methods
-from napari_plaque.report.overlays import CALIPER_COLORS, Overlays, data_address
+from napari_plaque.report.overlays import Overlays, data_address
 from napari_plaque.report.pages import template
 from napari_plaque.report.plots import plot_artery
 from napari_plaque.report.sections import describe_sections, sections_state
@@ -27,7 +27,7 @@ from napari_plaque.study.measure_inputs import (
     digest_text,
     load_measure_inputs,
 )
-from napari_plaque.study.measures import ArteryMeasures, Measures
+from napari_plaque.study.measures import CALIPER_COLORS, ArteryMeasures, Measures
 from napari_plaque.study.prepare import align_artery, prepare_artery
 from napari_plaque.study.provenance import read_step
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from napari_plaque.core.arrays import Floats, LabelArray, Window
 from napari_plaque.core.tissues import ARTIFACT, ARTIFACT_COLOR, LUMEN, Tissues, tissue_colors
 from napari_plaque.core.windows import window_start
-from napari_plaque.study.measures import ArteryMeasures
+from napari_plaque.study.measures import CALIPER_COLORS, ArteryMeasures
 from napari_plaque.vessel.outlines import smooth_rings
 
 PANEL_PIXELS = 220
@@ -19,7 +19,6 @@ MARGIN_MM = 3.0
 SCALE_BAR_MM = 5.0
 OUTLINE_COLOR = "#ffffff"
 UNLABELLED_COLOR = "#8a8f98"
-CALIPER_COLORS = {"thickest wall": "#ffffff", "thinnest cap": "#ff2d55"}
 # Lines are drawn this much larger and then shrunk, which smooths them.
 _FINE = 2
 _SIDE = PANEL_PIXELS * _FINE

@@ -13,6 +13,7 @@ from napari_plaque.study.label_source import LabelSource
 from napari_plaque.vessel.arteries import Artery
 
 UNROLLED_DEGREES = np.arange(2.5, 360, 5)
+CALIPER_COLORS = {"thickest wall": "#ffffff", "thinnest cap": "#ff2d55"}
 
 
 class Caliper(NamedTuple):

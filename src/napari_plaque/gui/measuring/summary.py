@@ -1,0 +1,50 @@
+"""The main numbers of an artery."""
+
+from collections.abc import Sequence
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+
+from napari_plaque.gui.controls import note
+from napari_plaque.gui.measuring import words
+from napari_plaque.measure.columns import Column
+from napari_plaque.measure.values import Row
+
+_MAIN = {
+    "wall_volume_mm3": "Wall",
+    "lumen_volume_mm3": "Lumen",
+    "total_core_volume_mm3": "Core",
+    "nwi": "NWI",
+    "max_thickness_mm": "Max wall",
+    "min_cap_mm": "Min cap",
+    "max_lipid_arc_deg": "Lipid arc",
+    "nascet_percent": "NASCET",
+}
+
+
+class Summary(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.values = {name: note() for name in _MAIN}
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setVerticalSpacing(1)
+        for at, (name, title) in enumerate(_MAIN.items()):
+            line, side = divmod(at, 2)
+            self.values[name].setWordWrap(False)
+            self.values[name].setAlignment(Qt.AlignmentFlag.AlignVCenter)
+            self.values[name].setStyleSheet("font-weight: bold;")
+            layout.addWidget(QLabel(title), line, 2 * side)
+            layout.addWidget(self.values[name], line, 2 * side + 1)
+            layout.setColumnStretch(2 * side + 1, 1)
+
+    def show_row(self, columns: Sequence[Column], row: Row | None) -> None:
+        for column in (each for each in columns if each.name in _MAIN) if row else ():
+            assert row
+            unit = "" if row[column.name] is None else f" {column.unit}".replace(" °", "°")
+            mark = " ⚠" * words.is_unresolved(row, column)
+            self.values[column.name].setText(f"{words.spell(row, column)}{unit}{mark}".strip())
+            self.values[column.name].setToolTip(words.explain(row, column))
+        for label in () if row else self.values.values():
+            label.setText(words.EMPTY)
+            label.setToolTip("")
