@@ -35,16 +35,18 @@ class Row(NamedTuple):
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> Timing:
     """The median time of `work`, and what it returned last."""
-    finished, peak = threading.Event(), [0]
+    finished, peaks = threading.Event(), [0, 0]
     me = psutil.Process()
+    earlier = me.children(recursive=True)
 
     def watch():
-        while True:
+        is_last = False
+        while not is_last:
+            is_last = finished.wait(0.1)
             with suppress(psutil.Error):
-                processes = me.children(recursive=True) or [me]
-                peak[0] = max(peak[0], sum(each.memory_info().rss for each in processes))
-            if finished.wait(0.05):
-                return
+                started = [each for each in me.children(recursive=True) if each not in earlier]
+                used = sum(each.memory_info().rss for each in started or [me])
+                peaks[bool(started)] = max(peaks[bool(started)], used)
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -57,7 +59,7 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> Timing:
     finally:
         finished.set()
         watcher.join()
-    return Timing(statistics.median(seconds), peak[0] / 2**20, value)
+    return Timing(statistics.median(seconds), (peaks[True] or peaks[False]) / 2**20, value)
 
 
 def command(*arguments: object) -> str:

@@ -38,12 +38,10 @@ class Hands:
         self.settle()
 
     def settle(self):
-        """Until jobs, panels and what they set off are done."""
+        """Until jobs and what they set off are done."""
         for _ in range(2):
             QTest.qWait(5)
             self.workspace.wait()
-            while self.workspace.scene and not self.workspace.scene.panels.is_settled:
-                QTest.qWait(5)
 
     def press(self, control):
         assert control.isVisible() and control.isEnabled(), control.toolTip()
@@ -109,13 +107,11 @@ class Hands:
             QTest.qWait(20)
 
     def _pixel(self, place, panel=0, layer=None):
-        viewer, camera = self.viewer, self.viewer.scene.camera
+        camera, mosaic = self.viewer.scene.camera, self.desk.mosaic
+        if mosaic and layer is None:
+            layer = self.workspace.scene.panels.tiles.image
+            place = mosaic.origins[panel] + place - mosaic.corner
         layer = layer or self.layer("vessel")
         world = np.add(np.multiply(place, layer.scale[-2:]), layer.translate[-2:])
-        grid = viewer.canvas.grid
-        size = np.array(viewer.canvas.viewbox_size(viewer.layers))
-        corner = np.array(divmod(panel, grid.actual_shape(viewer.layers)[1])) * (
-            size + grid.spacing * grid.enabled
-        )
-        y, x = corner + size / 2 + (world - camera.center[-2:]) * camera.zoom
+        y, x = np.divide(self.viewer.canvas.size, 2) + (world - camera.center[-2:]) * camera.zoom
         return QPointF(round(x), round(y))

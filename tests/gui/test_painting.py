@@ -151,17 +151,30 @@ def test_a_stroke_made_while_a_refit_runs_is_kept(segmented, monkeypatch):
     assert set(np.unique(hands.reading.edits.corrections)) == {0, 3, 255}
 
 
-def test_side_by_side_paints_in_any_panel_and_puts_the_layers_back(segmented):
-    hands, place = segmented, in_wall(segmented)
-    layers = [(layer, layer.visible) for layer in hands.viewer.layers]
+def test_side_by_side_shows_every_contrast_and_paints_in_any_panel(segmented):
+    hands = segmented
+    visible = [layer for layer in hands.viewer.layers if layer.visible]
     hands.key("G")
-    assert hands.viewer.canvas.grid.enabled
+    hands.key("Left")
+    place = in_wall(hands)
     paint(hands, 255, place, panel=2)
-    panels = [layer for layer in hands.viewer.layers if layer.visible]
-    assert [layer.name for layer in panels[::2]] == ["T1", "T2", "TOF"]
-    assert all(layer.data[hands.desk.slice, place[0], place[1]] == 255 for layer in panels[1::2])
+    assert shown(hands, place) == 255
+    tiles, mosaic = hands.workspace.scene.panels.tiles, hands.desk.mosaic
+    assert [label.text()[-2:] for label in hands.workspace.marks.panel_names] == ["T1", "T2", "OF"]
+    for name, (top, left) in zip(("T1", "T2", "TOF"), mosaic.origins, strict=True):
+        panel, box = np.s_[top:, left:], (hands.desk.slice, *mosaic.box)
+        rows, columns = mosaic.size
+        picture = tiles.image.data[panel][:rows, :columns]
+        expected = np.nan_to_num(hands.desk.corrected[name][box])
+        assert np.corrcoef(picture.ravel(), expected.ravel())[0, 1] > 0.999
+        assert np.array_equal(
+            tiles.labels.data[panel][:rows, :columns], hands.layer("tissue").data[box]
+        )
+    hands.key("O")
+    assert len(tiles.outlines.data) > 30
     hands.key("G")
-    assert [(layer, layer.visible) for layer in hands.viewer.layers] == layers
+    assert [layer for layer in hands.viewer.layers if layer.visible] == visible
+    assert hands.viewer.layers.selection.active.mode == "paint"
 
 
 def test_a_reviewed_slice_is_locked_and_keeps_its_labels(segmented):

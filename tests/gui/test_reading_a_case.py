@@ -65,9 +65,9 @@ def test_the_patients_left_is_marked_where_it_shows(hands, tmp_path, order):
     assert columns["left"] > columns["right"]
     hands.key("A")
     assert hands.desk.artery.side == "left"
-    assert "(left)" in hands.viewer.canvas.overlays["plaque caption"].text
+    assert "(left)" in hands.workspace.marks.caption.text()
     hands.viewer.scene.camera.orientation2d = ("down", "left")
-    assert hands.viewer.canvas.overlays["plaque low side"].text == "L"
+    assert hands.workspace.marks.sides[0].text() == "L"
     hands.viewer.scene.camera.orientation2d = ("down", "right")
 
 

@@ -18,11 +18,7 @@ FORMS = {
 }
 
 
-# NIfTI rounds a tilted grid's spacing, which can tip the pipeline's whole numbers of pixels.
-ROUNDING = pytest.mark.xfail(reason="a few voxels differ until Grid.spacing is rounded")
-
-
-@pytest.mark.parametrize("form", ["flipped", pytest.param("slices last", marks=ROUNDING), "dicom"])
+@pytest.mark.parametrize("form", ["flipped", "slices last", "dicom"])
 def test_one_exam_gives_the_same_labels_however_it_is_stored(tmp_path, form):
     neck, tilt = small_neck(3), rotation((8, -5, 12), (3, -20, 40))
     # Whole numbers, which DICOM can hold exactly.

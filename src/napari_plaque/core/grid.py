@@ -1,6 +1,7 @@
 """Where voxels lie in the patient."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -56,15 +57,22 @@ class Grid:
         affine[:3, 3] = origin
         return cls(shape, affine, anatomical)
 
+    @cached_property
+    def _steps(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+
     @property
     def spacing(self) -> Floats:
-        """Millimeters between slices, rows and columns."""
-        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+        """Millimeters between slices, rows and columns.
+
+        Rounded past what any header holds, so that no format tips a count of pixels.
+        """
+        return np.array([float(f"{step:.6g}") for step in self._steps])
 
     @property
     def directions(self) -> Floats:
         """Unit vectors of the slice, row and column axes, as columns."""
-        return np.asarray(self.affine[:3, :3] / self.spacing)
+        return np.asarray(self.affine[:3, :3] / self._steps)
 
     @property
     def pixel_area(self) -> float:

@@ -53,6 +53,9 @@ class Contours:
         else:
             self._fill(index, handles)
 
+    def clear(self) -> None:
+        self._fill(0, ())
+
     def _fill(self, index: int, handles: Sequence[Handle]) -> None:
         layer = self.layer
         chosen = [self._handles[at] for at in layer.selected_data if at < len(self._handles)]

@@ -1,6 +1,7 @@
 """What one viewer is working on. Widgets, keys and layers all go through it."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,29 @@ import napari
 from qtpy.QtCore import QObject, Signal
 
 from napari_plaque.classify.model import Model
-from napari_plaque.core.arrays import Array
+from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.view import View
 from napari_plaque.study.case import Case
 from napari_plaque.study.display import corrected_images
+from napari_plaque.study.mosaic import Mosaic
 from napari_plaque.study.pipeline import NothingToLearnFrom
 from napari_plaque.study.prepare import PreparedArtery
 from napari_plaque.study.reading import Reading
 from napari_plaque.study.segmentation import Segmentation
 from napari_plaque.vessel.arteries import Artery
 
+_UPDATING = "Updating"
+_INSTANT_VOXELS = 250_000
+
 
 class Desk(QObject):
     """`changed` follows every change of the case, its result or the view.
 
     `raw` and `corrected` hold the contrasts on the reference's grid. `cases` are those of the
-    open study, or the one open case.
+    open study, or the one open case. `mosaic` is the layout while contrasts show side by side.
     """
 
     changed = Signal()
@@ -46,6 +51,7 @@ class Desk(QObject):
         self.corrected: dict[str, Array] = {}
         self.view = View()
         self.slice = 0
+        self.mosaic: Mosaic | None = None
         self.last_doubtful: tuple[str, int] | None = None
         self.message, self.is_complaint = "", False
 
@@ -107,7 +113,22 @@ class Desk(QObject):
 
     def refit(self) -> None:
         """Segment again in passing. Having too little to learn from is then no fault."""
-        self._run("Updating", classify=True, by_request=False)
+        reading = self.reading
+        if reading and reading.segmentation and _is_large(reading):
+            # The slice in view comes first, and a run that a stroke has outdated gives way.
+            self.jobs.cancel(_UPDATING)
+            self.jobs.submit(
+                _UPDATING,
+                lambda progress: reading.preview(self.slice, progress),
+                partial(self._show_preview, reading),
+                failed=lambda error: None,
+                key="preview",
+            )
+        self._run(_UPDATING, classify=True, by_request=False)
+
+    def _show_preview(self, reading: Reading, prediction: LabelArray) -> None:
+        reading.adopt_preview(prediction)
+        self.changed.emit()
 
     def _step_in_history(self, move: Callable[[Reading], None]) -> None:
         self.edit(move)
@@ -152,3 +173,7 @@ class Desk(QObject):
 
         raw = self.raw
         self.jobs.submit(title, work, done, failed=failed, key=title)
+
+
+def _is_large(reading: Reading) -> bool:
+    return sum(artery.labels.size for artery in reading.arteries) > _INSTANT_VOXELS

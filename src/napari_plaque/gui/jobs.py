@@ -77,10 +77,10 @@ class Jobs(QObject):
             raise errors[-1]
         return values[0]
 
-    def cancel(self) -> None:
-        """Drop what waits, and the result of what runs."""
-        self._waiting.clear()
-        if self._running:
+    def cancel(self, key: str | None = None) -> None:
+        """Drop what waits, and the result of what runs: all, or the jobs with this key."""
+        self._waiting = deque(job for job in self._waiting if key not in (None, job.key))
+        if self._running and key in (None, self._running.key):
             self._running.cancelled.set()
 
     def wait(self) -> None:

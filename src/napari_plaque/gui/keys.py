@@ -9,7 +9,6 @@ from napari.layers import Layer
 
 from napari_plaque.gui import actions, navigation
 from napari_plaque.gui.desk import Desk
-from napari_plaque.gui.panels import Panels
 
 ARROWS = {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}
 _CLICK_PIXELS = 4
@@ -31,8 +30,8 @@ _KEYS: dict[str, Callable[[Desk], object]] = {
 class Keys:
     """A layer's keys outrank the viewer's, so the case's layers are given the same ones."""
 
-    def __init__(self, panels: Panels) -> None:
-        self._panels, self._desk, self._viewer = panels, panels.desk, panels.viewer
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._viewer = desk, desk.viewer
         self._bindings: dict[str, Callable[[], object]] = {
             **{key: partial(action, self._desk) for key, action in _KEYS.items()},
             **{f"Shift-{key}": partial(self._nudge, key) for key in ARROWS},
@@ -67,8 +66,7 @@ class Keys:
             right * (1 if horizontal == "right" else -1),
         )
         is_transposed = self._viewer.dims.displayed[-2] > self._viewer.dims.displayed[-1]
-        contrast = self._panels.contrast_at_cursor()
-        actions.nudge(self._desk, contrast, step[::-1] if is_transposed else step)
+        actions.nudge(self._desk, self._desk.view.contrast, step[::-1] if is_transposed else step)
 
     def _click(self, viewer: object, event: Any) -> Iterator[None]:
         """A drag still pans."""

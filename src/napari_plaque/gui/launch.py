@@ -1,6 +1,5 @@
 """Open napari with the Workbench."""
 
-import gc
 from pathlib import Path
 
 import napari
@@ -18,8 +17,6 @@ def show(source: Case | Path | None, screenshot: Path | None = None) -> None:
     workspace = workspace_of(viewer)
     workspace.window.showMaximized()
     show_dock(viewer, "Workbench")
-    # Every full collection stalls the window, and most objects by far are those of the libraries.
-    gc.freeze()
     if isinstance(source, Case):
         workspace.open_case(source)
     elif source:

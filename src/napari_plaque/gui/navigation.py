@@ -17,16 +17,21 @@ _MARGIN_MM = 5.0
 
 
 def voxel_at(desk: Desk, world: ArrayLike) -> Floats:
-    """The place on the case's upright grid of a point in the viewer."""
+    """The place on the case's upright grid of a point in the viewer; -1 if between panels."""
     assert desk.reading
-    return map_points(np.linalg.inv(_to_world(desk.reading.exam.grid)), np.asarray(world)[-3:])
+    grid, point = desk.reading.exam.grid, np.asarray(world)[-3:]
+    if desk.mosaic is None:
+        return map_points(np.linalg.inv(_to_world(grid)), point)
+    panel, place = desk.mosaic.locate(point[1:] / grid.spacing[1:])
+    return np.array([desk.slice, *place]) if panel >= 0 else np.full(3, -1.0)
 
 
 def shown_slice(desk: Desk) -> int:
     if desk.reading is None or desk.viewer.dims.ndim < 3:
         return 0
-    index = round(voxel_at(desk, desk.viewer.dims.point)[0])
-    return int(np.clip(index, 0, desk.reading.exam.grid.shape[0] - 1))
+    grid = desk.reading.exam.grid
+    index = map_points(np.linalg.inv(_to_world(grid)), desk.viewer.dims.point[-3:])[0]
+    return int(np.clip(round(index), 0, grid.shape[0] - 1))
 
 
 def go_to(desk: Desk, index: int | None = None, artery: str | None = None) -> None:
@@ -46,17 +51,21 @@ def go_to(desk: Desk, index: int | None = None, artery: str | None = None) -> No
 
 
 def zoom_to_artery(desk: Desk) -> None:
-    artery, viewer = desk.artery, desk.viewer
-    if artery is None or viewer.dims.displayed[-2:] != (viewer.dims.ndim - 2, viewer.dims.ndim - 1):
+    """Side by side, to all panels; with no artery, to the whole image."""
+    viewer, dims = desk.viewer, desk.viewer.dims
+    if desk.reading is None or dims.displayed[-2:] != (dims.ndim - 2, dims.ndim - 1):
         viewer.fit_to_view()
         return
-    corners = map_points(
-        _to_world(artery.grid.crop(artery.window), artery.grid),
-        artery.grid.crop(artery.window).corners,
-    )
-    size = np.ptp(corners, axis=0)[1:] + 2 * _MARGIN_MM
+    grid, margin = desk.reading.exam.grid, 0.0
+    if desk.mosaic:
+        end = desk.mosaic.origins.max(axis=0) + desk.mosaic.size
+        corners = (np.array([(0, 0, 0), (0, *end)]) - 0.5) * grid.spacing
+    else:
+        box, margin = (grid.crop(desk.artery.window), _MARGIN_MM) if desk.artery else (grid, 0)
+        corners = map_points(_to_world(box, grid), box.corners)
+    size = np.ptp(corners, axis=0)[1:] + 2 * margin
     viewer.scene.camera.center = tuple(corners.mean(axis=0))
-    viewer.scene.camera.zoom = float(min(viewer.canvas.viewbox_size(viewer.layers) / size))
+    viewer.scene.camera.zoom = float(min(viewer.canvas.size / size))
 
 
 def next_artery(desk: Desk) -> None:

@@ -9,8 +9,7 @@ from napari import layers
 from napari.utils import DirectLabelColormap
 from qtpy.QtCore import QTimer
 
-from napari_plaque.core.arrays import LabelArray, Mask, Window
-from napari_plaque.core.windows import bounding_window, grow, window_between, window_start
+from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.study.editing import Voxels
 
 
@@ -36,7 +35,7 @@ class Labels(layers.Labels):  # type: ignore[misc]
     def __init__(self, data: LabelArray, **arguments: Any) -> None:
         super().__init__(data.copy(), **arguments)
         self._shown = data
-        self._touched: list[Voxels] = []
+        self._touched: list[Array] = []
         self._marker = max(set(range(256)) - self.colormap.color_dict.keys())
         # The polygon tool announces its stroke before it writes.
         self._soon = QTimer()
@@ -45,37 +44,32 @@ class Labels(layers.Labels):  # type: ignore[misc]
         self.events.paint.connect(self._hand_on_soon)
         self.events.data.connect(self._hand_on_soon)
 
-    def show(self, labels: LabelArray) -> bool:
-        """Replace everything but a stroke that is under way. Says whether anything changed."""
+    def reset(self, labels: LabelArray) -> None:
+        """Start afresh, with labels of any shape."""
+        self._shown, self._touched = labels, []
+        self.data = labels.copy()
+
+    def show(self, labels: LabelArray) -> None:
+        """Replace everything but a stroke that is under way."""
         if labels is self._shown or self.data.shape != labels.shape:
-            return False
-        box = bounding_window(labels != self._shown)
-        if box is not None:
-            stroke = [(voxels, self.data[voxels]) for voxels in self._touched]
-            np.copyto(self.data[box], labels[box], where=self.data[box] == self._shown[box])
-            for voxels, values in stroke:
-                self.data[voxels] = values
-            self.refresh(extent=False)
+            return
+        changed = np.setdiff1d(np.flatnonzero(labels != self._shown), self._touched_voxels())
+        changed = changed[self.data.flat[changed] == self._shown.flat[changed]]
         self._shown = labels
-        return box is not None
+        if changed.size:
+            self.data.flat[changed] = labels.flat[changed]
+            self.refresh(thumbnail=False, extent=False)
 
     def hand_on(self) -> None:
         """Report what was painted, and go back to what was shown until told otherwise."""
         if self.data.shape != self._shown.shape:
-            self.data = self._shown.copy()
-            return
-        said = self.data != self._shown
-        for voxels in self._touched:
-            said[voxels] = True
+            self.reset(self._shown)
+        said = np.union1d(np.flatnonzero(self.data != self._shown), self._touched_voxels())
         self._touched = []
-        if (box := bounding_window(said)) is None:
-            return
-        voxels = _voxels_in(box, said[box])
-        labels = self.data[voxels].astype(np.uint8)
-        self.data[voxels] = self._shown[voxels]
-        try:
-            self.on_stroke(voxels, labels)
-        finally:
+        if said.size:
+            labels = self.data.flat[said].astype(np.uint8)
+            self.data.flat[said] = self._shown.flat[said]
+            self.on_stroke(np.unravel_index(said, self.data.shape), labels)
             self.refresh(extent=False)
 
     def undo(self) -> None:
@@ -85,8 +79,8 @@ class Labels(layers.Labels):  # type: ignore[misc]
         self.on_redo()
 
     def paint(self, coord: Any, new_label: int, refresh: bool = True) -> None:
-        voxel = np.round(coord)
-        reach = grow(window_between(voxel, voxel + 1), self.brush_size + 1, self.data.shape)
+        size = self.brush_size + 1
+        reach = tuple(slice(max(round(at) - size, 0), max(round(at) + size, 0)) for at in coord)
         with self._recorded(new_label, reach, refresh) as label:
             super().paint(coord, label, refresh=False)
 
@@ -99,24 +93,27 @@ class Labels(layers.Labels):  # type: ignore[misc]
             super().paint_polygon(points, label)
 
     @contextmanager
-    def _recorded(self, label: int, reach: Window | None, refresh: bool) -> Iterator[int]:
+    def _recorded(
+        self, label: int, reach: tuple[slice, ...] | None, refresh: bool
+    ) -> Iterator[int]:
         """napari skips voxels that already hold the label, yet painting them confirms them.
 
         So the tool paints an unused label, which shows where it went.
         """
         marker = self._marker if label else 0
         yield marker
-        reach = reach or window_between((0, 0, 0), self.data.shape)
+        reach = reach or (slice(0, None),) * self.ndim
         if label and (marked := self.data[reach] == marker).any():
-            voxels = _voxels_in(reach, marked)
-            self._touched.append(voxels)
+            voxels = tuple(
+                at + part.start for at, part in zip(np.nonzero(marked), reach, strict=True)
+            )
+            self._touched.append(np.ravel_multi_index(voxels, self.data.shape))
             self.data_setitem(voxels, label, refresh=False)
         if refresh:
             self.refresh(extent=False)
 
+    def _touched_voxels(self) -> Array:
+        return np.concatenate([np.zeros(0, dtype=int), *self._touched])
+
     def _hand_on_soon(self) -> None:
         self._soon.start(0)
-
-
-def _voxels_in(box: Window, chosen: Mask) -> Voxels:
-    return tuple(np.add(np.nonzero(chosen), window_start(box)[:, None]))

@@ -1,4 +1,4 @@
-"""One open case on the screen: its layers, panels and keys, kept in step with the desk."""
+"""The open case on the screen: its layers, panels and keys, kept in step with the desk."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,116 +11,124 @@ from napari_plaque.gui import stage as roles
 from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.keys import Keys
-from napari_plaque.gui.navigation import go_to, zoom_to_artery
+from napari_plaque.gui.navigation import go_to, shown_slice, zoom_to_artery
+from napari_plaque.gui.paint_layer import Labels
 from napari_plaque.gui.panels import Panels
-from napari_plaque.gui.stage import Stage
+from napari_plaque.gui.stage import Stage, set_changed
 from napari_plaque.gui.view import Place, write_view
 from napari_plaque.study.reading import Reading
 
 
 class Scene:
+    """It outlasts a case: filling napari's layers anew is far quicker than replacing them."""
+
     def __init__(self, desk: Desk, reading: Reading) -> None:
-        self.desk, self.reading, self.viewer = desk, reading, desk.viewer
+        self.desk, self.viewer = desk, desk.viewer
         self.stage = Stage(desk, reading)
         self.panels = Panels(self.stage)
-        self._keys = Keys(self.panels)
+        self._keys = Keys(desk)
         self.stage.on_added = self._connect
-        self.is_built = False
+        self.is_built = self._is_refreshing = False
 
     @property
     def layers(self) -> list[Layer]:
-        return [*self.stage.layers.values(), *self.panels.mirrors]
+        tiles = self.panels.tiles.layers if self.panels.tiles else []
+        return [
+            *self.stage.layers.values(),
+            *(each for each in tiles if each in self.viewer.layers),
+        ]
 
-    def build(self) -> Steps:
+    def build(self, reading: Reading) -> Steps:
         desk, place = self.desk, self.desk.view.place
-        yield from self.stage.build()
-        self.is_built = True
-        if place:
-            go_to(desk, place.slice)
-            for name in place.windows.keys() & self.stage.layers.keys():
-                self.stage.layers[name].contrast_limits = place.windows[name]
-            self.viewer.scene.camera.update({"center": place.center, "zoom": place.zoom})
-        else:
-            index = self.reading.exam.grid.shape[0] // 2
-            if artery := desk.artery:
-                index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
-            go_to(desk, index)
-            zoom_to_artery(desk)
+        self.is_built = False
+        yield from self.stage.load(reading)
+        index = reading.exam.grid.shape[0] // 2
+        if artery := desk.artery:
+            index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
+        go_to(desk, place.slice if place else index)
+        desk.slice = shown_slice(desk)
+        for name, window in place.windows.items() if place else ():
+            if name in self.stage.layers:
+                self.stage.layers[name].contrast_limits = window
         yield
-        self.refresh()
+        self.is_built = True
+        self.panels.refresh(force=True)
+        zoom_to_artery(desk)
+        if place:
+            self.viewer.scene.camera.update({"center": place.center, "zoom": place.zoom})
 
     def refresh(self) -> None:
         if not self.is_built:
             return
-        self.panels.refresh()
+        self._is_refreshing = True
+        try:
+            self.panels.refresh()
+        finally:
+            self._is_refreshing = False
         self.stage.refresh()
         self._keys.refresh()
-        view = self.desk.view
-        for role, label in ((roles.TISSUE, view.tissue), (roles.VESSEL, view.vessel_part)):
-            if role in self.stage.layers and self.stage.layers[role].selected_label not in (
-                0,
-                label,
-            ):
-                self.stage.layers[role].selected_label = label
+        for role in (roles.TISSUE, roles.VESSEL):
+            if (layer := self.panels.layer_for(role)) is not None and layer.selected_label:
+                set_changed(layer, selected_label=self._label_for(role))
+
+    def follow_slice(self) -> None:
+        if self.is_built:
+            self.stage.refresh_contours()
+            self.panels.refresh_tiles()
+
+    def hand_on_strokes(self) -> None:
+        for layer in self.layers:
+            if isinstance(layer, Labels):
+                layer.hand_on()
 
     def pick_tool(self, role: str, mode: str) -> None:
         """Make one of napari's tools the active one, on the layer that it is meant for."""
-        is_labels = role in (roles.TISSUE, roles.VESSEL)
-        self.desk.look(armed=None, side_by_side=self.desk.view.side_by_side and is_labels)
-        layer = self.stage.need(role)
-        layer.visible = True
+        is_edited = role == self.panels.edited_role
+        self.desk.look(armed=None, side_by_side=self.desk.view.side_by_side and is_edited)
+        self.stage.need(role)
+        layer = self.panels.layer_for(role)
+        assert layer is not None
+        set_changed(layer, visible=True)
         self.viewer.layers.selection.active = layer
         layer.mode = mode
-        if is_labels:
-            view = self.desk.view
-            layer.selected_label = view.tissue if role == roles.TISSUE else view.vessel_part
+        if is_edited:
+            layer.selected_label = self._label_for(role)
 
     def view_saver(self) -> Callable[[], None]:
         """Saves the view as it is now, and may be called from another thread."""
         if not self.is_built or self.desk.raw.keys().isdisjoint(self.stage.layers):
             return lambda: None
-        camera, layers = self.viewer.scene.camera, self.stage.layers
-        windows = {name: layers[name].contrast_limits for name in self.desk.raw if name in layers}
+        camera = self.viewer.scene.camera
+        windows = {name: self.stage.gray_window(name) for name in self.desk.raw}
         place = Place(
             slice=self.desk.slice, center=camera.center, zoom=camera.zoom, windows=windows
         )
         view = self.desk.view.model_copy(update={"place": place})
-        return partial(write_view, view, self.reading.case.edit_store().folder)
+        return partial(write_view, view, self.stage.reading.case.edit_store().folder)
 
-    def forget(self, layer: Layer) -> None:
-        """The user has deleted a layer. Nothing is lost with it, but the panels need theirs."""
-        is_panel = layer in self.layers
-        self.stage.forget(layer)
-        if is_panel and self.desk.view.side_by_side:
-            self.desk.view = self.desk.view.model_copy(update={"side_by_side": False})
-            self.panels.abandon_grid()
-
-    def take_down(self) -> Steps:
+    def take_down(self) -> None:
         self.is_built = False
         self._keys.release()
-        self.panels.abandon_grid()
-        for layer in reversed(self.layers):
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
-                yield
+        self.desk.mosaic = None
+
+    def _label_for(self, role: str) -> int:
+        return self.desk.view.tissue if role == roles.TISSUE else self.desk.view.vessel_part
 
     def _connect(self, role: str, layer: Layer) -> None:
         self._keys.bind(layer)
-        if role == roles.TISSUE:
-            layer.events.selected_label.connect(self._follow_tissue)
-        elif role == roles.VESSEL:
-            layer.events.selected_label.connect(self._follow_vessel_part)
+        if isinstance(layer, Labels) and role != roles.FLUID:
+            layer.events.selected_label.connect(self._follow_label)
         layer.events.visible.connect(self._catch_up)
 
     def _catch_up(self, event: Any) -> None:
-        """Hidden contours and maps are not kept up to date."""
-        if self.is_built and event.source.visible:
+        """Hidden images, contours and maps are not kept up to date."""
+        if self.is_built and event.source.visible and not self._is_refreshing:
             self.stage.refresh()
 
-    def _follow_tissue(self, event: Any) -> None:
-        if (label := event.source.selected_label) in self.stage.names:
-            self.desk.look(tissue=int(label))
-
-    def _follow_vessel_part(self, event: Any) -> None:
-        if (label := event.source.selected_label) in VESSEL_PARTS:
-            self.desk.look(vessel_part=int(label))
+    def _follow_label(self, event: Any) -> None:
+        """napari's own picker and keys choose a label too."""
+        label = int(event.source.selected_label)
+        if event.source is self.panels.layer_for(roles.TISSUE) and label in self.stage.names:
+            self.desk.look(tissue=label)
+        elif event.source is self.panels.layer_for(roles.VESSEL) and label in VESSEL_PARTS:
+            self.desk.look(vessel_part=label)

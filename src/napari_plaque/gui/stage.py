@@ -21,6 +21,7 @@ from napari_plaque.gui.frame import Frame
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.paint_layer import Labels, label_style
 from napari_plaque.study import contour_editing, editing
+from napari_plaque.study.contour_editing import Handle
 from napari_plaque.study.display import bias_field, gray_window
 from napari_plaque.study.reading import Reading
 
@@ -29,7 +30,7 @@ TISSUE_CONTOURS, VESSEL_CONTOURS = "tissue contours", "vessel contours"
 PROBABILITY, PICTURE, BIAS = "probability", "confidence picture", "bias field"
 # From the bottom up, above the contrasts.
 _ORDER = (BIAS, PROBABILITY, PICTURE, FLUID, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
-_PAINTERS = {TISSUE: editing.paint_tissue, VESSEL: editing.paint_vessel, FLUID: editing.paint_fluid}
+PAINTERS = {TISSUE: editing.paint_tissue, VESSEL: editing.paint_vessel, FLUID: editing.paint_fluid}
 _BRUSH_MM = 1.0
 # In a contour layer's metadata: a function that gives the outlines of all slices, and their colors.
 ALL_OUTLINES = "napari-plaque outlines"
@@ -42,26 +43,87 @@ class Stage:
         self.desk, self.reading = desk, reading
         self.layers: dict[str, Layer] = {}
         self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
-        tissues = reading.exam.settings.tissues
-        self.names = {**tissues, ARTIFACT: "artifact"}
-        self.colors = {**tissue_colors(tissues), ARTIFACT: ARTIFACT_COLOR}
         self._contours: dict[str, Contours] = {}
         self._sources: dict[str, tuple[object, ...]] = {}
-        self._blank = np.zeros(reading.exam.grid.shape, dtype=np.uint8)
+        self._windows: dict[str, tuple[float, float]] = {}
 
-    def build(self) -> Steps:
-        for role in (*self.desk.raw, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS):
-            self.need(role)
-            yield
+    @property
+    def names(self) -> dict[int, str]:
+        return {**self.reading.exam.settings.tissues, ARTIFACT: "artifact"}
+
+    @property
+    def colors(self) -> dict[int, str]:
+        return {**tissue_colors(self.reading.exam.settings.tissues), ARTIFACT: ARTIFACT_COLOR}
+
+    @property
+    def brush_size(self) -> int:
+        return max(2, round(_BRUSH_MM / float(self.reading.exam.grid.spacing[1:].min())))
+
+    def load(self, reading: Reading) -> Steps:
+        """Fill the layers that the last case left, and add those that are missing."""
+        names, self.reading, self._sources = self.names, reading, {}
+        raw, present = self.desk.raw, self.desk.viewer.layers
+        self._windows = {name: gray_window(raw[name], reading.arteries) for name in raw}
+        wanted = (*raw, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
+        unfit = self.layers.keys() - {*wanted, PROBABILITY}
+        unfit |= set() if names == self.names else {TISSUE, TISSUE_CONTOURS} & self.layers.keys()
+        for layer in [self.layers[role] for role in unfit]:
+            self.forget(layer)
+            present.remove(layer)
+        place = self._placement()
+        for role, layer in self.layers.items():
+            self._refill(role, layer)
+            set_changed(layer, scale=place["scale"], translate=place["translate"])
+            layer.metadata.update(place["metadata"])
+        for role in wanted:
+            if role not in self.layers:
+                yield
+                self.need(role)
+
+    def _refill(self, role: str, layer: Layer) -> None:
+        if role in self.desk.raw:
+            layer.data = self.desk.raw[role]
+            layer.contrast_limits_range = layer.contrast_limits = self._windows[role]
+        elif role in PAINTERS:
+            layer.reset(self.labels(role))
+        elif role == PROBABILITY:
+            layer.data = self._map(role)
+        else:
+            self._contours[role].clear()
+
+    def _placement(self) -> dict[str, Any]:
+        exam = self.reading.exam
+        return Frame.of(exam.grid).placement(exam.grid, exam.stored_grid)
+
+    def image(self, contrast: str) -> Array:
+        desk = self.desk
+        return (desk.corrected if desk.view.corrected and desk.corrected else desk.raw)[contrast]
+
+    def gray_window(self, contrast: str) -> tuple[float, float]:
+        layer = self.layers.get(contrast)
+        black, white = self._windows[contrast] if layer is None else layer.contrast_limits
+        return black, white
+
+    def handles(self, role: str) -> list[Handle]:
+        """The contours of the vessel or the tissue on the slice that shows."""
+        if role == VESSEL:
+            return contour_editing.vessel_handles(self.reading, self.desk.slice)
+        return contour_editing.tissue_handles(self.reading, self.labels(TISSUE), self.desk.slice)
+
+    def label_style(self, role: str) -> dict[str, Any]:
+        styles = {
+            TISSUE: (self.names, self.colors),
+            VESSEL: (VESSEL_PARTS, VESSEL_COLORS),
+            FLUID: ({1: "fluid"}, {1: ARTIFACT_COLOR}),
+        }
+        return label_style(*styles[role])
 
     def need(self, role: str) -> Layer:
         """The layer of this role, added if it is not there."""
         present = self.desk.viewer.layers
         if role not in self.layers:
             name = role if role not in present else f"{role} (case)"
-            exam = self.reading.exam
-            place = Frame.of(exam.grid).placement(exam.grid, exam.stored_grid)
-            layer = self._make(role, {"name": name, **place})
+            layer = self._make(role, {"name": name, **self._placement()})
             order = [*self.desk.raw, *_ORDER]
             above = [
                 self.layers[each] for each in order[order.index(role) :] if each in self.layers
@@ -80,18 +142,13 @@ class Stage:
             self._contours.pop(role, None)
             self._sources.pop(role, None)
 
-    def hand_on_strokes(self) -> None:
-        for role in _PAINTERS.keys() & self.layers.keys():
-            self.layers[role].hand_on()
-
     def refresh(self) -> None:
-        desk, reading, view = self.desk, self.reading, self.desk.view
-        for name in desk.raw.keys() & self.layers.keys():
-            image = (desk.corrected if view.corrected and desk.corrected else desk.raw)[name]
-            if self.layers[name].data is not image:
-                self.layers[name].data = image
-        for role in _PAINTERS.keys() & self.layers.keys():
-            self.layers[role].show(self._labels(role))
+        reading, view = self.reading, self.desk.view
+        for name in self.desk.raw.keys() & self.layers.keys():
+            if (layer := self.layers[name]).visible and layer.data is not self.image(name):
+                layer.data = self.image(name)
+        for role in PAINTERS.keys() & self.layers.keys():
+            self.layers[role].show(self.labels(role))
         for role, layer in self.layers.items():
             sources = (reading.segmentation, reading.prepared, view.map, view.contrast)
             if (
@@ -105,31 +162,26 @@ class Stage:
         self.refresh_contours()
 
     def refresh_contours(self) -> None:
-        reading, view, index = self.reading, self.desk.view, self.desk.slice
+        view = self.desk.view
         for role, contours in self._contours.items():
-            contours.drawing = view.tissue if role == TISSUE_CONTOURS else view.vessel_part
-            if not contours.layer.visible:
-                continue
-            if role == TISSUE_CONTOURS:
-                handles = contour_editing.tissue_handles(reading, self._labels(TISSUE), index)
-            else:
-                handles = contour_editing.vessel_handles(reading, index)
-            contours.show(index, handles)
+            is_tissue = role == TISSUE_CONTOURS
+            contours.drawing = view.tissue if is_tissue else view.vessel_part
+            if contours.layer.visible:
+                contours.show(self.desk.slice, self.handles(TISSUE if is_tissue else VESSEL))
 
     def _make(self, role: str, arguments: dict[str, Any]) -> Layer:
         desk = self.desk
         if role in desk.raw:
-            window = gray_window(desk.raw[role], self.reading.arteries)
             is_shown = role == desk.view.contrast
             return Image(
                 desk.raw[role],
-                contrast_limits=window,
+                contrast_limits=self._windows[role],
                 interpolation2d="linear",
                 visible=is_shown,
                 rgb=False,
                 **arguments,
             )
-        if role in _PAINTERS:
+        if role in PAINTERS:
             return self._make_labels(role, arguments)
         if role in (TISSUE_CONTOURS, VESSEL_CONTOURS):
             is_tissue = role == TISSUE_CONTOURS
@@ -150,22 +202,18 @@ class Stage:
         return Image(self._map(role), visible=False, **({"rgb": False} | styles[role]), **arguments)
 
     def _make_labels(self, role: str, arguments: dict[str, Any]) -> Labels:
-        style = {
-            TISSUE: (self.names, self.colors),
-            VESSEL: (VESSEL_PARTS, VESSEL_COLORS),
-            FLUID: ({1: "fluid"}, {1: ARTIFACT_COLOR}),
-        }[role]
-        layer = Labels(self._labels(role), opacity=0.45, **label_style(*style), **arguments)
-        layer.brush_size = max(2, round(_BRUSH_MM / self.reading.exam.grid.spacing[1:].min()))
-        layer.on_stroke = partial(self.desk.edit, _PAINTERS[role])
+        layer = Labels(self.labels(role), opacity=0.4, **self.label_style(role), **arguments)
+        layer.brush_size = self.brush_size
+        layer.on_stroke = partial(self.desk.edit, PAINTERS[role])
         layer.on_undo, layer.on_redo = self.desk.undo, self.desk.redo
         return layer
 
-    def _labels(self, role: str) -> LabelArray:
+    def labels(self, role: str) -> LabelArray:
         if role == VESSEL:
             return self.reading.mask
         if role == FLUID:
-            return self._blank if self.reading.edits.fluid is None else self.reading.edits.fluid
+            fluid = self.reading.edits.fluid
+            return np.zeros_like(self.reading.mask) if fluid is None else fluid
         return self.reading.labels(corrections_only=self.desk.view.corrections_only)
 
     def _map(self, role: str) -> Array:
@@ -173,9 +221,9 @@ class Stage:
         if role == BIAS:
             return bias_field(reading.exam, self.desk.view.contrast, reading.prepared)
         if role == PICTURE:
-            return run.picture() if run else np.zeros((*self._blank.shape, 4), dtype=np.uint8)
+            return run.picture() if run else np.zeros((*reading.exam.grid.shape, 4), dtype=np.uint8)
         # Outside the wall nothing is said, and napari draws nothing for NaN.
-        whole = np.full(self._blank.shape, np.nan, dtype=np.float32)
+        whole = np.full(reading.exam.grid.shape, np.nan, dtype=np.float32)
         chosen = np.equal(run.labels if run else (), self._mapped_tissue())
         for each in run.arteries if run else ():
             artery = each.prepared.artery
@@ -190,3 +238,10 @@ class Stage:
         old = self._sources.get(role, ())
         self._sources[role] = sources
         return [*map(id, old)] != [*map(id, sources)]
+
+
+def set_changed(layer: Layer, **values: Any) -> None:
+    """napari redraws on every assignment, also of the same value."""
+    for name, value in values.items():
+        if not np.array_equal(getattr(layer, name), value):
+            setattr(layer, name, value)

@@ -1,5 +1,6 @@
 """The plugin's presence in one window: it opens and closes cases, and listens to the viewer."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.frame import frame_in
 from napari_plaque.gui.job_bar import notify_if_unseen
 from napari_plaque.gui.jobs import Steps
-from napari_plaque.gui.marks import show_marks, unbox_brush
+from napari_plaque.gui.marks import Marks
 from napari_plaque.gui.navigation import shown_slice
 from napari_plaque.gui.scene import Scene
 from napari_plaque.gui.view import View, read_view
@@ -60,14 +61,17 @@ class Workspace(QObject):
         viewer.layers.events.removed.connect(self._forget_layer)
         viewer.layers.selection.events.active.connect(self._notice_tool)
         viewer.dims.events.point.connect(self._notice_slice)
-        for event in (viewer.dims.events.order, viewer.dims.events.ndisplay):
-            event.connect(self._mark)
-        viewer.scene.camera.events.orientation.connect(self._mark)
+        viewer.dims.events.order.connect(self._leave_side_by_side)
+        viewer.dims.events.ndisplay.connect(self._leave_side_by_side)
         for layer in viewer.layers:
             self.autosave.watch(layer)
         window.installEventFilter(self)
-        unbox_brush(viewer)
-        self._mark()
+        self.marks = Marks(self.desk, window)
+        if not viewer.layers:
+            # napari collects garbage at each change of layers, and most objects by far are those
+            # of the libraries. With no layer open yet, setting them aside holds on to no image.
+            gc.freeze()
+            self.closing.connect(gc.unfreeze)
 
     def wait(self) -> None:
         """Return once all jobs are done. For scripts; the window stays alive meanwhile."""
@@ -143,7 +147,7 @@ class Workspace(QObject):
     def may_close(self) -> bool:
         """Save everything; where that fails, the user decides."""
         if self.scene:
-            self.scene.stage.hand_on_strokes()
+            self.scene.hand_on_strokes()
         reading = self.desk.reading
         if self.autosave.flush() or reading is None or self._given_up is reading.edits:
             return True
@@ -164,10 +168,13 @@ class Workspace(QObject):
         if not self.may_close():
             return
         desk, was = self.desk, self.desk.view
-        yield from self._close()
-        exam = reading.exam
-        if frame_in(self.viewer.layers):
-            for layer in self.viewer.layers:
+        desk.reading, desk.mosaic = None, None
+        if self.scene:
+            self.scene.is_built = False
+        desk.changed.emit()
+        exam, own = reading.exam, self.scene.layers if self.scene else []
+        if frame_in(others := [layer for layer in self.viewer.layers if layer not in own]):
+            for layer in others:
                 layer.visible = False
         if reading.case not in desk.cases:
             desk.study, desk.cases = None, [reading.case]
@@ -185,8 +192,8 @@ class Workspace(QObject):
             }
         )
         desk.reading, desk.raw, desk.corrected = reading, raw, {}
-        self.scene = Scene(desk, reading)
-        yield from self.scene.build()
+        self.scene = self.scene or Scene(desk, reading)
+        yield from self.scene.build(reading)
         desk.changed.emit()
         if reading.problem:
             desk.complain(reading.problem)
@@ -194,13 +201,13 @@ class Workspace(QObject):
             desk.refit()
         then()
 
-    def _close(self) -> Steps:
+    def _close(self) -> None:
         desk, scene, self.scene = self.desk, self.scene, None
-        if scene is None:
-            return
+        desk.jobs.cancel()
         desk.reading, desk.raw, desk.corrected = None, {}, {}
+        if scene:
+            scene.take_down()
         desk.changed.emit()
-        yield from scene.take_down()
 
     def _notify(self) -> None:
         notify_if_unseen(self.desk, self.window)
@@ -211,7 +218,6 @@ class Workspace(QObject):
     def _refresh(self) -> None:
         if self.scene:
             self.scene.refresh()
-        self._mark()
 
     def _show_result(self) -> None:
         if self.scene:
@@ -222,16 +228,18 @@ class Workspace(QObject):
     def _notice_layer(self, event: Any) -> None:
         self.autosave.watch(event.value)
         event.value.events.mode.connect(self._notice_tool)
-        self._mark()
 
     def _forget_layer(self, event: Any) -> None:
         if self.scene and self.scene.is_built:
-            self.scene.forget(event.value)
-            if not self.scene.stage.layers and self.may_close():
-                self.desk.jobs.cancel()
-                for _ in self._close():
-                    pass
-        self._mark()
+            self.scene.stage.forget(event.value)
+            if not self.scene.layers and self.may_close():
+                self._close()
+
+    def _leave_side_by_side(self) -> None:
+        """The panels are flat, and lie in the slice plane."""
+        dims = self.viewer.dims
+        if dims.displayed != (dims.ndim - 2, dims.ndim - 1):
+            self.desk.look(side_by_side=False)
 
     def _notice_tool(self) -> None:
         active = self.viewer.layers.selection.active
@@ -242,20 +250,6 @@ class Workspace(QObject):
     def _notice_slice(self) -> None:
         if self.scene and self.desk.slice != (index := shown_slice(self.desk)):
             self.desk.slice = index
-            if self.scene.is_built:
-                self.scene.stage.refresh_contours()
-            self._mark()
+            self.scene.follow_slice()
+            self.marks.refresh()
             self.moved.emit()
-
-    def _mark(self) -> None:
-        desk, reading, parts = self.desk, self.desk.reading, []
-        if reading and self.viewer.dims.ndisplay == 2:
-            parts = [f"slice {desk.slice}"] * (
-                self.viewer.dims.ndim - 3 in self.viewer.dims.not_displayed
-            )
-            parts += [desk.artery.title] if desk.artery else []
-            state = "corrected" if desk.view.corrected and desk.corrected else "raw"
-            parts.append(state if desk.view.side_by_side else f"{desk.view.contrast} {state}")
-        if reading and reading.is_simulated:
-            parts.append("simulated" if reading.exam.settings.simulated else "simulated model")
-        show_marks(self.viewer, " · ".join(parts))

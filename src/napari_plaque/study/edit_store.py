@@ -67,7 +67,7 @@ class EditStore:
 
     def save(self, edits: Edits, exam: Exam) -> None:
         """Write what differs from the last load or save, unless someone else has saved since."""
-        with self._locked():
+        with self.locked():
             if self.digests() != self._seen:
                 raise ChangedElsewhere(
                     f"Another window or program has changed {self.folder} since this one opened "
@@ -97,7 +97,7 @@ class EditStore:
                 self._saved = replace(self._saved, **{name: labels})
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         with writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             try:

@@ -84,7 +84,7 @@ class HistologyStore:
     def save(self, edits: HistologyEdits) -> None:
         """Unless someone else has saved since the last load or save."""
         text = json.dumps({"format": EDITS_FORMAT} | edits.model_dump(exclude_defaults=True))
-        with self._store._locked():
+        with self._store.locked():
             if self._on_disk() != self._seen:
                 raise ChangedElsewhere(
                     f"Another window or program has changed {self.path} since this one opened "

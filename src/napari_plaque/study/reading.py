@@ -15,6 +15,7 @@ from napari_plaque.io.volumes import read_labels, write_volume
 from napari_plaque.study.case import TISSUE_FILE, Case
 from napari_plaque.study.edit_store import EditStore
 from napari_plaque.study.edits import Edits
+from napari_plaque.study.flags import Flag, find_flags
 from napari_plaque.study.history import History
 from napari_plaque.study.models import check_fit, starter_file
 from napari_plaque.study.pipeline import Pipeline
@@ -66,6 +67,7 @@ class Reading:
         self._rescue: EditStore | None = None
         self._written: Segmentation | None = None
         self._saved = self.edits
+        self._previewed: LabelArray | None = None
         self._shown: tuple[tuple[object, ...], LabelArray] | None = None
 
     @property
@@ -90,10 +92,18 @@ class Reading:
             self.model and self.model.card.trained_on.simulated
         )
 
+    @property
+    def flags(self) -> list[Flag]:
+        if self.segmentation:
+            return self.segmentation.flags
+        return find_flags(self.exam, self.prepared) if self.prepared else []
+
     def labels(self, corrections_only: bool = False) -> LabelArray:
         """The tissue that the reader sees, on the upright grid. Do not write to it."""
         prediction = self.segmentation.prediction if self.segmentation else self._stored
         edits = self.edits
+        if self._previewed is not None:
+            prediction = self._previewed
         if corrections_only:
             prediction, edits = None, replace(edits, reviewed=None)
         parts = (prediction, edits.vessel, edits.corrections, edits.reviewed)
@@ -120,7 +130,19 @@ class Reading:
         is_on_disk = self.segmentation is None and self.has_result and not self.outdated_by()
         if run and is_on_disk:
             self._written = run
-        self.segmentation, self._stored = run, None
+        self.segmentation, self._stored, self._previewed = run, None, None
+
+    def preview(self, index: int, progress: Progress = SILENT) -> LabelArray:
+        """The prediction with one slice brought up to date, for `adopt_preview`."""
+        plane = self.pipeline.preview(self.model, self.edits, index, progress)
+        run = self.segmentation
+        prediction = run.prediction.copy() if run else np.zeros_like(self.mask)
+        prediction[index] = plane
+        return prediction
+
+    def adopt_preview(self, prediction: LabelArray) -> None:
+        """Shown until the next run is adopted, and never saved."""
+        self._previewed = prediction
 
     def use_model(self, model: Model | None) -> None:
         """A model in the settings would win when the case is next opened, so it is replaced."""

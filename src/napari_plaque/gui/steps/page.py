@@ -113,6 +113,6 @@ class ToolButtons(QWidget):
         if scene is None or active is None or scene.desk.view.armed:
             return None
         for name, (role, mode, _) in self._tools.items():
-            if active.mode == mode and active == scene.stage.layers.get(role):
+            if active.mode == mode and active == scene.panels.layer_for(role):
                 return name
         return None

@@ -13,7 +13,7 @@ from napari_plaque.gui.keys import ARROWS
 from napari_plaque.gui.navigation import following, go_to
 from napari_plaque.gui.steps.page import Page
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.flags import Flag, find_flags
+from napari_plaque.study.flags import Flag
 from napari_plaque.study.settings_file import update_settings
 
 _METHODS = {
@@ -82,7 +82,7 @@ class PreparePage(Page):
             require(control, unprepared)
         self.nudging.setChecked(view.armed == "nudge")
         self.bias.setChecked(view.map == "bias")
-        flags = find_flags(reading.exam, prepared) if reading and prepared else []
+        flags = reading.flags if reading else []
         if flags != self._flags:
             self._flags = flags
             self.flags.clear()
