@@ -2,11 +2,15 @@
 
 import math
 import re
+import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.label_names import match_tissue
@@ -15,22 +19,27 @@ from napari_plaque.core.tissues import DEFAULT_TISSUES, VESSEL_COLORS, VESSEL_PA
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.frame import Frame, place
 from napari_plaque.gui.paint_layer import label_style
+from napari_plaque.gui.sheets import OFFSET, Sheet
 from napari_plaque.io.pictures import Picture, is_picture, open_picture
+from napari_plaque.io.slicer_segments import read_segments
 from napari_plaque.io.stacks import is_stack_folder, open_stack
-from napari_plaque.io.suffixes import TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.suffixes import FORMATS, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import (
     Entry,
     UnknownPixelSize,
     list_volumes,
     read_labels,
     read_volume,
-    volume_name,
 )
 from napari_plaque.study.display import gray_window
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 
-_LABEL_NAMES = r"(^|[\W_])(vessel|truth|tissue|corrections|reviewed|mask|labels?|seg\w*)($|[\W_])"
+# In the metadata of labels from a file: their checksum, as they were read.
+AS_READ = "napari-plaque checksum"
+
+_LABEL_WORDS = r"vessel|wall|lumen|truth|tissue|corrections|reviewed|mask|roi|labels?|seg\w*"
+_MOST_LABELS = 32
 _MAX_LAYERS = 8
 _LAZY_VOXELS = 256**3
 
@@ -50,16 +59,14 @@ def image_layers(
     spacing: Sequence[float] | None = None,
     progress: Progress = SILENT,
 ) -> list[LayerData]:
-    name = volume_name(path) or path.stem
+    name = image_name(path)
     if is_picture(path):
-        return [picture_layer(open_picture(path), name)]
+        return [_picture_from(path, name)]
     entries = list_volumes(path, progress.part(0, 0.2))
-    is_labels = re.search(_LABEL_NAMES, path.name.lower())
-    if is_labels and path.is_file():
-        # A name is only a hint: "tissue_T1" may be an image. Any other fault shows again below.
-        with suppress(PlaqueError):
-            volume, names = read_labels(path, series, spacing=spacing)
-            return [volume_layer(volume, name, frame, names)]
+    if _is_color_picture(path, entries):
+        return [_picture_from(path, name)]
+    if path.is_file() and (labels := _labels_from(path, entries, frame, series, spacing)):
+        return [labels]
     chosen = [entry for entry in entries if series in (None, entry.key)]
     if len(chosen) > (1 if path.is_dir() else _MAX_LAYERS):
         raise SeveralVolumes(path, entries)
@@ -74,6 +81,14 @@ def image_layers(
             frame = frame or Frame.of(volume.grid)
             layers.append(volume_layer(volume, title, frame))
     return layers
+
+
+def image_name(path: Path) -> str:
+    return path.name.removesuffix(path.name[len(path.name) - len(suffix_of(path)) :])
+
+
+def checksum(labels: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(labels))
 
 
 def volume_layer(
@@ -111,6 +126,48 @@ def name_colors(names: Mapping[int, str]) -> dict[int, str]:
         for label, name in names.items():
             colors[label] = usual.get(match_tissue(name, known) or 0, colors[label])
     return colors
+
+
+def _picture_from(path: Path, name: str) -> LayerData:
+    picture = open_picture(path)
+    data, arguments, kind = picture_layer(picture, name)
+    return data, arguments | {"metadata": {OFFSET: Sheet.of_file(path, picture).offset}}, kind
+
+
+def _is_color_picture(path: Path, entries: Sequence[Entry]) -> bool:
+    """NRRD and MetaImage store red, green and blue as three channels of one slice."""
+    is_flat = all(entry.shape[0] == 1 and "channel" in entry.description for entry in entries)
+    if (
+        len(entries) != 3
+        or not is_flat
+        or FORMATS.get(suffix_of(path)) not in ("nrrd", "metaimage")
+    ):
+        return False
+    return bool(read_volume(path, entries[0].key, spacing=(1, 1, 1)).data.dtype == np.uint8)
+
+
+def _labels_from(
+    path: Path,
+    entries: Sequence[Entry],
+    frame: Frame | None,
+    series: str | None,
+    spacing: Sequence[float] | None,
+) -> LayerData | None:
+    """A name is only a hint: "vessel_wall_T1" may be an image, and "wall" a huge stack."""
+    suffix, found = suffix_of(path), None
+    is_lazy = suffix in TIFF_SUFFIXES and math.prod(entries[0].shape) > _LAZY_VOXELS
+    if FORMATS.get(suffix) == "nrrd" and read_segments(path):
+        found = read_labels(path, series, spacing=spacing)
+    elif re.search(rf"(^|[\W_])({_LABEL_WORDS})($|[\W_])", path.name.lower()) and not is_lazy:
+        # Any other fault shows again when it is read as an image.
+        with suppress(PlaqueError):
+            read = read_labels(path, series, spacing=spacing)
+            found = read if len(np.unique(read.volume.data)) <= _MOST_LABELS else None
+    if found is None:
+        return None
+    layer = volume_layer(found.volume, image_name(path), frame, found.names)
+    layer[1]["metadata"][AS_READ] = checksum(layer[0])
+    return layer
 
 
 def _stack_layer(path: Path, entry: Entry, name: str, spacing: Sequence[float] | None) -> LayerData:

@@ -6,11 +6,11 @@ stack, layers get a scale and a translation only, and each remembers the way bac
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from napari.layers import Layer
-from napari.utils.transforms import CompositeAffine
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
@@ -18,6 +18,8 @@ from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
 from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.resample import resample, resample_labels
 from napari_plaque.core.volume import Volume
+from napari_plaque.gui.placing import base_of, data_to_world, has_size, millimeters
+from napari_plaque.io.entries import check_size
 from napari_plaque.io.pictures import Picture
 
 KEY = "napari-plaque"
@@ -73,12 +75,16 @@ class Frame:
 
 
 class Origin(NamedTuple):
-    """`original` holds an image's own voxels where the layer shows resampled ones."""
+    """`original` holds a file's own voxels where the layer shows resampled ones."""
 
     frame: Frame
     shown: Grid
     stored: Grid
     original: Volume | None
+
+    def handed_down(self) -> "Origin":
+        """For a layer that was made on this one."""
+        return self._replace(original=None)
 
 
 # For layers from elsewhere: lengths hold, but nothing says how the patient lay.
@@ -92,14 +98,23 @@ def frame_in(layers: Iterable[Layer]) -> Frame | None:
     return placed[-1].metadata[KEY].frame if placed else None
 
 
+def origin_of(layer: Layer, layers: Iterable[Layer]) -> Origin | None:
+    """Its own, or that of the image on which it was made."""
+    if own := layer.metadata.get(KEY):
+        return cast(Origin, own)
+    base = base_of(layer, layers := list(layers))
+    origin = None if base is None else origin_of(base, layers)
+    return origin and origin.handed_down()
+
+
 def place(volume: Volume, frame: Frame | None, is_labels: bool) -> tuple[Any, dict[str, Any]]:
     """Data and arguments for a new layer."""
-    frame = frame or Frame.of(volume.grid)
+    # An image of unknown orientation gets no left and right from its neighbors.
+    frame = replace(frame or Frame.of(volume.grid), anatomical=volume.grid.anatomical)
     shown = frame.fit(volume, is_labels)
     is_resampled = not reorder(volume, frame.directions).grid.matches(shown.grid)
-    original = volume if is_resampled and not is_labels else None
     data = np.array(shown.data) if is_labels else shown.data
-    return data, frame.placement(shown.grid, volume.grid, original)
+    return data, frame.placement(shown.grid, volume.grid, volume if is_resampled else None)
 
 
 def data_to_patient(state: Mapping[str, Any], frame: Frame | None) -> tuple[Floats, Frame]:
@@ -107,24 +122,14 @@ def data_to_patient(state: Mapping[str, Any], frame: Frame | None) -> tuple[Floa
     name, ndim = state["name"], len(state["scale"])
     if ndim > 3:
         raise PlaqueError(f'"{name}" has {ndim} axes. Split it into volumes first.')
-    mm = [_millimeters(unit) for unit in state["units"]]
     if not has_size(state["scale"], state["units"]):
         raise PlaqueError(
             f'"{name}" does not say how large its voxels are. Open its file with napari-plaque, '
             "or set the layer's scale in mm."
         )
-    own = CompositeAffine(
-        *(state[key] for key in ("scale", "translate")),
-        rotate=state["rotate"],
-        shear=state["shear"],
-    )
-    to_world = np.eye(4)
-    to_world[-ndim - 1 :, -ndim - 1 :] = (
-        np.diag([*(size or 1 for size in mm), 1]) @ state["affine"] @ own.affine_matrix
-    )
     origin = state["metadata"].get(KEY)
     frame = origin.frame if origin else frame or PLAIN
-    return frame.world_to_patient @ to_world, frame
+    return frame.world_to_patient @ data_to_world(state), frame
 
 
 def to_volume(data: Any, state: Mapping[str, Any], kind: str, frame: Frame | None) -> Volume:
@@ -138,10 +143,10 @@ def to_volume(data: Any, state: Mapping[str, Any], kind: str, frame: Frame | Non
     origin: Origin | None = state["metadata"].get(KEY)
     if origin is None or not volume.grid.matches(origin.shown):
         return volume
+    if kind == "labels":
+        return _as_stored_labels(volume, origin)
     if origin.original is not None:
         return origin.original
-    if kind == "labels":
-        return Volume(resample_labels(volume, origin.stored), origin.stored)
     turned = reorder(volume, origin.stored.directions)
     return replace(turned, grid=origin.stored) if turned.grid.matches(origin.stored) else volume
 
@@ -149,12 +154,21 @@ def to_volume(data: Any, state: Mapping[str, Any], kind: str, frame: Frame | Non
 def volume_of(layer: Layer, layers: Iterable[Layer]) -> Volume:
     """Labels are copied, so that a worker can read them while the user paints."""
     data, state, kind = layer.as_layer_data_tuple()
-    return to_volume(np.array(data) if kind == "labels" else data, state, kind, frame_in(layers))
+    state["metadata"] = {KEY: origin_of(layer, layers)}
+    is_editable = kind == "labels" and not layer.multiscale
+    return to_volume(np.array(data) if is_editable else data, state, kind, None)
+
+
+def in_memory(volume: Volume, name: str) -> Volume:
+    """Read a lazy stack, unless it is too large. That takes a worker."""
+    check_size(Path(name), volume.grid.shape)
+    return replace(volume, data=np.asarray(volume.data))
 
 
 def frame_of(layer: Layer, layers: Iterable[Layer]) -> Frame:
     """The frame in which a result lies on top of this layer."""
-    return frame_in([layer]) or frame_in(layers) or PLAIN
+    origin = origin_of(layer, layers)
+    return origin.frame if origin else PLAIN
 
 
 def picture_of(layer: Layer) -> Picture:
@@ -164,17 +178,18 @@ def picture_of(layer: Layer) -> Picture:
 def to_picture(data: Any, state: Mapping[str, Any]) -> Picture:
     levels = list(data) if state["multiscale"] else [data]
     pairs = zip(state["scale"], state["units"], strict=True)
-    rows, columns = (float(abs(scale)) * (_millimeters(unit) or 1) for scale, unit in pairs)
+    rows, columns = (float(abs(scale)) * (millimeters(unit) or 1) for scale, unit in pairs)
     size = (rows, columns) if has_size(state["scale"], state["units"]) else None
     return Picture(
         [each[..., :3] for each in levels] if state["rgb"] else levels, size, state["rgb"]
     )
 
 
-def has_size(scale: Iterable[float], units: Iterable[Any]) -> bool:
-    """A scale that someone has set counts as mm. napari's default of one pixel is no size."""
-    return None not in map(_millimeters, units) or set(scale) != {1}
-
-
-def _millimeters(unit: Any) -> float | None:
-    return float((1 * unit).to("mm").magnitude) if unit.is_compatible_with("mm") else None
+def _as_stored_labels(shown: Volume, origin: Origin) -> Volume:
+    """Of labels that were resampled to be shown, only what has been painted is resampled back."""
+    labels, original = resample_labels(shown, origin.stored), origin.original
+    if original is not None and original.data.dtype == shown.data.dtype:
+        changed = shown.data != resample_labels(original, shown.grid)
+        is_painted = resample_labels(replace(shown, data=changed.view(np.uint8)), origin.stored)
+        labels = np.where(is_painted, labels, original.data)
+    return Volume(labels, origin.stored)

@@ -2,34 +2,41 @@
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
 from napari.layers import Image, Labels, Layer
 from qtpy.QtWidgets import QComboBox
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui import questions
 from napari_plaque.gui.controls import choice, offer
-from napari_plaque.gui.frame import volume_of
+from napari_plaque.gui.file_layers import AS_READ, LayerData, checksum
+from napari_plaque.gui.frame import KEY, PLAIN, volume_of
+from napari_plaque.gui.placing import has_size
 from napari_plaque.gui.sizes import ensure_sizes
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
+from napari_plaque.study.edits import Edits
+from napari_plaque.study.exam import Exam
 from napari_plaque.study.loose import case_from_volumes, guess_contrast
 
 _UNUSED = "not used"
 
 
 def is_gray_image(layer: Layer) -> bool:
-    return isinstance(layer, Image) and not layer.rgb
+    return isinstance(layer, Image) and not layer.rgb and layer.ndim <= 3
 
 
 def loose_layers(workspace: Workspace, kind: type[Layer]) -> list[Layer]:
     """Gray images or labels that are not those of the open case."""
     own = workspace.scene.layers if workspace.scene else []
     found = [layer for layer in workspace.viewer.layers if isinstance(layer, kind)]
-    return [layer for layer in found if layer not in own and not getattr(layer, "rgb", False)]
+    usable = [each for each in found if not getattr(each, "rgb", False) and each.ndim <= 3]
+    return [layer for layer in usable if layer not in own]
 
 
 def adopt(
@@ -39,12 +46,13 @@ def adopt(
     painted: Layer | Volume | None,
     settings: Settings,
     then: Callable[[], object] = lambda: None,
+    earlier: tuple[Exam, Edits] | None = None,
 ) -> None:
     """Open copies of these layers as a case. The layers themselves are hidden, and unchanged."""
     desk, layers = workspace.desk, workspace.viewer.layers
     chosen = [layer for layer in (*images.values(), vessel, painted) if isinstance(layer, Layer)]
     try:
-        ensure_sizes(workspace.window, chosen)
+        ensure_sizes(workspace.window, chosen, layers)
         volumes = {name: volume_of(layer, layers) for name, layer in images.items()}
         mask, paint = (
             volume_of(each, layers) if isinstance(each, Layer) else each
@@ -54,8 +62,12 @@ def adopt(
         desk.complain(str(error))
         return
 
+    is_kept = all(each is None or _is_as_read(each) for each in (vessel, painted))
+
     def copy(progress: Progress) -> Case:
-        return case_from_volumes(volumes, mask, paint, settings, progress)
+        return case_from_volumes(
+            volumes, mask, paint, settings, progress, is_kept_elsewhere=is_kept, earlier=earlier
+        )
 
     def show(case: Case) -> None:
         for layer in chosen:
@@ -63,6 +75,31 @@ def adopt(
         workspace.open_case(case, then)
 
     desk.jobs.submit("Copying the layers", copy, show)
+
+
+def as_painted(made: LayerData, is_framed: bool) -> LayerData:
+    """Recovered paint of an image with no patient geometry lies as the plain layer did.
+
+    `is_framed` says that volumes from files are open, on which a stack of labels lies already.
+    """
+    data, arguments, kind = made
+    origin = arguments.get("metadata", {}).get(KEY)
+    if kind != "labels" or origin is None:
+        return made
+    grid = origin.stored
+    if grid.anatomical or not np.allclose(grid.directions, PLAIN.directions):
+        return made
+    if is_framed and grid.shape[0] > 1:
+        return made
+    data = np.array(reorder(Volume(data, origin.shown), grid.directions).data)
+    if origin.original is not None:
+        data = np.array(origin.original.data)
+    ndim, place = 2 if len(data) == 1 else 3, PLAIN.placement(grid, grid)
+    style = {key: value for key, value in arguments.items() if key not in place}
+    # Paint on an image of unknown size is stored with 1 mm voxels, which must not pass for true.
+    if has_size(place["scale"], ["pixel"]) or any(place["translate"]):
+        style |= {key: place[key][-ndim:] for key in ("scale", "translate", "units")}
+    return data.reshape(data.shape[-ndim:]), style, kind
 
 
 def ask_and_adopt(workspace: Workspace) -> None:
@@ -90,3 +127,8 @@ def ask_and_adopt(workspace: Workspace) -> None:
         return
     mask = next((layer for layer in masks if layer.name == vessel.currentData()), None)
     adopt(workspace, dict(used), mask, None, Settings(protocol=protocol.currentData()))
+
+
+def _is_as_read(labels: Layer | Volume) -> bool:
+    read = labels.metadata.get(AS_READ) if isinstance(labels, Layer) else None
+    return read is not None and read == checksum(labels.data)

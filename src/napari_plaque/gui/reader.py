@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +12,20 @@ from napari.utils.notifications import show_warning
 from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.gui import questions
+from napari_plaque.gui.controls import choice, offer
+from napari_plaque.gui.dicom_layers import SeveralSeries, dicom_layers, is_shown
 from napari_plaque.gui.docks import show_dock
 from napari_plaque.gui.file_layers import LayerData, SeveralVolumes, image_layers, volume_layer
 from napari_plaque.gui.frame import KEY, Frame, frame_in
-from napari_plaque.gui.mark_layers import landmark_layer, outline_layer, picture_placement
+from napari_plaque.gui.heirs import hand_down_geometry
+from napari_plaque.gui.mark_files import OpenImages, WhichPictures, is_mark_file, mark_layers
 from napari_plaque.gui.workspace import Workspace, workspace_of
-from napari_plaque.io.landmarks import LANDMARK_SUFFIXES
-from napari_plaque.io.outlines import OUTLINE_SUFFIXES
-from napari_plaque.io.volumes import UnknownPixelSize
-from napari_plaque.study.case import find_cases, only_case
-from napari_plaque.study.folders import find_file
-from napari_plaque.study.models import load_model
+from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
+from napari_plaque.study.case import only_case
+from napari_plaque.study.dropped import case_folder, loose_images
+from napari_plaque.study.models import load_model, sample_data
 from napari_plaque.study.recovery import recovery_root
-from napari_plaque.study.samples import copy_sample
+from napari_plaque.study.samples import SAMPLE_NAME, SPECIMEN_NAME, copy_sample
 
 # napari's way to say that a reader has done its work without handing back a layer.
 _NO_LAYERS: list[Any] = [(None,)]
@@ -36,124 +36,132 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[Any]]:
 
 
 def read(path: str | list[str]) -> list[Any]:
-    """Layers for files. In a window, a case opens in the Workbench."""
+    """Layers for files. In a window, a case opens in the Workbench and an export in Import."""
     paths = [Path(each) for each in ([path] if isinstance(path, str | Path) else path)]
     viewer = napari.current_viewer()
-    layers: list[LayerData] = []
-    for each in paths:
-        if viewer:
-            layers += _read_in_window(workspace_of(viewer), each)
-        elif folder := _case_folder(each):
-            layers += _plain_case_layers(folder)
-        else:
-            frame = next(
-                (layer[1]["metadata"][KEY].frame for layer in layers if "metadata" in layer[1]),
-                None,
-            )
-            layers += _file_layers(each, frame, {}, {}, warnings.warn, SILENT)
-    return layers or _NO_LAYERS
+    return _read_all(workspace_of(viewer) if viewer else None, paths) or _NO_LAYERS
 
 
-def open_path(workspace: Workspace, path: Path) -> None:
+def open_path(
+    workspace: Workspace, path: Path, adjust: Callable[[LayerData], LayerData] = lambda made: made
+) -> None:
     try:
-        for data, arguments, kind in _read_in_window(workspace, path):
-            workspace.viewer.add_layer(Layer.create(data, arguments, kind))
+        for made in _read_all(workspace, [path]):
+            workspace.viewer.add_layer(Layer.create(*adjust(made)))
     except PlaqueError as error:
         workspace.desk.complain(str(error))
 
 
 def own_sample(name: str) -> Path:
     """The user's own copy, so that what they paint on a sample stays."""
-    return copy_sample(recovery_root() / ".samples" / name).folder
+    folder = recovery_root() / ".samples" / name
+    copy_sample(folder, name)
+    if (sample_data() / name / "expected").is_dir():
+        copy_sample(folder / "expected", f"{name}/expected")
+    return folder
 
 
 def sample_neck() -> list[Any]:
-    return read(str(own_sample("simulated-neck")))
+    return read(str(own_sample(SAMPLE_NAME)))
 
 
 def sample_specimen() -> list[Any]:
-    return read(str(own_sample("simulated-specimen")))
+    return read(str(own_sample(SPECIMEN_NAME)))
 
 
-def _read_in_window(workspace: Workspace, path: Path) -> list[LayerData]:
+def _read_all(workspace: Workspace | None, paths: list[Path]) -> list[LayerData]:
+    shown = workspace.viewer.layers if workspace else []
+    frame, known = frame_in(shown), [layer.metadata for layer in shown]
+    layers: list[LayerData] = []
+    for path in paths:
+        folder = case_folder(path)
+        for each in [path] if folder else loose_images(path) or [path]:
+            if is_shown(each, known):
+                continue
+            if workspace:
+                made = _read_in_window(workspace, each, folder, frame)
+            elif folder:
+                made = _plain_case_layers(folder)
+            else:
+                made = _file_layers(each, frame, OpenImages(), {}, warnings.warn, SILENT)
+            layers += made
+            known += [arguments.get("metadata", {}) for _, arguments, _ in made]
+            frame = frame or next((e[KEY].frame for e in known if KEY in e), None)
+    return layers
+
+
+def _read_in_window(
+    workspace: Workspace, path: Path, case: Path | None, frame: Frame | None
+) -> list[LayerData]:
     """napari wants the layers from this very call, so it waits while the window stays alive."""
     viewer, desk = workspace.viewer, workspace.desk
-    if folder := _case_folder(path):
+    hand_down_geometry(workspace)
+    if case:
         show_dock(viewer, "Workbench")
-        workspace.open(folder)
+        workspace.open(case)
     elif path.suffix.lower() == ".plaque":
         if desk.reading is None:
             raise PlaqueError(f"{path.name} is a model. Open a case first, then drop it again.")
         desk.jobs.submit("Reading the model", lambda _: load_model(path), desk.use_model)
     else:
-        return _ask_and_read(workspace, path)
+        return _ask_and_read(workspace, path, frame)
     workspace.wait()
     return []
 
 
-def _ask_and_read(workspace: Workspace, path: Path) -> list[LayerData]:
-    viewer, desk = workspace.viewer, workspace.desk
-    frame, picture = frame_in(viewer.layers), picture_placement(viewer)
+def _ask_and_read(workspace: Workspace, path: Path, frame: Frame | None) -> list[LayerData]:
+    window, images = workspace.window, OpenImages.of(workspace.viewer)
     answers: dict[str, Any] = {}
     remarks: list[str] = []
-    while True:
+    while None not in answers.values():
         try:
-            layers = desk.jobs.call(
-                f"Reading {path.name}",
+            layers = workspace.desk.jobs.call(
+                "Reading",
                 lambda progress: _file_layers(
-                    path, frame, picture, answers, remarks.append, progress
+                    path, frame, images, answers, remarks.append, progress
                 ),
             )
         except Cancelled:
-            return []
+            break
+        except SeveralSeries as several:
+            show_dock(workspace.viewer, "Import").show_series(path, several.series)
+            break
         except UnknownPixelSize:
-            answers["spacing"] = questions.ask_voxel_size(
-                workspace.window, path.name, is_flat=False
-            )
+            answers["spacing"] = questions.ask_voxel_size(window, path.name, is_flat=False)
         except SeveralVolumes as several:
-            answers["series"] = questions.ask_series(workspace.window, path.name, several.entries)
+            answers["series"] = questions.ask_series(window, path.name, several.entries)
+        except WhichPictures as error:
+            answers["pair"] = _ask_pair(workspace, str(error), [*images.pictures])
         else:
             for remark in remarks:
                 show_warning(remark)
             return layers
-        if None in answers.values():
-            return []
+    return []
+
+
+def _ask_pair(workspace: Workspace, text: str, names: list[str]) -> tuple[str, str] | None:
+    fields = {}
+    for side, name in zip(("Fixed", "Moving"), names[-2:], strict=True):
+        fields[side] = choice(f"BigWarp's {side.lower()} image.", lambda name: None)
+        offer(fields[side], {each: each for each in names}, name)
+    if not questions.ask(workspace.window, "Landmark pairs", text, fields):
+        return None
+    return fields["Fixed"].currentData(), fields["Moving"].currentData()
 
 
 def _file_layers(
     path: Path,
     frame: Frame | None,
-    picture: dict[str, Any],
+    images: OpenImages,
     answers: dict[str, Any],
     remark: Callable[[str], None],
     progress: Progress,
 ) -> list[LayerData]:
-    suffix = path.suffix.lower()
-    may_be_points = path.is_file() and suffix in LANDMARK_SUFFIXES
-    if (
-        path.is_file()
-        and suffix in OUTLINE_SUFFIXES
-        and not path.name.lower().endswith(".mrk.json")
-    ):
-        try:
-            return [outline_layer(path, picture, remark)]
-        except PlaqueError:
-            # An ImageJ file holds areas or points.
-            if not may_be_points:
-                raise
-    if may_be_points:
-        return [landmark_layer(path, picture, frame)]
+    if is_mark_file(path):
+        return mark_layers(path, images, remark, **answers)
+    if is_dicom_source(path):
+        return dicom_layers(path, frame, progress)
     return image_layers(path, frame, progress=progress, **answers)
-
-
-def _case_folder(path: Path) -> Path | None:
-    if path.name.lower() in ("case.toml", "study.toml"):
-        return path.parent
-    if path.is_dir():
-        with suppress(PlaqueError):
-            find_cases(path)
-            return path
-    return path if path.is_dir() and find_file(path, "study.toml") else None
 
 
 def _plain_case_layers(folder: Path) -> list[LayerData]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer
+from qtpy.QtCore import QTimer
 
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.tissues import (
@@ -21,6 +22,7 @@ from napari_plaque.gui.frame import Frame
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.paint_layer import Labels, label_style
 from napari_plaque.study import contour_editing, editing
+from napari_plaque.study.case_outlines import case_outlines
 from napari_plaque.study.contour_editing import Handle
 from napari_plaque.study.display import bias_field, gray_window
 from napari_plaque.study.reading import Reading
@@ -32,6 +34,7 @@ PROBABILITY, PICTURE, BIAS = "probability", "confidence picture", "bias field"
 _ORDER = (BIAS, PROBABILITY, PICTURE, FLUID, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
 PAINTERS = {TISSUE: editing.paint_tissue, VESSEL: editing.paint_vessel, FLUID: editing.paint_fluid}
 _BRUSH_MM = 1.0
+_PAUSE_MS = 200
 # In a contour layer's metadata: a function that gives the outlines of all slices, and their colors.
 ALL_OUTLINES = "napari-plaque outlines"
 
@@ -45,6 +48,9 @@ class Stage:
         self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
         self._contours: dict[str, Contours] = {}
         self._sources: dict[str, tuple[object, ...]] = {}
+        self._contours_due = QTimer()
+        self._contours_due.setSingleShot(True)
+        self._contours_due.timeout.connect(self._fill_contours)
         self._windows: dict[str, tuple[float, float]] = {}
 
     @property
@@ -64,8 +70,8 @@ class Stage:
         names, self.reading, self._sources = self.names, reading, {}
         raw, present = self.desk.raw, self.desk.viewer.layers
         self._windows = {name: gray_window(raw[name], reading.arteries) for name in raw}
-        wanted = (*raw, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
-        unfit = self.layers.keys() - {*wanted, PROBABILITY}
+        wanted = (*raw, PROBABILITY, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
+        unfit = self.layers.keys() - {*wanted}
         unfit |= set() if names == self.names else {TISSUE, TISSUE_CONTOURS} & self.layers.keys()
         for layer in [self.layers[role] for role in unfit]:
             self.forget(layer)
@@ -161,8 +167,22 @@ class Stage:
                     layer.name = f"probability of {self.names[self._mapped_tissue()]}"
         self.refresh_contours()
 
+    @property
+    def is_settled(self) -> bool:
+        return not self._contours_due.isActive()
+
     def refresh_contours(self) -> None:
+        """Shapes are slow to fill, so they wait for a pause, unless the reader relies on them."""
+        view, active = self.desk.view, self.desk.viewer.layers.selection.active
+        if view.outline or any(each.layer is active for each in self._contours.values()):
+            self._fill_contours()
+        else:
+            self._contours_due.start(_PAUSE_MS)
+
+    def _fill_contours(self) -> None:
         view = self.desk.view
+        if self.desk.reading is not self.reading:
+            return
         for role, contours in self._contours.items():
             is_tissue = role == TISSUE_CONTOURS
             contours.drawing = view.tissue if is_tissue else view.vessel_part
@@ -192,6 +212,9 @@ class Stage:
                 self.refresh_contours,
                 opacity=1,
                 **arguments,
+            )
+            self._contours[role].layer.metadata[ALL_OUTLINES] = lambda progress: case_outlines(
+                self.reading, is_tissue, progress
             )
             return self._contours[role].layer
         styles: dict[str, dict[str, Any]] = {

@@ -1,18 +1,23 @@
 """Saving layers so that they overlay the original in other tools."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import napari
 import numpy as np
+from napari.layers import Layer
 from napari.utils.colormaps.standardize_color import rgb_to_hex
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.file_layers import name_colors
-from napari_plaque.gui.frame import Frame, frame_in, to_picture, to_volume
-from napari_plaque.gui.mark_layers import outlines_for_file, picture_placement, points_for_file
+from napari_plaque.gui.frame import KEY, in_memory, origin_of, to_picture, to_volume
+from napari_plaque.gui.mark_layers import colors_by_name, outlines_for_file, points_for_file
+from napari_plaque.gui.placing import place_of
+from napari_plaque.gui.sheets import SHEET, Sheet, sheet_under
+from napari_plaque.gui.sizes import ensure_sizes
 from napari_plaque.gui.stage import ALL_OUTLINES
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.landmarks import write_points as write_point_file
@@ -22,49 +27,95 @@ from napari_plaque.io.suffixes import OME_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import write_labels as write_label_file
 from napari_plaque.io.volumes import write_volume
 
+Value = TypeVar("Value")
+
 
 def write_image(path: str, data: Any, state: dict[str, Any]) -> list[str]:
-    if len(state["scale"]) == 2 and suffix_of(Path(path)) in OME_SUFFIXES:
-        write_picture(to_picture(data, state), _new(path))
+    target = _new(path)
+    if _is_picture(target, state):
+        picture = to_picture(data, state)
+        _run(lambda progress: write_picture(picture, target, progress))
     else:
-        volume = to_volume(data, state, "image", _frame())
-        write_volume(Volume(np.asarray(volume.data), volume.grid), _new(path))
+        volume = _volume(data, state, "image")
+        _run(lambda progress: write_volume(in_memory(volume, state["name"]), target, progress))
     return [path]
 
 
 def write_labels(path: str, data: Any, state: dict[str, Any]) -> list[str]:
-    volume = to_volume(np.asarray(data), state, "labels", _frame())
+    target, labels = _new(path), np.array(data[0] if state["multiscale"] else data)
+    state = state | {"multiscale": False, "rgb": False}
+    if _is_picture(target, state):
+        return write_image(path, labels, state)
+    volume = _volume(labels, state, "labels")
     features, colormap = state["features"], state["colormap"]
-    names = dict(zip(features.get("index", ()), features.get("name", ()), strict=False))
-    present = [label for label in np.unique(volume.data).tolist() if label]
+    pairs = zip(features.get("index", ()), features.get("name", ()), strict=False)
+    names = {int(label): str(name) for label, name in pairs}
+    present = [label for label in np.unique(labels).tolist() if label]
     colors = {label: str(rgb_to_hex(colormap.map(label))[0])[:7] for label in present}
-    write_label_file(volume, _new(path), {int(n): str(name) for n, name in names.items()}, colors)
+    _run(lambda progress: write_label_file(volume, target, names, colors, progress))
     return [path]
 
 
 def write_shapes(path: str, data: list[Floats], state: dict[str, Any]) -> list[str]:
     """A case's contour layer shows one slice, and saves all."""
+    target, offset = _new(path), (0.0, 0.0)
     if every_slice := state["metadata"].get(ALL_OUTLINES):
-        outlines, colors = every_slice()
+        outlines, colors = _run(every_slice)
     else:
-        picture = picture_placement(napari.current_viewer()) if state["ndim"] == 2 else {}
-        outlines = outlines_for_file(data, state, picture)
-        names = dict(enumerate(dict.fromkeys(each.name for each in outlines), start=1))
-        colors = {names[label]: color for label, color in name_colors(names).items()}
-    write_outlines(outlines, _new(path), colors)
+        sheet = _sheet(state)
+        outlines, offset = outlines_for_file(data, state, sheet), sheet.offset
+        colors = colors_by_name(each.name for each in outlines)
+    write_outlines(outlines, target, colors, offset=offset)
     return [path]
 
 
 def write_points(path: str, data: Floats, state: dict[str, Any]) -> list[str]:
-    points = points_for_file(data, state, _frame(), picture_placement(napari.current_viewer()))
-    names = state["features"].get("name")
-    write_point_file(points, None if names is None else [str(name) for name in names], _new(path))
+    sheet = _sheet(state)
+    if data.shape[1] > 2 and not (sheet.has_size or Sheet(state).has_size):
+        state = _placed(state)
+    points = points_for_file(data, state, sheet)
+    names = [name if isinstance(name, str) else "" for name in state["features"].get("name", ())]
+    write_point_file(points, names or None, _new(path))
     return [path]
 
 
-def _frame() -> Frame | None:
+def _is_picture(path: Path, state: dict[str, Any]) -> bool:
+    return len(state["scale"]) == 2 and suffix_of(path) in OME_SUFFIXES
+
+
+def _volume(data: Any, state: dict[str, Any], kind: str) -> Volume:
+    if state.get("rgb"):
+        raise PlaqueError(f'"{state["name"]}" is a color picture. End the name with .ome.tif.')
+    return to_volume(data, _placed(state), kind, None)
+
+
+def _placed(state: dict[str, Any]) -> dict[str, Any]:
+    """With what the viewer knows of the layer's geometry, and what the user has to add."""
+    viewer, layer = _find(state)
+    if layer is None:
+        return state
+    ensure_sizes(workspace_of(viewer).window, [layer], viewer.layers)
+    return state | place_of(layer) | {"metadata": {KEY: origin_of(layer, viewer.layers)}}
+
+
+def _sheet(state: dict[str, Any]) -> Sheet:
+    viewer, layer = _find(state)
+    if layer is None:
+        return state["metadata"].get(SHEET) or Sheet(state, origin=state["metadata"].get(KEY))
+    return sheet_under(layer, viewer.layers)
+
+
+def _find(state: dict[str, Any]) -> tuple[napari.Viewer, Layer | None]:
+    """napari hands a writer the layer's state, whose metadata are the layer's own."""
     viewer = napari.current_viewer()
-    return frame_in(viewer.layers) if viewer else None
+    layers = viewer.layers if viewer else ()
+    return viewer, next((each for each in layers if each.metadata is state["metadata"]), None)
+
+
+def _run(work: Callable[[Progress], Value]) -> Value:
+    """napari wants the file from this very call, so it waits while the window stays alive."""
+    viewer = napari.current_viewer()
+    return workspace_of(viewer).desk.jobs.call("Saving", work) if viewer else work(SILENT)
 
 
 def _new(path: str) -> Path:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -21,7 +22,10 @@ from napari_plaque.study.exam import Exam
 from napari_plaque.study.folders import children
 from napari_plaque.study.models import starter_file
 from napari_plaque.study.settings_file import STARTER, update_settings
+from napari_plaque.study.spare_copies import is_same_copy, is_spare, last_used, mark_spare
 
+# Another window may have a spare copy open, so it is not deleted at once.
+SPARE_DAYS = 7
 _RESERVED = {"vessel", "truth", "fluid", "microct", "histology", "blockface", "edits", "results"}
 
 
@@ -39,9 +43,23 @@ def is_recovered(folder: Path) -> bool:
 
 
 def recovered_work() -> list[Path]:
-    """Newest first."""
-    folders = [folder for folder in children(recovery_root()) if children(folder)]
-    return sorted(folders, key=lambda folder: folder.stat().st_mtime, reverse=True)
+    """Newest first. Mere copies of what is kept elsewhere are not work."""
+    folders = [each for each in _folders() if children(each) and not is_spare(each)]
+    return sorted(folders, key=last_used, reverse=True)
+
+
+def tidy_up(newest: Path) -> None:
+    """Keep one of equal copies, and delete spare ones that have long been unused."""
+    for folder in _folders():
+        # Whatever cannot be checked stays.
+        with suppress(OSError, PlaqueError):
+            if folder == newest:
+                continue
+            if not is_spare(folder):
+                if is_same_copy(folder, newest) and not is_spare(newest):
+                    mark_spare(folder)
+            elif time.time() - last_used(folder) > SPARE_DAYS * 24 * 3600:
+                discard(folder)
 
 
 def discard(folder: Path) -> None:
@@ -49,6 +67,10 @@ def discard(folder: Path) -> None:
     if is_recovered(folder):
         with writing(folder):
             shutil.rmtree(folder)
+
+
+def _folders() -> list[Path]:
+    return [path for path in children(recovery_root()) if path.is_dir()]
 
 
 def file_name(name: str) -> str:

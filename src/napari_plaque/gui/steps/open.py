@@ -1,13 +1,16 @@
 """Open a case, a study or loose layers, and take work elsewhere."""
 
+from functools import partial
 from pathlib import Path
 
 from napari_plaque.gui import questions
 from napari_plaque.gui.case_list import CaseList
 from napari_plaque.gui.controls import button, choice, folded, offer, require, row
 from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.frame import frame_in
 from napari_plaque.gui.guide import ask_and_save_as
-from napari_plaque.gui.loose import ask_and_adopt
+from napari_plaque.gui.heirs import hand_down_geometry
+from napari_plaque.gui.loose import as_painted, ask_and_adopt
 from napari_plaque.gui.reader import open_path, own_sample
 from napari_plaque.gui.steps.page import Page
 from napari_plaque.gui.workspace import Workspace
@@ -25,6 +28,7 @@ class OpenPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         viewer = workspace.viewer
+        hand_down_geometry(workspace)
         self.open = button(
             "Open a case or study…",
             "A case is a folder with one image per contrast; a study is a folder of cases.",
@@ -43,7 +47,9 @@ class OpenPage(Page):
         self.sample = button(
             "Try the sample",
             "A simulated neck with six contrasts.",
-            lambda: workspace.open(own_sample(SAMPLE_NAME)),
+            lambda: self.desk.jobs.submit(
+                "Copying the sample", lambda _: own_sample(SAMPLE_NAME), workspace.open
+            ),
         )
         self.cases = CaseList(workspace)
         self.save_as = button(
@@ -83,8 +89,9 @@ class OpenPage(Page):
 
     def _recover(self) -> None:
         folder = Path(self.recovered.currentData())
+        adjust = partial(as_painted, is_framed=frame_in(self.workspace.viewer.layers) is not None)
         for path in [folder] if is_case(folder) else children(folder):
-            open_path(self.workspace, path)
+            open_path(self.workspace, path, adjust)
 
     def _discard(self) -> None:
         folder = Path(self.recovered.currentData())

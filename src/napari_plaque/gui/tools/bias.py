@@ -6,10 +6,9 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.file_layers import LayerData, volume_layer
-from napari_plaque.gui.frame import frame_of, volume_of
+from napari_plaque.gui.frame import frame_of, in_memory, volume_of
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.loose import is_gray_image
-from napari_plaque.gui.sizes import ensure_sizes
 from napari_plaque.gui.tools.tool import Tool
 from napari_plaque.study.images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
 
@@ -45,13 +44,13 @@ class CorrectBias(Tool):
     def start(self) -> None:
         if (layer := self.image.value) is None:
             raise PlaqueError("There is no image to correct. Drop one on the window.")
-        ensure_sizes(self.workspace.window, [layer])
+        self.ensure_sizes([layer])
         volume, frame = volume_of(layer, self.viewer.layers), frame_of(layer, self.viewer.layers)
         name, method, smoothness = layer.name, self.method.value, self.smoothness.value
         with_field = self.field.value
 
         def work(progress: Progress) -> list[LayerData]:
-            image, field = correct_bias(volume, method, smoothness, progress)
+            image, field = correct_bias(in_memory(volume, name), method, smoothness, progress)
             made = [volume_layer(image, f"{name} corrected", frame)]
             if with_field:
                 made.append(volume_layer(field, f"{name} bias field", frame))
@@ -59,8 +58,8 @@ class CorrectBias(Tool):
             return made
 
         def done(made: list[LayerData]) -> Steps:
-            for each in made:
-                self.show_result(each)
+            for each, role in zip(made, ("image", "field"), strict=False):
+                self.show_result(each, layer, layer, role)
                 yield
             self.desk.say(f'Hide and show "{name} corrected" to compare.')
 

@@ -16,10 +16,11 @@ from napari_plaque.gui.frame import volume_of
 from napari_plaque.gui.loose import adopt, loose_layers
 from napari_plaque.gui.tools.tool import Tool
 from napari_plaque.study import editing
-from napari_plaque.study.loose import guess_contrast
+from napari_plaque.study.loose import fingerprint, guess_contrast, is_taken_over
 from napari_plaque.study.models import load_model
 from napari_plaque.study.reading import Reading
 from napari_plaque.study.settings_file import STARTER
+from napari_plaque.study.spare_copies import mark_spare
 
 _MODELS = {"none: learn from paint": "", "starter (simulated data)": STARTER, "from a file": "file"}
 _KINDS = {
@@ -83,14 +84,17 @@ class Classify(Tool):
         settings = _KINDS[self.kind.value]
         if model:
             settings = Settings(protocol=model.card.protocol, tissues=model.card.tissues)
-        inputs = [
-            settings,
-            *((name, id(layer.data), *layer.scale) for name, layer in images.items()),
-        ]
+        self.ensure_sizes([*chosen, *(layer for _, layer in self._masks())])
+        # The volumes say what is wrong with a layer before anything is copied.
+        volumes = {name: volume_of(layer, self.viewer.layers) for name, layer in images.items()}
+        inputs = [settings, *((name, fingerprint(volume)) for name, volume in volumes.items())]
+        earlier = None
         vessel, painted, reading = self.vessel.value, self.painted.value, self.desk.reading
 
         def segment() -> None:
             if now := self.desk.reading:
+                if reading and earlier and is_taken_over(reading, earlier[1], now):
+                    mark_spare(reading.case.folder)
                 self._adopted = (now.case.folder, inputs)
                 self._seen = {role: self._on_grid(now, layer) for role, layer in self._masks()}
                 self.desk.use_model(model)
@@ -103,9 +107,9 @@ class Classify(Tool):
                 segment()
                 return
             edits, as_stored = reading.edits, reading.exam.as_stored
-            vessel = as_stored(reading.mask)
+            vessel, earlier = as_stored(reading.mask), (reading.exam, edits)
             painted = None if edits.corrections is None else as_stored(edits.corrections)
-        adopt(self.workspace, images, vessel, painted, settings, segment)
+        adopt(self.workspace, images, vessel, painted, settings, segment, earlier)
 
     def _take_new_paint(self, reading: Reading) -> None:
         """What the user has changed in their own layers since the last run."""

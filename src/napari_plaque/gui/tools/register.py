@@ -13,9 +13,10 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui import questions
 from napari_plaque.gui.file_layers import LayerData, picture_layer, volume_layer
-from napari_plaque.gui.frame import frame_in, frame_of, picture_of, volume_of
-from napari_plaque.gui.mark_layers import placement_of, points_for_file
-from napari_plaque.gui.sizes import ensure_sizes
+from napari_plaque.gui.frame import frame_of, in_memory, picture_of, volume_of
+from napari_plaque.gui.mark_layers import points_for_file
+from napari_plaque.gui.placing import place_of, shape_of
+from napari_plaque.gui.sheets import SHEET, Sheet, sheet_under
 from napari_plaque.gui.tools.tool import Tool
 from napari_plaque.io.pictures import Picture
 from napari_plaque.study.flags import spell_slices
@@ -95,29 +96,34 @@ class Register(Tool):
     def _shift(self, fixed: Layer, moving: Layer) -> None:
         layers, mask, method = self.viewer.layers, self.vessel.value, self.method.value
         chosen = [fixed, moving] if mask is None else [fixed, moving, mask]
-        ensure_sizes(self.workspace.window, chosen)
+        self.ensure_sizes(chosen)
         first, second, *vessel = (volume_of(layer, layers) for layer in chosen)
         frame, name = frame_of(fixed, layers), f"{moving.name} aligned"
+        fixed_name = fixed.name
 
         def work(progress: Progress) -> tuple[LayerData, str]:
-            found = align_image(first, second, method, next(iter(vessel), None), progress)
+            images = in_memory(first, fixed_name), in_memory(second, name)
+            found = align_image(*images, method, next(iter(vessel), None), progress)
             doubt = (
                 f" Check {spell_slices(found.doubtful_slices)}." if found.doubtful_slices else ""
             )
             remark = f"Moved by up to {found.largest_move_mm:.1f} mm.{doubt}"
             return volume_layer(found.image, name, frame), remark
 
-        self.desk.jobs.submit("Aligning", work, lambda made: self._show(*made, None))
+        self.desk.jobs.submit("Aligning", work, lambda made: self._show(fixed, moving, *made, None))
 
     def _fit(self, fixed: Layer, moving: Layer) -> None:
         layers, kind, stiffness = self.viewer.layers, self.method.value, self.stiffness.value
-        ensure_sizes(self.workspace.window, [each for each in (fixed, moving) if each.ndim > 2])
+        self.ensure_sizes([each for each in (fixed, moving) if each.ndim > 2])
         first, second = (
             picture_of(layer) if layer.ndim == 2 else volume_of(layer, layers)
             for layer in (fixed, moving)
         )
         pairs, names = self._pairs(fixed, moving), (fixed.name, moving.name)
-        frame, place = frame_of(fixed, layers), placement_of(fixed)
+        frame, place = frame_of(fixed, layers), place_of(fixed)
+        shape = shape_of(fixed)[-2:]
+        if fixed.ndim > 2:
+            place = {key: place[key][-2:] for key in ("scale", "translate", "units")}
 
         def work(progress: Progress) -> tuple[LayerData, str, Registration]:
             found = register(
@@ -134,13 +140,13 @@ class Register(Tool):
                 made = volume_layer(image, name, frame)
             else:
                 made = picture_layer(image, name)
-                made[1].update(_stretched(place, found.fixed.shape[-2:], image))
+                made[1].update(_stretched(place, shape, image))
             remark = (
                 " ".join(found.quality.doubts) or "Hide and show the new layer to check the fit."
             )
             return made, "The moving image is mirrored. " * found.quality.mirrored + remark, found
 
-        self.desk.jobs.submit("Registering", work, lambda made: self._show(*made))
+        self.desk.jobs.submit("Registering", work, lambda made: self._show(fixed, moving, *made))
 
     def _pairs(self, fixed: Layer, moving: Layer) -> tuple[Floats, Floats] | None:
         chosen = [each.value for each in self.landmarks]
@@ -148,19 +154,27 @@ class Register(Tool):
             if chosen != [None, None]:
                 raise PlaqueError("Choose landmarks for both images, or for neither.")
             return None
-        frame = frame_in(self.viewer.layers)
+        is_flat = all(each.ndim == 2 or shape_of(each)[0] == 1 for each in (fixed, moving))
         first, second = (
-            points_for_file(
-                points.data, points.as_layer_data_tuple()[1], frame, placement_of(image)
-            )
+            self._places(points, image, is_flat)
             for points, image in zip(chosen, (fixed, moving), strict=True)
         )
         return first, second
 
-    def _show(self, made: LayerData, remark: str, result: Registration | None) -> None:
+    def _places(self, points: Layer, image: Layer, is_flat: bool) -> Floats:
+        """Points from a file count pixels, wherever they show; drawn ones count as they lie."""
+        state, layers = points.as_layer_data_tuple()[1], self.viewer.layers
+        if not is_flat:
+            return points_for_file(points.data, state, sheet_under(points, layers))
+        sheet: Sheet = points.metadata.get(SHEET) or Sheet.of(image)
+        return sheet.to_pixels(points.data, state)[:, :0:-1]
+
+    def _show(
+        self, fixed: Layer, moving: Layer, made: LayerData, remark: str, result: Registration | None
+    ) -> None:
         self.result, self.save.enabled = result, result is not None
-        self.show_result(made)
-        self.moving.value.visible = False
+        self.show_result(made, moving, fixed)
+        moving.visible = False
         (self.desk.complain if result and result.quality.doubtful else self.desk.say)(remark)
 
     def _save(self) -> None:

@@ -10,8 +10,13 @@ from napari.layers import Layer
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.gui.controls import folded
 from napari_plaque.gui.file_layers import LayerData
+from napari_plaque.gui.heirs import hand_down_geometry
 from napari_plaque.gui.job_bar import JobBar
+from napari_plaque.gui.placing import has_units
+from napari_plaque.gui.sizes import ensure_sizes
 from napari_plaque.gui.workspace import workspace_of
+
+_FOLLOW_THE_DATA = {"scale", "translate", "units", "metadata", "contrast_limits"}
 
 
 class Tool(Container[Widget]):
@@ -21,7 +26,8 @@ class Tool(Container[Widget]):
         super().__init__()
         self.workspace = workspace_of(viewer)
         self.viewer, self.desk = self.workspace.viewer, self.workspace.desk
-        self._results: dict[str, Layer] = {}
+        self._results: dict[tuple[object, str], Layer] = {}
+        hand_down_geometry(self.workspace)
 
     def arrange(
         self, form: Sequence[Widget], advanced: Sequence[Widget], verb: str, tip: str
@@ -63,16 +69,35 @@ class Tool(Container[Widget]):
     def start(self) -> None:
         raise NotImplementedError
 
-    def show_result(self, made: LayerData) -> Layer:
-        """Running again fills the same layer, also after it has been renamed."""
-        data, arguments, _ = made
-        layers, old = self.viewer.layers, self._results.get(arguments["name"])
+    def ensure_sizes(self, layers: Sequence[Layer]) -> None:
+        ensure_sizes(self.workspace.window, layers, self.viewer.layers)
+
+    def show_result(self, made: LayerData, source: Layer, on: Layer, role: str = "") -> Layer:
+        """A result made from `source`, shown like `on`. Running again fills the same layer."""
+        data, arguments, kind = _like(made, on)
+        layers, key = self.viewer.layers, (source.unique_id, role)
+        old = self._results.get(key)
         if old is not None and old in layers:
-            if not old.multiscale and old.data.shape == data.shape:
+            is_plain = not (old.multiscale or arguments.get("multiscale"))
+            if is_plain and old.data.shape == data.shape:
                 old.data, old.visible = data, True
-                for key in arguments.keys() & {"scale", "translate", "metadata"}:
-                    setattr(old, key, arguments[key])
+                for name in arguments.keys() & _FOLLOW_THE_DATA:
+                    setattr(old, name, arguments[name])
                 return old
+            arguments["name"] = old.name
             layers.remove(old)
-        self._results[arguments["name"]] = self.viewer.add_layer(Layer.create(*made))
-        return self._results[arguments["name"]]
+        self._results[key] = self.viewer.add_layer(Layer.create(data, arguments, kind))
+        return self._results[key]
+
+
+def _like(made: LayerData, layer: Layer) -> LayerData:
+    """A result for a flat layer is flat, and one for a layer without units has none."""
+    data, arguments, kind = made
+    arguments = dict(arguments)
+    if layer.ndim == 2 and len(arguments.get("scale", ())) == 3:
+        data = data[0]
+        del arguments["metadata"], arguments["axis_labels"]
+        arguments |= {key: arguments[key][1:] for key in ("scale", "translate", "units")}
+    if not has_units(layer.units):
+        arguments["units"] = layer.units[-len(arguments["scale"]) :]
+    return data, arguments, kind

@@ -1,0 +1,53 @@
+"""DICOM as layers. Exports are often named after the patient, so no file name is passed on."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui.file_layers import LayerData, volume_layer
+from napari_plaque.gui.frame import Frame
+from napari_plaque.io.dicom.pixels import read_series
+from napari_plaque.io.dicom.privacy import opaque
+from napari_plaque.io.dicom.series import Series, list_series
+from napari_plaque.study.folders import children
+
+_FILES = "napari-plaque files"
+
+
+class SeveralSeries(PlaqueError):
+    """An export, from which the user has to choose."""
+
+    def __init__(self, path: Path, series: Sequence[Series]) -> None:
+        super().__init__(f"{path} holds {len(series)} DICOM series. Use Import to choose.")
+        self.series = series
+
+
+def dicom_layers(path: Path, frame: Frame | None, progress: Progress) -> list[LayerData]:
+    """One slice stands for its whole series, if that lies in a folder with no subfolders."""
+    found = list_series(path, progress.part(0, 0.3))
+    is_slice = path.is_file() and len(found) == 1 and found[0].shape[0] == 1
+    if is_slice and not any(each.is_dir() for each in children(path.parent)):
+        beside = list_series(path.parent, progress.part(0.3, 0.5))
+        found = [each for each in beside if path in each.files] or found
+    if len(found) > 1:
+        raise SeveralSeries(path, found)
+    return [series_layer(found[0], frame, progress.part(0.5, 1))]
+
+
+def series_layer(series: Series, frame: Frame | None, progress: Progress) -> LayerData:
+    name = series.description or f"series {series.key}"
+    layer = volume_layer(read_series(series, progress), name, frame)
+    layer[1]["metadata"][_FILES] = frozenset(map(_mark, series.files))
+    return layer
+
+
+def is_shown(path: Path, metadata: Iterable[dict[str, Any]]) -> bool:
+    """Whether a layer holds this file already: napari hands over dropped files one by one."""
+    mark = _mark(path)
+    return any(mark in each.get(_FILES, ()) for each in metadata)
+
+
+def _mark(path: Path) -> str:
+    return opaque(str(path.absolute()))

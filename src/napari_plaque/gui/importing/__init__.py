@@ -1,0 +1,1 @@
+"""The Import widget: from a DICOM export to a case."""

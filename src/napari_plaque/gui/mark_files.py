@@ -1,0 +1,104 @@
+"""Which image a dropped file of outlines or landmarks belongs on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import napari
+from napari.layers import Image
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.gui.file_layers import LayerData, image_name
+from napari_plaque.gui.mark_layers import (
+    marks_name,
+    outline_layer,
+    patient_points_layer,
+    pixel_points_layer,
+)
+from napari_plaque.gui.placing import top_image
+from napari_plaque.gui.sheets import Sheet
+from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks
+from napari_plaque.io.outlines import OUTLINE_SUFFIXES
+from napari_plaque.io.pictures import is_picture, open_picture
+from napari_plaque.study.folders import children
+
+
+class WhichPictures(PlaqueError):
+    """A file of pairs does not say which picture is fixed and which moves."""
+
+
+@dataclass(frozen=True)
+class OpenImages:
+    """What a worker may know of the viewer. `chosen` is the selected image, else the topmost."""
+
+    pictures: Mapping[str, Sheet] = field(default_factory=dict)
+    chosen: Sheet = field(default_factory=Sheet)
+    volume: Sheet = field(default_factory=Sheet)
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> "OpenImages":
+        images = [each for each in viewer.layers if isinstance(each, Image)]
+        images.sort(key=lambda each: each in viewer.layers.selection)
+        pictures = {each.name: Sheet.of(each) for each in viewer.layers if _is_flat_image(each)}
+        volume = top_image(each for each in images if each.ndim == 3)
+        return cls(pictures, Sheet.of(top_image(images)), Sheet.of(volume))
+
+    def sheet_for(self, path: Path) -> Sheet:
+        """The picture of the same name wins, also one that is about to be opened."""
+        name = marks_name(path)
+        for other in children(path.parent):
+            if image_name(other) == name and is_picture(other):
+                return Sheet.of_file(other, open_picture(other))
+        return self.pictures.get(name, self.chosen)
+
+
+def is_mark_file(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (*OUTLINE_SUFFIXES, *LANDMARK_SUFFIXES)
+
+
+def mark_layers(
+    path: Path,
+    images: OpenImages,
+    remark: Callable[[str], None],
+    pair: tuple[str, str] | None = None,
+) -> list[LayerData]:
+    """`pair` names the fixed and the moving picture, for a file of pairs."""
+    suffix, failure = path.suffix.lower(), None
+    if suffix in OUTLINE_SUFFIXES and not path.name.lower().endswith(".mrk.json"):
+        remarks: list[str] = []
+        try:
+            layer = outline_layer(path, images.sheet_for(path), remarks.append)
+        except PlaqueError as error:
+            # ImageJ and JSON files hold areas or points.
+            if suffix not in LANDMARK_SUFFIXES:
+                raise
+            failure = error
+        else:
+            for text in remarks:
+                remark(text)
+            return [layer]
+    try:
+        found = read_landmarks(path)
+    except PlaqueError as error:
+        raise failure or error from None
+    name = marks_name(path)
+    if found.points.shape[1] == 3:
+        layers = [patient_points_layer(found, f"{name} points", images.volume)]
+    elif found.partners is None:
+        sheet = images.sheet_for(path)
+        layers = [pixel_points_layer(found.points, found.names, f"{name} points", sheet)]
+    else:
+        if pair is None and len(images.pictures) > 1:
+            raise WhichPictures(f"{path} holds pairs of points. Say which picture is which.")
+        fixed, moving = (images.pictures[each] for each in pair) if pair else [images.chosen] * 2
+        layers = [
+            pixel_points_layer(found.points, found.names, f"{name} fixed", fixed),
+            pixel_points_layer(found.partners, found.names, f"{name} moving", moving, "cyan"),
+        ]
+    if found.left_out:
+        remark(f"Left out of {path.name}: {', '.join(found.left_out)}.")
+    return layers
+
+
+def _is_flat_image(layer: object) -> bool:
+    return isinstance(layer, Image) and layer.ndim == 2
