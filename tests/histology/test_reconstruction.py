@@ -157,7 +157,7 @@ def test_reduction_keeps_places(tmp_path):
     grid = Grid.axial((13, 14, 25), (0.03, 0.02, 0.01), (1, 2, 3))
     ramp = grid.map_indices_to_patient(np.moveaxis(np.indices(grid.shape), 0, -1)) @ (1, 2, 3)
     write_volume(Volume(ramp.astype(np.float32), grid), tmp_path / "microct.nii")
-    for small in (reduce_scan(ramp.__getitem__, grid), read_microct(tmp_path / "microct.nii")):
+    for small in (reduce_scan(ramp, grid), read_microct(tmp_path / "microct.nii")):
         places = small.grid.map_indices_to_patient(np.moveaxis(np.indices(small.grid.shape), 0, -1))
         assert small.grid.shape == (6, 4, 4)
         assert np.allclose(small.data, places @ (1, 2, 3), atol=1e-4)

@@ -1,6 +1,6 @@
 """Micro-CT: its reduction, its gray scale, and its pose in the MRI."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 
@@ -32,19 +32,19 @@ class MicroCTPose:
     doubt: str
 
 
-def reduce_scan(
-    read_slice: Callable[[int], Array], grid: Grid, progress: Progress = SILENT
-) -> Volume:
+def reduce_scan(planes: Iterable[Array], grid: Grid, progress: Progress = SILENT) -> Volume:
     """Block means. One slice is read at a time, so any size fits in memory."""
     pixel = max(FINEST_MM, float(np.prod(grid.spacing * grid.shape) / MOST_VOXELS) ** (1 / 3))
     factors = np.clip(np.ceil(pixel / grid.spacing - 0.1), 1, grid.shape).astype(int)
     deep, high, wide = factors.tolist()
     slices, rows, columns = (grid.shape // factors).tolist()
     total = np.zeros((slices, rows, columns), np.float32)
-    for index, _ in progress.each(range(slices * deep)):
-        plane = np.asarray(read_slice(index))[: rows * high, : columns * wide]
-        bands = plane.reshape(rows, high, -1).sum(axis=1, dtype=np.float32)
-        total[index // deep] += bands.reshape(rows, columns, wide).sum(axis=2)
+    for index, plane in enumerate(planes):
+        progress.report(index / grid.shape[0])
+        if index < slices * deep:
+            bands = plane[: rows * high, : columns * wide].reshape(rows, high, -1)
+            bands = bands.sum(axis=1, dtype=np.float32)
+            total[index // deep] += bands.reshape(rows, columns, wide).sum(axis=2)
     total /= factors.prod()
     to_own = np.diag([*factors, 1.0])
     to_own[:3, 3] = (factors - 1) / 2

@@ -44,6 +44,7 @@ class Entry:
     """One volume in a file or folder, known from headers alone.
 
     `problem` says why it cannot be read. With neither problem nor grid, it lacks only a voxel size.
+    `stream` gives the slices in order, one at a time, where the format allows it.
     """
 
     key: str
@@ -52,6 +53,7 @@ class Entry:
     grid: Grid | None
     problem: str | None = None
     load: Callable[[Progress], Array] | None = field(default=None, repr=False)
+    stream: Callable[[], Iterator[Array]] | None = field(default=None, repr=False)
 
 
 def describe_places(counts: dict[str, int]) -> Iterator[tuple[tuple[int, ...], str]]:
@@ -72,10 +74,12 @@ def number_entries(
     grid: Grid | None,
     counts: dict[str, int],
     load: Callable[[tuple[int, ...], Progress], Array],
+    stream: Callable[[], Iterator[Array]] | None = None,
 ) -> list[Entry]:
-    """An entry for each of `describe_places`, which `load` is given."""
+    """An entry for each of `describe_places`, which `load` is given. `stream` serves a lone one."""
+    stream = stream if math.prod(counts.values()) == 1 else None
     return [
-        Entry(str(number), description, shape, grid, load=partial(load, place))
+        Entry(str(number), description, shape, grid, load=partial(load, place), stream=stream)
         for number, (place, description) in enumerate(describe_places(counts), 1)
     ]
 

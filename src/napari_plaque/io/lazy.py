@@ -1,7 +1,7 @@
 """Arrays that read from disk only the part that is asked for."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -53,6 +53,9 @@ class DiskArray:
 
         meta = np.empty((0,) * self.ndim, self.dtype)
         return dask.array.from_array(self, chunks, name=False, fancy=False, meta=meta)
+
+    def slices(self) -> Iterator[Array]:
+        return (self[index,] for index in range(self.shape[0]))
 
     def load(self, progress: Progress) -> Array:
         data = allocate(self.path, self.shape, self.dtype)

@@ -49,7 +49,8 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         return np.ascontiguousarray(data[..., place[1]])
 
     grid = _grid(fields, shape, len(sizes))
-    return number_entries(shape, grid, {"volume": count, "channel": channels}, load)
+    counts = {"volume": count, "channel": channels}
+    return number_entries(shape, grid, counts, load, lambda: voxels.slices(shape))
 
 
 def list_files(path: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """NIfTI 1 and 2, as one file or a pair, and Analyze."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,10 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
     def load(place: tuple[int, ...], progress: Progress) -> Array:
         return _rescale(voxels.read_part((count, *shape), 0, place[0], progress), header)
 
-    return number_entries(shape, _grid(header, shape), {"volume": count}, load)
+    def stream() -> Iterator[Array]:
+        return (_rescale(plane, header) for plane in voxels.slices(shape))
+
+    return number_entries(shape, _grid(header, shape), {"volume": count}, load, stream)
 
 
 def list_files(path: Path) -> list[Path]:

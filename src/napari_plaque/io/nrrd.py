@@ -81,7 +81,8 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         axis = len(sizes) - 1 - others[0]
         return voxels.read_part(tuple(sizes[::-1]), axis, place[0], progress).reshape(shape)
 
-    return number_entries(shape, _grid(header, shape, spatial), {"volume": sizes[others[0]]}, load)
+    grid, counts = _grid(header, shape, spatial), {"volume": sizes[others[0]]}
+    return number_entries(shape, grid, counts, load, lambda: voxels.slices(shape))
 
 
 def list_files(path: Path) -> list[Path]:

@@ -41,7 +41,8 @@ def list_stacks(folder: Path) -> list[tuple[Entry, DiskArray]]:
         spacing = _spacing(slices, shape[1:])
         grid = None if spacing is None else Grid.axial(shape, spacing, anatomical=False)
         problem = run.problem and f"{folder}: {run.problem}"
-        stacks.append((Entry(str(key), run.name, shape, grid, problem, voxels.load), voxels))
+        entry = Entry(str(key), run.name, shape, grid, problem, voxels.load, voxels.slices)
+        stacks.append((entry, voxels))
     return stacks
 
 

@@ -39,7 +39,8 @@ def list_stacks(path: Path) -> list[tuple[Entry, DiskArray]]:
         counts = {_AXIS_NAMES.get(axis, axis): size for axis, size in further.items()}
         for place, description in describe_places(counts):
             voxels = image.select("ZYX", dict(zip(further, place, strict=True)))
-            entry = Entry(str(len(stacks) + 1), description, shape, grid, load=voxels.load)
+            key = str(len(stacks) + 1)
+            entry = Entry(key, description, shape, grid, load=voxels.load, stream=voxels.slices)
             stacks.append((entry, voxels))
     return stacks
 

@@ -4,7 +4,7 @@ A format's module has `list_entries`, `list_files` and perhaps `write`. It is im
 needed, so that no format pays for another's libraries.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -47,6 +47,7 @@ __all__ = [
     "list_volumes",
     "read_labels",
     "read_volume",
+    "stream_volume",
     "volume_files",
     "volume_name",
     "write_labels",
@@ -93,6 +94,17 @@ def read_volume(
     """
     entry = choose_entry(path, list_volumes(path, progress.part(0, 0.2)), series)
     return _load(path, entry, progress.part(0.2, 1), spacing)
+
+
+def stream_volume(path: Path, progress: Progress = SILENT) -> tuple[Grid, Iterator[Array]]:
+    """The grid of the only volume in `path`, and its slices one by one, so that any size fits."""
+    entry = choose_entry(path, list_volumes(path, progress), None)
+
+    def slices() -> Iterator[Array]:
+        with reading(path):
+            yield from entry.stream() if entry.stream else _load(path, entry, SILENT, None).data
+
+    return entry.grid or _grid_from_user(path, entry, None), slices()
 
 
 def read_labels(

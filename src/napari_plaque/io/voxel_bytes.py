@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TypeAlias
@@ -14,7 +15,7 @@ from isal import igzip, isal_zlib
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.progress import Progress
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.entries import allocate
 
 Encoding: TypeAlias = Literal["raw", "gzip", "zlib", "bzip2", "text"]
@@ -46,22 +47,73 @@ class VoxelBytes:
         self, shape: tuple[int, ...], progress: Progress, index: int = 0, *, last: bool = True
     ) -> Array:
         """The array of this shape that follows `index` others, in the machine's byte order."""
-        data = allocate(self.path, shape, self.dtype.newbyteorder("="))
-        with self.path.open("rb") as file:
-            if self.start < 0:
-                file.seek(-data.nbytes, io.SEEK_END)
-            else:
-                file.seek(self.start)
+        data = allocate(self.path, shape, self._native)
+        with self._opened(data.nbytes, index) as stream:
             if self.encoding == "text":
-                return np.array(file.read().split(), float).astype(data.dtype).reshape(shape)
-            stream = _decoded(file, self.encoding)
-            stream.seek(self.skip + index * data.nbytes, io.SEEK_CUR)
-            for chunk in _chunks(data, progress):
-                if stream.readinto(chunk) < len(chunk):
-                    raise EOFError
+                return np.array(stream.read().split(), float).astype(data.dtype).reshape(shape)
+            data = self._filled(data, stream, progress)
             if last:
                 stream.read(1)  # Reaching the end is what checks a compressed stream's sum.
+        return data
+
+    def slices(self, shape: tuple[int, ...]) -> Iterator[Array]:
+        """As `read`, but with one slice in memory at a time, unless the voxels are text."""
+        if self.encoding == "text":
+            yield from self.read(shape, SILENT)
+            return
+        with self._opened(math.prod(shape) * self.dtype.itemsize) as stream:
+            for _ in range(shape[0]):
+                yield self._filled(allocate(self.path, shape[1:], self._native), stream, SILENT)
+            stream.read(1)
+
+    @property
+    def _native(self) -> np.dtype[Any]:
+        return self.dtype.newbyteorder("=")
+
+    @contextmanager
+    def _opened(self, size: int, index: int = 0) -> Iterator[Any]:
+        """The decoded bytes, after `index` arrays of this size."""
+        with self.path.open("rb") as file:
+            if self.start < 0:
+                file.seek(-size, io.SEEK_END)
+            else:
+                file.seek(self.start)
+            stream = _decoded(file, self.encoding)
+            if self.encoding != "text":
+                stream.seek(self.skip + index * size, io.SEEK_CUR)
+            yield stream
+
+    def _filled(self, data: Array, stream: Any, progress: Progress) -> Array:
+        for chunk in _chunks(data, progress):
+            if stream.readinto(chunk) < len(chunk):
+                raise EOFError
         return data if self.dtype.isnative else data.byteswap(inplace=True)
+
+
+class _Inflated:
+    """A zlib stream that is unpacked as far as it is read. It can only move forward."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._unpacker = file, isal_zlib.decompressobj(wbits=47)
+
+    def read(self, size: int) -> bytes:
+        pieces = []
+        while size and not self._unpacker.eof:
+            packed = self._unpacker.unconsumed_tail or self._file.read(_CHUNK_BYTES // 8)
+            pieces.append(self._unpacker.decompress(packed, size))
+            if not (packed or pieces[-1] or self._unpacker.eof):
+                raise EOFError
+            size -= len(pieces[-1])
+        return b"".join(pieces)
+
+    def readinto(self, buffer: memoryview) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, ahead: int, whence: int) -> None:
+        for start in range(0, ahead, _CHUNK_BYTES):
+            self.read(min(_CHUNK_BYTES, ahead - start))
 
 
 def compress(header: bytes, data: Array, encoding: Encoding, progress: Progress) -> list[bytes]:
@@ -119,5 +171,5 @@ def _decoded(file: BinaryIO, encoding: Encoding) -> Any:
     if encoding == "bzip2":
         return bz2.open(file)
     if encoding == "zlib":
-        return io.BytesIO(isal_zlib.decompress(file.read(), wbits=47))
+        return _Inflated(file)
     return file

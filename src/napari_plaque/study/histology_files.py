@@ -15,14 +15,12 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS, Tissues, tissue_colors
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import reduce_scan
-from napari_plaque.io.entries import choose_entry, reading
 from napari_plaque.io.landmarks import read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
 from napari_plaque.io.pictures import Picture, open_picture
 from napari_plaque.io.qupath import bounds_offset
-from napari_plaque.io.stacks import is_stack_folder, open_stack
 from napari_plaque.io.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES, suffix_of
-from napari_plaque.io.volumes import list_volumes, read_volume
+from napari_plaque.io.volumes import UnknownPixelSize, stream_volume
 from napari_plaque.register.engine import Raster
 from napari_plaque.study.case import Case
 from napari_plaque.study.folders import children, find_file
@@ -117,20 +115,15 @@ def volume_landmarks(case: Case, name: str) -> dict[str, Floats]:
 
 
 def read_microct(path: Path, progress: Progress = SILENT) -> Volume:
-    """Reduced as it is read. Slice folders, TIFF stacks and NIfTI are never loaded whole."""
-    if suffix_of(path) in (".nii", ".nii.gz"):
-        import nibabel
-
-        if grid := choose_entry(path, list_volumes(path), None).grid:
-            with reading(path):
-                image = nibabel.load(path, mmap=False, keep_file_open=True)
-                voxels = image.dataobj  # type: ignore[attr-defined]
-                return reduce_scan(lambda at: voxels[:, :, at].squeeze().T, grid, progress)
-    is_stack = suffix_of(path) in TIFF_SUFFIXES or (path.is_dir() and is_stack_folder(path))
-    if is_stack and (stack := open_stack(path)).grid:
-        return reduce_scan(stack.levels[0].__getitem__, stack.grid, progress)
-    scan = read_volume(path, progress=progress.part(0, 0.7))
-    return reduce_scan(scan.data.__getitem__, scan.grid, progress.part(0.7, 1))
+    """Reduced as it is read, so that it is never in memory whole."""
+    try:
+        grid, slices = stream_volume(path, progress.part(0, 0.1))
+    except UnknownPixelSize:
+        raise PlaqueError(
+            f"{path} does not say how large its voxels are. Put the scanner's log file beside the "
+            "slices, or save the scan with its voxel size."
+        ) from None
+    return reduce_scan(slices, grid, progress.part(0.1, 1))
 
 
 def outline_colors(tissues: Tissues) -> dict[str, str]:

@@ -31,6 +31,11 @@ def read_series(series: Series, progress: Progress = SILENT) -> Volume:
     return Volume(np.stack(pictures), grid)
 
 
+def stream_series(series: Series) -> Iterator[Array]:
+    """The slices in order, with one file in memory at a time."""
+    return _read_slices(series, series.slices)
+
+
 def read_thumbnail(series: Series) -> Array:
     """The middle slice as uint8, upright and in its true proportions."""
     slices, rows, columns = series.shape
