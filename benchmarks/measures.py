@@ -1,6 +1,11 @@
-"""Measures: accuracy on analytic shapes, the refresh after a stroke, and whole studies."""
+"""Measures: accuracy on analytic shapes, the refresh after a stroke, and whole studies.
+
+The widget's rows need a display, such as that of xvfb-run.
+"""
 
 import shutil
+import statistics
+import time
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -10,11 +15,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import SimpleITK as sitk
 
-from benchmarks.harness import Row, command, timed
+from benchmarks.harness import Row, Timing, command, timed
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.measurer import Measurer
+from napari_plaque.study.models import load_model
+from napari_plaque.study.simulation import write_neck
 from tests.measure.shapes import Scene
 
 RINGS = 30
@@ -26,6 +33,7 @@ def run():
     for slices in (10, 32):
         yield from strokes(slices)
     yield from studies()
+    yield from strokes_in_viewer()
 
 
 def rings(pixel):
@@ -92,6 +100,54 @@ def strokes(slices):
         calls = (partial(measurer.measure, *each, labels, hurried=hurried) for each in masks)
         after = timed(lambda calls=calls: next(calls)(), len(masks))
         yield Row(f"measures after a vessel stroke, {job}", "Python", size, after)
+
+
+def strokes_in_viewer():
+    """From the mouse's release until table, plot and map are repainted with the stroke in them."""
+    import napari
+    from qtpy.QtCore import QEventLoop
+
+    from napari_plaque.gui.docks import show_dock
+    from tests.hands import Hands
+
+    viewer = napari.Viewer()
+    viewer.window.resize(1920, 1080)
+    hands, dock = Hands(viewer), show_dock(viewer, "Measures")
+    random = np.random.default_rng(0)
+
+    def stroke():
+        hands.go_to_slice(int(random.choice(hands.desk.artery.slices)))
+        dock.live.jobs.wait()
+        hands.press(hands.page.tissues.buttons[int(random.integers(1, 4))])
+        wall = hands.desk.artery.wall[hands.desk.slice - hands.desk.artery.window[0].start]
+        place = random.choice(np.argwhere(wall)) + [at.start for at in hands.desk.artery.window[1:]]
+        hands.drag([place, place + 1], release=False)
+        before, loop = dock.table.content.rows, QEventLoop()
+        dock.live.changed.connect(loop.quit)
+        start = time.perf_counter()
+        hands.release(place + 1, settle=False)
+        while dock.table.content.rows is before:
+            loop.exec()
+        dock.repaint()
+        seconds = time.perf_counter() - start
+        hands.settle()
+        return seconds
+
+    with TemporaryDirectory() as folder:
+        for slices in (10, 32):
+            case = Path(folder, str(slices))
+            write_neck(simulate_neck(4242, slices=slices), case)
+            hands.open(case)
+            hands.desk.use_model(load_model("starter"))
+            hands.desk.segment()
+            hands.settle()
+            size = f"simulated neck, 2 arteries, {slices} slices, live update on"
+            seconds = [stroke() for _ in range(11)]
+            timing, slowest = Timing(statistics.median(seconds), 0), max(seconds) * 1000
+            yield Row(
+                "stroke to refreshed measures", "widget", size, timing, f"slowest {slowest:.0f} ms"
+            )
+        viewer.close()
 
 
 def studies():

@@ -6,9 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
-from napari_plaque.core.tissues import LUMEN, VESSEL_COLORS, WALL, Tissues, tissue_colors
+from napari_plaque.core.tissues import LUMEN, VESSEL_COLORS, WALL, Tissues, rgb, tissue_colors
 from napari_plaque.core.windows import window_start
 from napari_plaque.vessel.arteries import Artery
+
+_LIGHT = np.array([0.36, 0.8, 0.48])
 
 
 class Surface(NamedTuple):
@@ -18,6 +20,15 @@ class Surface(NamedTuple):
     color: str
     vertices: Floats
     faces: Array
+
+    def lit_colors(self, spacing: Floats) -> Floats:
+        """Each vertex's (red, green, blue) from 0 to 1, under lights in front and behind."""
+        corners = (self.vertices * spacing)[self.faces]
+        facing = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        normals = np.zeros(self.vertices.shape)
+        np.add.at(normals, self.faces, facing[:, None])
+        lit = np.abs(normals @ _LIGHT) / np.linalg.norm(normals, axis=1).clip(min=1e-12)
+        return np.outer(0.45 + 0.55 * lit.clip(max=1), rgb(self.color)) / 255
 
 
 def build_surfaces(artery: Artery, labels: LabelArray | None, tissues: Tissues) -> list[Surface]:

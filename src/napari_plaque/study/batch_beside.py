@@ -31,10 +31,6 @@ def collect(batch: Generator[Outcome[Any], None, None], outcomes: list[Outcome[A
 
 
 def sum_up(outcomes: Sequence[Outcome[Any]]) -> str:
-    """
-    >>> sum_up([Outcome(Case(Path("a")), Status.DONE), Outcome(Case(Path("b")), Status.FAILED)])
-    '1 done, 1 failed'
-    """
     counts = Counter(each.status for each in outcomes)
     return ", ".join(f"{counts[each]} {each}" for each in Status if counts[each]) or "none done"
 

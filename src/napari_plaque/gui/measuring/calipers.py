@@ -33,7 +33,7 @@ class Calipers(QObject):
     def __init__(self, live: LiveMeasures) -> None:
         super().__init__(live)
         self._live, self._desk, self._viewer = live, live.desk, live.desk.viewer
-        self.is_on = True
+        self.is_on, self._was_deleted = True, False
         self.layer: Shapes | None = None
         self._reading: Reading | None = None
         self._drawn: list[object] = []
@@ -52,19 +52,26 @@ class Calipers(QObject):
         self._live.changed.emit()
 
     def _refresh_soon(self) -> None:
+        if self._live.is_switching:
+            self._refresh()
         self._soon.start(0)
 
     def _notice_removal(self, event: Any) -> None:
         if event.value is self.layer:
-            self.layer = None
-            self.turn(False)
+            self.layer, self._was_deleted = None, True
+            self._soon.start(0)
 
     def _refresh(self) -> None:
         reading, is_grid = self._desk.reading, self._desk.view.side_by_side
+        scene, was_deleted = self._live.workspace.scene, self._was_deleted
+        # Whoever clears the layer list closes the case, and has not singled this layer out.
+        is_staged, self._was_deleted = bool(scene and scene.layers), False
+        if was_deleted and is_staged:
+            self.turn(False)
         if self.layer is not None and (reading is not self._reading or not self.is_on):
             layer, self.layer = self.layer, None
             remove_if_there(self._viewer, layer)
-        if reading is None or not self.is_on:
+        if reading is None or not (self.is_on and is_staged):
             return
         is_wanted = self._live.is_watched and not is_grid and self._viewer.dims.ndisplay == 2
         if self.layer is None:
@@ -79,7 +86,7 @@ class Calipers(QObject):
 
     def _add(self, reading: Reading) -> None:
         self._reading, self._drawn, self._applied = reading, [], ()
-        text = {"string": "{text}", "size": 9, "color": "white", "anchor": "center"}
+        text = {"string": "{text}", "size": 7, "color": "white", "anchor": "center"}
         self.layer = Shapes(
             ndim=3,
             name=NAME,

@@ -76,6 +76,11 @@ class LiveMeasures(QObject):
             return f"This case is excluded: {self.measures.excluded}"
         return None if self.shown else self._problem or "Measuring…"
 
+    @property
+    def is_switching(self) -> bool:
+        """Between two cases. Layers of the old one must go at once, or they upset the slider."""
+        return self.desk.reading is None and self.workspace.scene is not None
+
     def serve(self, widget: QWidget) -> None:
         """Measure while this widget is visible."""
         widget.installEventFilter(self)
@@ -95,15 +100,14 @@ class LiveMeasures(QObject):
         if reading is not self._reading:
             self.jobs.cancel()
             self._reading, self._asked, self.measurer, self.measures = reading, (), None, None
-        if reading:
-            state = (reading.edits, reading.segmentation, reading.model, reading.has_result)
+        if reading and self.is_watched:
+            state = (reading.edits, reading.segmentation, reading.model, reading.labels())
             if [*map(id, state)] != [*map(id, self._asked)]:
-                if self.is_watched:
-                    self._asked = state
-                    self._measure(reading, hurried=True)
-                else:
-                    self.jobs.cancel()
-                    self._asked, self.measures = (), None
+                self._asked = state
+                self._measure(reading, hurried=True)
+        else:
+            self.jobs.cancel()
+            self._asked, self.measures = (), None
         self.changed.emit()
 
     def _measure(self, reading: Reading, hurried: bool) -> None:

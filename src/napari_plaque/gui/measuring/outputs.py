@@ -36,7 +36,7 @@ def once_saved(workspace: Workspace, start: Callable[[], object]) -> None:
             desk.complain(f"Nothing was written. {workspace.autosave.problem}")
 
     if workspace.scene:
-        workspace.scene.stage.hand_on_strokes()
+        workspace.scene.hand_on_strokes()
     desk.say("")
     desk.jobs.submit("Saving", lambda _: None, save)
 
@@ -75,8 +75,11 @@ class Outputs(QWidget):
     def _write(self, title: str, write: Callable[[Case, Progress], Path]) -> None:
         if (reading := self._desk.reading) is None:
             return
-        # A Case keeps its settings once read.
-        work = partial(write, Case(reading.case.folder, reading.case.out))
+
+        def work(progress: Progress) -> Path:
+            # A Case keeps its settings once read.
+            return write(Case(reading.case.folder, reading.case.out), progress)
+
         once_saved(self._workspace, partial(self._desk.jobs.submit, title, work, self._written))
 
     def _written(self, path: Path) -> None:

@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Layer, Surface
-from napari.utils import Colormap
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_plaque.gui.frame import Frame
 from napari_plaque.gui.jobs import Steps
+from napari_plaque.gui.measuring.live import LiveMeasures
 from napari_plaque.gui.measuring.own_layers import add_quietly, on_case, remove_if_there
 from napari_plaque.gui.navigation import go_to, zoom_to_artery
-from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure import surfaces
 from napari_plaque.study.reading import Reading
 
-_WALL_OPACITY = 0.25
+_WALL_OPACITY = 0.18
 
 
 class Solid(QObject):
@@ -24,9 +23,9 @@ class Solid(QObject):
 
     changed = Signal()
 
-    def __init__(self, workspace: Workspace, parent: QObject) -> None:
+    def __init__(self, live: LiveMeasures, parent: QObject) -> None:
         super().__init__(parent)
-        self._workspace, self._desk, self._viewer = workspace, workspace.desk, workspace.viewer
+        self._live, self._desk, self._viewer = live, live.desk, live.desk.viewer
         self.layers: list[Surface] = []
         self._reading: Reading | None = None
         self._built: tuple[object, ...] = ()
@@ -38,7 +37,7 @@ class Solid(QObject):
         self._soon.timeout.connect(self._follow)
         self._desk.changed.connect(self._follow_soon)
         self._viewer.dims.events.ndisplay.connect(self._follow_soon)
-        workspace.closing.connect(self._soon.stop)
+        live.workspace.closing.connect(self._soon.stop)
 
     @property
     def is_on(self) -> bool:
@@ -106,7 +105,7 @@ class Solid(QObject):
         is_grid = self._desk.view.side_by_side and reading is self._desk.reading
         for layer in () if is_grid else hidden:
             layer.visible = True
-        if reading is self._desk.reading and (scene := self._workspace.scene):
+        if reading is self._desk.reading and (scene := self._live.workspace.scene):
             scene.panels.refresh(force=True)
             go_to(self._desk, self._slice)
             zoom_to_artery(self._desk)
@@ -122,7 +121,9 @@ class Solid(QObject):
         return reading is self._desk.reading and view.step == "Measure" and not view.side_by_side
 
     def _follow_soon(self) -> None:
-        if self.is_on:
+        if self._live.is_switching:
+            self._follow()
+        elif self.is_on:
             self._soon.start(0)
 
     def _follow(self) -> None:
@@ -140,8 +141,9 @@ def _layer(surface: surfaces.Surface, reading: Reading) -> Surface:
     return Surface(
         (surface.vertices, surface.faces),
         name=f"3D {surface.name}",
-        colormap=Colormap([surface.color] * 2, name=f"plaque {surface.color}"),
-        shading="smooth",
+        # napari's own light fails on a flipped axis, and leaves the artery dark.
+        vertex_colors=surface.lit_colors(reading.exam.grid.spacing),
+        shading="none",
         opacity=_WALL_OPACITY if is_wall else 1,
         blending="translucent" if is_wall else "opaque",
         visible=surface.name != next(iter(reading.exam.settings.tissues.values())),

@@ -29,22 +29,25 @@ class Summary(QWidget):
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(1)
+        layout.setHorizontalSpacing(2)
         for at, (name, title) in enumerate(_MAIN.items()):
             line, side = divmod(at, 2)
             self.values[name].setWordWrap(False)
             self.values[name].setAlignment(Qt.AlignmentFlag.AlignVCenter)
-            self.values[name].setStyleSheet("font-weight: bold;")
+            self.values[name].setStyleSheet("font-weight: bold; padding: 0px;")
             layout.addWidget(QLabel(title), line, 2 * side)
             layout.addWidget(self.values[name], line, 2 * side + 1)
-            layout.setColumnStretch(2 * side + 1, 1)
+        layout.setColumnStretch(1, 6)
+        layout.setColumnStretch(3, 7)
 
     def show_row(self, columns: Sequence[Column], row: Row | None) -> None:
-        for column in (each for each in columns if each.name in _MAIN) if row else ():
-            assert row
+        if row is None:
+            for label in self.values.values():
+                label.setText(words.EMPTY)
+                label.setToolTip("")
+            return
+        for column in (each for each in columns if each.name in _MAIN):
             unit = "" if row[column.name] is None else f" {column.unit}".replace(" °", "°")
-            mark = " ⚠" * words.is_unresolved(row, column)
+            mark = "⚠" * words.is_unresolved(row, column)
             self.values[column.name].setText(f"{words.spell(row, column)}{unit}{mark}".strip())
             self.values[column.name].setToolTip(words.explain(row, column))
-        for label in () if row else self.values.values():
-            label.setText(words.EMPTY)
-            label.setToolTip("")

@@ -98,10 +98,16 @@ class SliceTable(QTableView):
         elif rows:
             model.headerDataChanged.emit(Qt.Orientation.Vertical, 0, len(rows) - 1)
             model.dataChanged.emit(model.index(0, 0), model.index(len(rows) - 1, len(columns) - 1))
-        if (has_moved or is_reshaped) and (bar := self.horizontalScrollBar()):
+        if has_moved or is_reshaped:
+            self.show_marked()
+
+    def show_marked(self) -> None:
+        model = self.content
+        if bar := self.horizontalScrollBar():
             left = bar.value()
-            for at in reversed([at for at, row in enumerate(rows) if row["slice"] == marked]):
-                self.scrollTo(model.index(at, 0))
+            for at, row in reversed([*enumerate(model.rows)]):
+                if row["slice"] == model.marked:
+                    self.scrollTo(model.index(at, 0))
             bar.setValue(left)
 
     def show_column(self, name: str) -> None:

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QPlainTextEdit, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.controls import button, choice, column, note, offer, require, row, tell
 from napari_plaque.gui.measuring import outputs
+from napari_plaque.gui.measuring.text_box import put, text_box
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.batch import Outcome, Status
 from napari_plaque.study.batch_beside import collect, segment_cases, sum_up
@@ -38,15 +38,11 @@ class WholeStudy(QWidget):
         self.measure = button(
             "Measure all", "Write each case's tables, and join them for the study.", self._measure
         )
-        self.report = button("Report", "Write the study's report, and open it.", self._report)
+        self.report = button("Report all", "Write the study's report, and open it.", self._report)
         self.jobs = choice("Each takes a core, and memory for one case.", lambda _: None)
         cores = os.cpu_count() or 1
         offer(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
-        self.outcome, self.failures = note(), QPlainTextEdit()
-        self.failures.setReadOnly(True)
-        self.failures.setFixedHeight(90)
-        self.failures.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.failures.setToolTip("The cases that failed, and why.")
+        self.outcome, self.failures = note(), text_box("The cases that failed, and why.", 4)
         actions = row(self.segment, self.measure, self.report)
         column(actions, row("Cases at once", self.jobs), self.outcome, self.failures, holder=self)
         self._tell("", [])
@@ -84,37 +80,41 @@ class WholeStudy(QWidget):
                 yield Outcome(reading.case, Status.FAILED, reason=reason)
             yield from segment_others(**options)
 
-        self._start("Segmenting", batch, None)
+        self._start("Segmenting", batch, lambda: None)
 
     def _measure(self) -> None:
         if study := self._desk.study:
-            self._start("Measuring", partial(measure_study, study), Case(study).results)
+            self._start("Measuring", partial(measure_study, study), lambda: Case(study).results)
 
     def _report(self) -> None:
         def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
             from napari_plaque.report.study import report_study
 
-            return report_study(study, path, **options)
+            return report_study(study, path(), **options)
+
+        def path() -> Path:
+            return Case(study).results / outputs.REPORT_NAME
 
         if (chosen := self._desk.study) is not None:
-            study, path = chosen, Case(chosen).results / outputs.REPORT_NAME
+            study = chosen
             self._start("Reporting", batch, path)
 
-    def _start(self, title: str, batch: _Batch, product: Path | None) -> None:
+    def _start(self, title: str, batch: _Batch, product: Callable[[], Path | None]) -> None:
         jobs = self.jobs.currentData()
         outcomes: list[Outcome[Any]] = []
 
-        def work(progress: Progress) -> None:
+        def work(progress: Progress) -> Path | None:
             collect(batch(jobs=jobs, progress=progress), outcomes)
+            return product()
 
         def submit() -> None:
             self._running = outcomes
             self._tell(f"{title} the study. Opening another case stops it.", [])
-            self._desk.jobs.submit(title, work, partial(self._finish, outcomes, product))
+            self._desk.jobs.submit(title, work, partial(self._finish, outcomes))
 
         outputs.once_saved(self._workspace, submit)
 
-    def _finish(self, outcomes: list[Outcome[Any]], product: Path | None, _: None) -> None:
+    def _finish(self, outcomes: list[Outcome[Any]], product: Path | None) -> None:
         failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
         text = f"{len(outcomes)} cases: {sum_up(outcomes)}."
         if product and len(failed) < len(outcomes):
@@ -141,5 +141,5 @@ class WholeStudy(QWidget):
 
     def _tell(self, text: str, reasons: list[str]) -> None:
         tell(self.outcome, text)
-        self.failures.setPlainText("\n".join(reasons))
+        put(self.failures, "\n".join(reasons))
         self.failures.setVisible(bool(reasons))

@@ -3,20 +3,31 @@
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QApplication, QDockWidget, QMainWindow, QSizePolicy, QSplitter, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QSizePolicy, QSplitter, QWidget
 
-from napari_plaque.gui.controls import button, choice, column, note, offer, require, row
+from napari_plaque.gui.controls import (
+    CHECKED_STYLE,
+    button,
+    choice,
+    column,
+    note,
+    offer,
+    require,
+    row,
+)
 from napari_plaque.gui.measuring import words
 from napari_plaque.gui.measuring.calipers import calipers_of
 from napari_plaque.gui.measuring.charts import Plot, UnrolledMap
 from napari_plaque.gui.measuring.live import live_measures
 from napari_plaque.gui.measuring.table import SliceTable
-from napari_plaque.gui.navigation import go_to
+from napari_plaque.gui.measuring.text_box import put, text_box
+from napari_plaque.gui.measuring.under_canvas import UnderCanvas
+from napari_plaque.gui.navigation import go_to, zoom_to_artery
 from napari_plaque.gui.workspace import workspace_of
 
 _UNITLESS = ("nwi", "eccentricity", "remodeling_index")
-_HEIGHT_SHARE = 0.3
+_ROOM_FOR_BOTH = 900
 
 
 class Measures(QWidget):
@@ -25,17 +36,25 @@ class Measures(QWidget):
         self.workspace = workspace_of(napari_viewer)
         self.desk, self.live = self.workspace.desk, live_measures(self.workspace)
         calipers_of(self.live)
-        self._plotted, self._is_placed = "max_thickness_mm", False
-        self.title, self.remarks = note(), note()
+        self._plotted = "max_thickness_mm"
+        UnderCanvas(self, self.workspace.window).placed.connect(self._settle_in)
+        self.title, self.remarks = note(), text_box("What to know about the slice that shows.", 2)
         self.title.setWordWrap(False)
-        self.remarks.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.remarks.setFixedHeight(2 * self.fontMetrics().lineSpacing())
         self.plotted = choice("The measure to plot along the artery.", self._choose)
+        self.plotted.setStyleSheet("QAbstractItemView { min-width: 260px; }")
         self.plotted.setMaxVisibleItems(20)
         self.copy = button(
             "Copy", "Copy every artery's slices, with all columns, for a spreadsheet.", self._copy
         )
-        self.copy.setMaximumWidth(60)
+        self.unrolled = button(
+            "Map",
+            "The wall's thickness, unrolled around the artery.",
+            self._lay_out,
+            checkable=True,
+        )
+        for control in (self.copy, self.unrolled):
+            control.setMaximumWidth(50)
+        self.setStyleSheet(CHECKED_STYLE)
         self.table, self.plot, self.map = SliceTable(), Plot(), UnrolledMap()
         self._panes = QSplitter()
         for at, pane in enumerate((self.table, self.plot, self.map)):
@@ -43,10 +62,10 @@ class Measures(QWidget):
             self._panes.setStretchFactor(at, 1)
         for clicked in (self.table.slice_clicked, self.plot.slice_clicked, self.map.slice_clicked):
             clicked.connect(self._go_to)
-        self._panes.setSizes([1800, 1100, 900])
+        self._panes.setSizes([1900, 1100, 1100])
         self._panes.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.table.column_clicked.connect(self._plot)
-        top = row(self.title, row("Plot", self.plotted, self.copy))
+        top = row(self.title, self.plotted, self.unrolled, self.copy)
         column(top, self._panes, self.remarks, holder=self)
         self.setContentsMargins(4, 2, 4, 0)
         self.live.changed.connect(self.refresh)
@@ -73,33 +92,30 @@ class Measures(QWidget):
             for branch, each in live.rows_here.items()
         ]
         absent = f"Slice {index} is excluded, or does not show this artery." if shown else ""
-        self.remarks.setText("\n".join(lines).replace(", unknown branch", "") or absent)
-        self.remarks.setToolTip(self.remarks.text())
+        put(self.remarks, "\n".join(lines).replace(", unknown branch", "") or absent)
 
     def showEvent(self, event: Any) -> None:
         self.refresh()
-        if not self._is_placed:
-            self._is_placed = True
-            QTimer.singleShot(0, self._move_under_canvas)
 
     def resizeEvent(self, event: Any) -> None:
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Where room is short, the map takes the plot's place."""
+        is_mapped = self.unrolled.isChecked()
+        self.map.setVisible(is_mapped)
+        self.plot.setVisible(not is_mapped or self.width() >= _ROOM_FOR_BOTH)
         is_wide = self.width() > self.height()
         self._panes.setOrientation(
             Qt.Orientation.Horizontal if is_wide else Qt.Orientation.Vertical
         )
 
-    def _move_under_canvas(self) -> None:
-        """napari opens it in the Workbench's column, where the one would hide the other."""
-        window, dock, areas = self.workspace.window, self.parentWidget(), Qt.DockWidgetArea
-        if not isinstance(window, QMainWindow) or not isinstance(dock, QDockWidget):
-            return
-        window.setCorner(Qt.Corner.BottomLeftCorner, areas.LeftDockWidgetArea)
-        window.setCorner(Qt.Corner.BottomRightCorner, areas.RightDockWidgetArea)
-        if window.dockWidgetArea(dock) == areas.RightDockWidgetArea:
-            window.addDockWidget(areas.BottomDockWidgetArea, dock)
-        if window.dockWidgetArea(dock) == areas.BottomDockWidgetArea:
-            height = round(_HEIGHT_SHARE * window.height())
-            window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
+    def _settle_in(self) -> None:
+        self.unrolled.setChecked(self.width() >= _ROOM_FOR_BOTH)
+        self._lay_out()
+        self.table.show_marked()
+        if self.desk.artery and self.desk.viewer.dims.ndisplay == 2:
+            zoom_to_artery(self.desk)
 
     def _go_to(self, index: int) -> None:
         go_to(self.desk, index)
@@ -111,6 +127,8 @@ class Measures(QWidget):
     def _plot(self, name: str) -> None:
         if self.plotted.findData(name) >= 0:
             self._plotted = name
+            self.unrolled.setChecked(self.unrolled.isChecked() and self.plot.isVisible())
+            self._lay_out()
             self.refresh()
 
     def _copy(self) -> None:

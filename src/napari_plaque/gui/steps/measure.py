@@ -19,7 +19,7 @@ class MeasurePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.live = live = live_measures(workspace)
-        self.calipers, self.solid = calipers_of(live), Solid(workspace, self)
+        self.calipers, self.solid = calipers_of(live), Solid(live, self)
         self.origin, self.summary, self.remarks = note(), Summary(), note()
         self.table = button(
             "Table and plot",
