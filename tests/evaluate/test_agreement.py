@@ -78,3 +78,21 @@ def test_bad_input_is_named(tmp_path):
         agree(*files(tmp_path, ONE, 9 * ONE))
     with pytest.raises(PlaqueError, match="There is no"):
         agree(tmp_path / "a.nii.gz", tmp_path / "gone.nii")
+
+
+def test_vessel_masks_are_compared_as_lumen_and_wall(tmp_path):
+    one, other = (write_rings(tmp_path / name, [0]) / "s0" for name in "ab")
+    rows = agree(one / "vessel.nii.gz", other / "vessel.nii.gz").tables["agreement"]
+    assert {row["tissue"]: row["dice"] for row in rows} == {"lumen": 1, "wall": 1, "all": 1}
+    with pytest.raises(PlaqueError, match="two of a kind"):
+        agree(one / "vessel.nii.gz", other / "truth.nii.gz")
+
+
+def test_an_agreement_does_not_overwrite_an_evaluation(tmp_path):
+    study, out = str(write_rings(tmp_path / "study", [0, 1])), tmp_path / "out"
+    ending = ["--no-figures", "--out", str(out)]
+    assert CliRunner().invoke(app, ["evaluate", study, "--method", "lda", *ending]).exit_code == 0
+    before = (out / "confusion.csv").read_bytes()
+    refusal = CliRunner().invoke(app, ["agree", study, study, *ending]).exception
+    assert "holds an evaluation" in str(refusal)
+    assert (out / "confusion.csv").read_bytes() == before

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from napari_plaque.classify.contours import compete, softmax
 from napari_plaque.classify.method import AREA_OFFSETS, Parameters
@@ -31,7 +32,11 @@ _CARD_NAME = "model.json"
 
 
 class TrainingData(BaseModel):
-    """What a model learned from. It holds no name, since a folder may be named for a patient."""
+    """What a model learned from. It holds no name, since a folder may be named for a patient.
+
+    `features` are the groups of lda and qda. Older models record neither them, nor the erosion,
+    nor the sample.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -41,6 +46,14 @@ class TrainingData(BaseModel):
     voxels: dict[int, int] = Field(min_length=2)
     simulated: bool
     sha256: str
+    erosion_mm: float | None = None
+    sample: float | None = None
+    features: tuple[str, ...] | None = None
+
+    @model_serializer(mode="wrap")
+    def _recorded_only(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """An older model keeps its hash, and so its results stay current."""
+        return {name: value for name, value in serialize(self).items() if value is not None}
 
 
 class ModelCard(BaseModel):

@@ -9,7 +9,6 @@ import typer
 
 from napari_plaque.cli.console import progress_bar
 from napari_plaque.cli.training import METHOD_NAMES, Erosion, Features, Sample, split_words, train
-from napari_plaque.core.files import writing
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for tables and figures.")]
 Figures = Annotated[bool, typer.Option(help="Draw figures, as PNG and PDF.")]
@@ -39,13 +38,13 @@ def evaluate(
 ) -> None:
     """Score methods on subjects that they have not seen."""
     from napari_plaque.evaluate.tables import LEADING_SCORES
-    from napari_plaque.report.evaluation import write_evaluation
+    from napari_plaque.report.evaluation import make_folder, write_evaluation
     from napari_plaque.study import evaluation
     from napari_plaque.study.training import TrainingOptions
 
     if more_methods and not method:
         raise typer.BadParameter("Give one study, and a second one after --test.")
-    _check_writable(out)
+    make_folder(out, "evaluation")
     with progress_bar() as progress:
         result = evaluation.evaluate(
             study,
@@ -75,10 +74,10 @@ def agree(
 ) -> None:
     """Measure how two sets of labels agree."""
     from napari_plaque.evaluate.agreement import ICC_FORM
-    from napari_plaque.report.evaluation import write_agreement
+    from napari_plaque.report.evaluation import make_folder, write_agreement
     from napari_plaque.study import agreement
 
-    _check_writable(out)
+    make_folder(out, "agreement")
     with progress_bar() as progress:
         result = agreement.agree(first, second, overlap=overlap, progress=progress.part(0, 0.7))
         write_agreement(result, out, figures=figures, progress=progress.part(0.7, 1))
@@ -88,12 +87,6 @@ def agree(
         _print(result.tables["agreement"], "tissue", "dice", "kappa")
     _print(result.tables["bland_altman"], "measure", "tissue", "bias", "sd", "icc")
     _finish([f"icc is {ICC_FORM}.", *result.notes], out)
-
-
-def _check_writable(out: Path) -> None:
-    """Before the work, not after it."""
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
 
 
 def _print(rows: Sequence[Mapping[str, Any]], *columns: str) -> None:

@@ -53,8 +53,4 @@ def train(
             progress=progress,
         )
     trained.save(model)
-    card = trained.card
-    typer.echo(f"Wrote {model}: {trained.summary}, from {', '.join(card.contrasts)}.")
-    for label, name in card.tissues.items():
-        voxels = card.trained_on.voxels.get(label)
-        typer.echo(f"  {name}: " + (f"{voxels:,} voxels" if voxels else "none, so never predicted"))
+    typer.echo(f"Wrote {model}: {training.describe_training(trained)}")

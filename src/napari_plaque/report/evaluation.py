@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write, write_text, writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.evaluate.tally import Table
@@ -61,6 +62,7 @@ def agreement_figures(result: Agreement) -> Drawers:
 def write_evaluation(
     result: Evaluation, out: str | Path, *, figures: bool = True, progress: Progress = SILENT
 ) -> None:
+    make_folder(Path(out), "evaluation")
     drawers = evaluation_figures(result) if figures else {}
     facts = {"methods": result.methods, "design": result.design, "training": asdict(result.options)}
     files = _write(Path(out), result.tables, drawers, progress)
@@ -70,12 +72,24 @@ def write_evaluation(
 def write_agreement(
     result: Agreement, out: str | Path, *, figures: bool = True, progress: Progress = SILENT
 ) -> None:
+    make_folder(Path(out), "agreement")
     files = _write(Path(out), result.tables, agreement_figures(result) if figures else {}, progress)
     for case, volume in result.disagreements.items():
         progress.report(1)
         files.append(f"disagreement{f'_{case}' * (len(result.disagreements) > 1)}.nii.gz")
         write_volume(volume, Path(out) / files[-1])
     _record(Path(out) / "agreement.json", result, {}, files)
+
+
+def make_folder(out: Path, kind: str) -> None:
+    """An evaluation and an agreement have tables of the same names, so they share no folder."""
+    other = "agreement" if kind == "evaluation" else "evaluation"
+    with writing(out):
+        out.mkdir(parents=True, exist_ok=True)
+        if (out / f"{other}.json").exists():
+            raise PlaqueError(
+                f"{out} holds an {other}, whose tables would be overwritten. Choose another folder."
+            )
 
 
 def _write(

@@ -67,7 +67,9 @@ def plot_subsets(result: Evaluation) -> Figure:
     best.plot(column(rows, "summed_r2"), y, "o", color=SERIES[0], markersize=4)
     best.set_yticks(y, [plain(row["contrasts"]) for row in rows])
     best.invert_yaxis()
-    label(best, "Summed area R², 95% interval", title="Best of each size")
+    has_both = not all(row["best_of_count"] for row in rows)
+    title = "Best of each size" + ",\nwith and without CET1" * has_both
+    label(best, "Summed area R², 95% interval", title=title)
     return figure
 
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,35 +10,17 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.resample import resample_labels
-from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
 from napari_plaque.evaluate.scores import classes_of, count_confusions
 from napari_plaque.evaluate.tally import Place, Table, Tally, join_tallies
-from napari_plaque.io.volumes import read_labels, volume_name
-from napari_plaque.study.case import TISSUE_FILE, Case, find_cases, is_case
+from napari_plaque.study.agreement_inputs import Labels as Labels
+from napari_plaque.study.agreement_inputs import Pair as Pair
+from napari_plaque.study.agreement_inputs import Source, read_pairs
 from napari_plaque.study.models import same_tissues
-from napari_plaque.study.numbering import renumber
 
 DISAGREEMENTS: Tissues = {1: "other tissue", 2: "first only", 3: "second only"}
-# In these files 0 means "not known", and elsewhere "not wall".
-_PARTIAL = ("truth", "corrections", "reviewed")
-
-
-class Labels(NamedTuple):
-    """`partial` says that 0 means "not known"."""
-
-    volume: Volume
-    partial: bool = False
-
-
-class Pair(NamedTuple):
-    subject: str
-    case: str
-    first: Labels
-    second: Labels
-    settings: Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +35,15 @@ class Agreement:
 
 
 def agree(
-    first: str | Path, second: str | Path, *, overlap: bool = False, progress: Progress = SILENT
+    first: Source, second: Source, *, overlap: bool = False, progress: Progress = SILENT
 ) -> Agreement:
     """Compare two label files, two cases, or two studies whose cases have the same names.
 
-    With `overlap`, only voxels that both label are compared. Nothing is written.
+    `Unsaved` labels can stand for a file. With `overlap`, only voxels that both label are compared.
+    Nothing is written.
     """
     notes: list[str] = []
-    return agree_on(_read_pairs(Path(first), Path(second), notes, progress), overlap, notes)
+    return agree_on(read_pairs(first, second, notes, progress), overlap, notes)
 
 
 def agree_on(
@@ -119,54 +100,3 @@ def _tally(pair: Pair, one: LabelArray, other: LabelArray) -> Tally:
 def _whole_volumes(labels: Volume, tissues: Tissues) -> list[float]:
     voxel = labels.grid.pixel_area * float(labels.grid.spacing[0])
     return [float(np.count_nonzero(labels.data == label)) * voxel for label in tissues]
-
-
-def _read_pairs(first: Path, second: Path, notes: list[str], progress: Progress) -> Iterator[Pair]:
-    ones, others = _label_files(first), _label_files(second)
-    if len(ones) == len(others) == 1 and not (_is_study(first) or _is_study(second)):
-        others = dict(zip(ones, others.values(), strict=True))
-    if not (shared := [name for name in ones if name in others]):
-        raise PlaqueError(
-            f"{first} and {second} have no labelled case in common. Give two label files, two "
-            "cases, or two studies whose cases have the same names."
-        )
-    if alone := sorted(ones.keys() ^ others.keys()):
-        notes.append(f"Labelled in one study only, and left out: {', '.join(alone)}.")
-    for name, _ in progress.each(shared):
-        (path, case), (other_path, other_case) = ones[name], others[name]
-        known = [each.settings for each in (case, other_case) if each] or [Settings()]
-        if not same_tissues(known[0].tissues, known[-1].tissues):
-            raise PlaqueError(f"{path} and {other_path} differ in [tissues]. List the same ones.")
-        settings = known[0].model_copy(update={"simulated": any(s.simulated for s in known)})
-        labels = _read(path, case, settings), _read(other_path, other_case, settings)
-        yield Pair(case.subject if case else name, name, *labels, settings)
-
-
-def _is_study(path: Path) -> bool:
-    return path.is_dir() and not is_case(path)
-
-
-def _label_files(path: Path) -> dict[str, tuple[Path, Case | None]]:
-    """A case's labels are its results, or else its truth."""
-    if not path.exists():
-        raise PlaqueError(f"There is no {path}. Give a label file, a case or a study.")
-    if not path.is_dir():
-        folder = path.absolute().parent
-        folder = folder.parent if folder.name.lower() in ("results", "edits") else folder
-        case = Case(folder) if is_case(folder) else None
-        return {case.name if case else "labels": (path, case)}
-    found: dict[str, tuple[Path, Case | None]] = {}
-    for case in find_cases(path):
-        result = case.results / TISSUE_FILE
-        labels = result if result.is_file() else case.label_file("truth")
-        if labels and case.edit_store().read_notes().excluded is None:
-            found[case.name] = labels, case
-    return found
-
-
-def _read(path: Path, case: Case | None, settings: Settings) -> Labels:
-    name = (volume_name(path) or "").lower()
-    is_input = case is not None and path.absolute().parent == case.folder
-    chosen = case.settings.labels if case and is_input else {}
-    volume = renumber(read_labels(path), "truth", settings.tissues, chosen, str(path))
-    return Labels(volume, name in _PARTIAL)

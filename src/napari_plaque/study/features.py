@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from napari_plaque.classify.engelen_features import GROUPS, list_features, slab_features
+from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
@@ -31,3 +32,14 @@ def feature_volumes(
         for name, index in columns.items():
             volumes[name].data[slab.slices][wall.mask[slab.slices]] = features[:, index]
     return volumes
+
+
+def feature_map(
+    arteries: Sequence[PreparedArtery], name: str, progress: Progress = SILENT
+) -> Floats:
+    """One feature of all arteries on the whole upright grid, NaN outside the walls."""
+    whole = np.full(arteries[0].artery.grid.shape, np.nan, dtype=np.float32)
+    for prepared, part in progress.each(arteries):
+        artery, volume = prepared.artery, feature_volumes(prepared, [name], part)[name]
+        whole[artery.window][artery.wall] = volume.data[artery.wall]
+    return whole

@@ -15,10 +15,13 @@ from napari_plaque.study.training import train
 def train_study_model(folder: Path, reviewed_only: bool, progress: Progress = SILENT) -> Model:
     """Train, and make the model the study's. Earlier ones stay, as results may rest on them."""
     model = train(folder, reviewed_only=reviewed_only, progress=progress)
-    paths = (folder / f"model-{number}.plaque" for number in count(1))
-    path = next(path for path in paths if not path.exists())
-    model.save(path)
+    model.save(path := free_model_path(folder))
     if not is_case(folder):
         settings = find_file(folder, "study.toml") or folder / "study.toml"
         update_settings(settings, {"model": path.name})
     return load_model(path)
+
+
+def free_model_path(folder: Path) -> Path:
+    paths = (folder / f"model-{number}.plaque" for number in count(1))
+    return next(path for path in paths if not path.exists())

@@ -54,6 +54,12 @@ class TrainingOptions:
         if not 0 < self.sample <= 1:
             raise PlaqueError("The sample is a share above 0 and up to 1, such as 0.01 for 1%.")
 
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The chosen features, in their usual spelling and order."""
+        chosen = {name.strip().lower() for name in self.features or GROUPS}
+        return tuple(group for group in GROUPS if group in chosen)
+
     def check(self, methods: Iterable[str]) -> None:
         if self.features is not None and not set(methods) & set(DISCRIMINANTS):
             raise PlaqueError("Only lda and qda take groups of features. Choose one of them.")
@@ -95,6 +101,16 @@ def train(
     fitting, loading = progress.part(0.8, 1), progress.part(0, 0.8)
     examples = load_examples(cases, loading, reviewed_only=reviewed_only)
     return train_on(examples, contrasts_of(cases), method, fitting, options)
+
+
+def describe_training(model: Model) -> str:
+    """What it learned from, and how much of each tissue."""
+    card = model.card
+    lines = [f"{model.summary}, from {', '.join(card.contrasts)}."]
+    for label, name in card.tissues.items():
+        voxels = card.trained_on.voxels.get(label)
+        lines.append(f"  {name}: {f'{voxels:,} voxels' if voxels else 'none, so never predicted'}")
+    return "\n".join(lines)
 
 
 def train_on(
@@ -170,6 +186,9 @@ def fit_model(
         voxels=dict(zip(found.tolist(), counts[found].tolist(), strict=True)),
         simulated=any(lesson.settings.simulated for lesson in lessons),
         sha256=hashlib.sha256(b"".join(lesson.digest for lesson in lessons)).hexdigest(),
+        erosion_mm=options.erosion_mm,
+        sample=options.sample,
+        features=options.groups if method in DISCRIMINANTS else None,
     )
     settings = lessons[0].settings
     card = ModelCard(
@@ -188,7 +207,7 @@ def _fit(
 ) -> Parameters:
     evidence = [lesson.evidence for lesson in lessons]
     if sums := [each for each in evidence if isinstance(each, Sums)]:
-        columns = group_columns(card.contrasts, options.features or GROUPS)
+        columns = group_columns(card.contrasts, options.groups)
         return engelen.fit_sums(add_sums(sums), columns, linear=card.method == "lda")
     answers = np.concatenate([lesson.answers for lesson in lessons])
     classes = classes_of(answers, card.trained_on.voxels)

@@ -1,0 +1,1 @@
+"""Scoring, training and agreement in the viewer."""
