@@ -19,9 +19,12 @@ _EDGE = 4
 
 
 class Marks(QObject):
+    """`suspended` silences them while the canvas shows something other than the case."""
+
     def __init__(self, desk: Desk, window: QWidget) -> None:
         super().__init__(desk)
         self._desk, self._viewer = desk, desk.viewer
+        self.suspended = False
         self._canvas = window.findChild(QOpenGLWidget)
         self.caption = self._label("")
         self.sides = [self._label("font-size: 18px; font-weight: bold;") for _ in range(2)]
@@ -45,7 +48,7 @@ class Marks(QObject):
         width, height = self._canvas.width(), self._canvas.height()
         texts = (self._caption(), *side_letters(self._viewer))
         for label, text, along in zip((self.caption, *self.sides), texts, (0.5, 0, 1), strict=True):
-            _write(label, text)
+            _write(label, "" if self.suspended else text)
             room = width - label.width() - 2 * _EDGE
             label.move(_EDGE + round(along * room), height - label.height() - _EDGE)
         self._place_panel_names()
@@ -69,7 +72,7 @@ class Marks(QObject):
 
     def _place_panel_names(self) -> None:
         desk, camera = self._desk, self._viewer.scene.camera
-        names = [*desk.raw] if desk.mosaic and desk.reading else []
+        names = [*desk.raw] if desk.mosaic and desk.reading and not self.suspended else []
         # Arrow keys nudge the contrast that is chosen, so that one stands out.
         names = [f"▸ {name}" if name == desk.view.contrast else name for name in names]
         while len(self.panel_names) < len(names):

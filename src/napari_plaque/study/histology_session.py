@@ -1,5 +1,6 @@
 """A case's histology, open for fitting and editing. It needs no window."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,8 +13,9 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.histology.chain import refit_section
 from napari_plaque.histology.fitting import Advice
 from napari_plaque.histology.placement import Placement
+from napari_plaque.histology.section import NoTissue
 from napari_plaque.study.case import Case
-from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore
+from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore, SectionEdits
 from napari_plaque.study.histology_inputs import HistologyInputs
 from napari_plaque.study.histology_results import (
     Reconstruction,
@@ -24,13 +26,16 @@ from napari_plaque.study.histology_results import (
     stack_choices,
 )
 from napari_plaque.study.histology_run import (
+    STEP,
     aligned_microct,
     chosen_artery,
+    edits_digest,
     fit_all,
     make_truth,
     save_results,
 )
 from napari_plaque.study.history import MAX_STEPS
+from napari_plaque.study.provenance import read_step
 
 _State = tuple[HistologyEdits, Reconstruction]
 
@@ -58,6 +63,32 @@ class HistologySession:
         return self.found.sources != self._sources or self.found.stacked != stack_choices(
             self.edits
         )
+
+    @property
+    def has_saved_results(self) -> bool:
+        """Whether the results on disk were written after the last edit."""
+        return read_step(self.case, STEP).get("edits") == edits_digest(self.edits)
+
+    @property
+    def awaiting_refit(self) -> list[str]:
+        """Sections that were edited since their fit, and whose plane still holds."""
+        now, then = stack_choices(self.edits), self.found.stacked
+        return [
+            name
+            for name, fit in self.found.fits.items()
+            if name in self.inputs.slides
+            and fit.edits != self.edits.of(name).fingerprint
+            and now.get(name) == then.get(name)
+        ]
+
+    def fork(self) -> "HistologySession":
+        """A copy for another thread to fit or read while this one is edited."""
+        return copy.copy(self)
+
+    def renewed(self, progress: Progress = SILENT) -> "HistologySession":
+        """This session, or a new one if the case's files, mask or settings have changed."""
+        case = Case(self.case.folder, self.case.out)
+        return self if describe_sources(case) == self._sources else HistologySession(case, progress)
 
     def rows(self) -> list[SectionRow]:
         """One for each section, in cutting order."""
@@ -110,6 +141,15 @@ class HistologySession:
         stored = StoredFit.of(fit, chosen, before.doubts if before else ())
         self.found = self.found.model_copy(update={"fits": self.found.fits | {name: stored}})
 
+    def refit_edited(self, progress: Progress = SILENT) -> None:
+        """A section that an outline has left without a wall is flagged with that reason."""
+        for name, part in progress.each(self.awaiting_refit):
+            try:
+                self.refit(name, part)
+            except NoTissue as error:
+                failures = self.found.failures | {name: str(error)}
+                self.found = self.found.model_copy(update={"failures": failures})
+
     def save_results(self, progress: Progress = SILENT) -> None:
         save_results(self.inputs, self.edits, self.found, self.rows(), progress)
 
@@ -140,6 +180,32 @@ class HistologySession:
     def add_pair(self, name: str, pixel: ArrayLike, patient: ArrayLike) -> None:
         """For a click on a resliced image, `patient` is `placement(name).to_mri(click)`."""
         self.change(name, pairs=(*self.edits.of(name).pairs, np.append(pixel, patient).tolist()))
+
+    def remove_pair(self, name: str, index: int) -> None:
+        pairs = self.edits.of(name).pairs
+        self.change(name, pairs=pairs[:index] + pairs[index + 1 :])
+
+    def shift(self, name: str, steps: int) -> None:
+        """Move a section earlier or later in the cutting order."""
+        names = [row.name for row in self.rows()]
+        at = names.index(self._known(name))
+        names.insert(max(0, at + steps), names.pop(at))
+        self.reorder(names)
+
+    def choose_artery(self, artery: str) -> None:
+        edits = self.edits
+        for name in self.inputs.slides:
+            edits = edits.changed(name, artery=artery)
+        self._record(edits)
+
+    def put_on_slice(self, name: str, index: int) -> None:
+        edits = self.edits.changed(self._known(name), on_slice=index)
+        self.inputs.slice_plane(edits.of(name))  # refuses a slice without wall
+        self._record(edits)
+
+    def reset(self, name: str) -> None:
+        """Forget what was decided and drawn on one section."""
+        self.change(name, **dict(SectionEdits(artery=self.edits.of(name).artery)))
 
     def add_outline(self, name: str, label: str, pixels: ArrayLike) -> None:
         drawn = {"name": label, "points": np.asarray(pixels, dtype=float).tolist()}

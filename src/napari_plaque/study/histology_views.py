@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, VESSEL_COLORS, WALL, Tissues, rgb
 from napari_plaque.core.volume import Volume
@@ -31,12 +32,14 @@ def view_raster(session: HistologySession, name: str, most_pixels: int = 768) ->
 
 
 def resliced(
-    session: HistologySession, name: str, progress: Progress = SILENT
+    session: HistologySession, name: str, progress: Progress = SILENT, only: str | None = None
 ) -> dict[str, Raster]:
     """Every contrast and the micro-CT, bent to the section so that the slide is not resampled."""
     volumes = dict(session.inputs.exam.images)
-    if scan := session.microct(progress.part(0, 0.4)):
-        volumes[MICROCT] = scan
+    if only in volumes:
+        volumes = {only: volumes[only]}
+    elif scan := session.microct(progress.part(0, 0.4)):
+        volumes = ({} if only else volumes) | {MICROCT: scan}
     onto = view_raster(session, name)
     points = session.placement(name).points_at(onto)
     return {
@@ -69,7 +72,14 @@ def export_labels(
     session: HistologySession, name: str, labels: Volume, names: Tissues, path: Path
 ) -> None:
     """MRI labels as GeoJSON that QuPath lays over the slide."""
+    slide = session.inputs.slides[name].path
+    if path.stem in session.inputs.slides and path.resolve().parent == slide.resolve().parent:
+        raise PlaqueError(
+            f"{path} would replace the outlines of section {path.stem}. Choose another name."
+        )
     outlines = labels_on_slide(session, name, labels, names)
+    if not outlines:
+        raise PlaqueError(f"The MRI has none of these labels where section {name} lies.")
     colors = outline_colors(session.case.settings.tissues)
     write_outlines(outlines, path, colors, offset=session.inputs.slides[name].offset)
 
@@ -83,8 +93,8 @@ def overlay_picture(session: HistologySession, name: str, pixels: int = 256) -> 
     points = placement.plane_points(plane)
     overview = inputs.overview(inputs.slides[name])
     panels = [
-        _as_rgb(sample_volume(inputs.exam.upright_reference, points)),
-        _as_rgb(warp_image(overview, placement.plane_to_section, plane)),
+        as_rgb(sample_volume(inputs.exam.upright_reference, points)),
+        as_rgb(warp_image(overview, placement.plane_to_section, plane)),
     ]
     vessel = sample_volume(inputs.vessel, points, labels=True)
     for panel in panels:
@@ -93,8 +103,8 @@ def overlay_picture(session: HistologySession, name: str, pixels: int = 256) -> 
     return np.hstack(panels)
 
 
-def _as_rgb(values: Floats) -> Array:
+def as_rgb(values: Floats, window: tuple[float, float] | None = None) -> Array:
     known = values[np.isfinite(values)]
-    low, high = np.percentile(known, (0.5, 99.5)) if known.size else (0, 1)
+    low, high = window or (np.percentile(known, (0.5, 99.5)) if known.size else (0, 1))
     levels = np.nan_to_num((np.atleast_3d(values) - low) / ((high - low) or 1), nan=0.5)
     return np.asarray(255 * levels.clip(0, 1) * np.ones(3), dtype=np.uint8)

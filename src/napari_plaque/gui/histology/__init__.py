@@ -1,0 +1,1 @@
+"""The Histology widget: sections over the MRI, and the tools that repair their fit."""

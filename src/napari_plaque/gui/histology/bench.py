@@ -1,0 +1,191 @@
+"""The open case's histology, as one window works on it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QObject, Signal
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.label_names import UnknownNames
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui import questions
+from napari_plaque.gui.jobs import Jobs
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.histology_display import InMri, in_mri, open_session
+from napari_plaque.study.histology_files import outline_colors
+from napari_plaque.study.histology_results import SectionRow
+from napari_plaque.study.histology_session import HistologySession
+from napari_plaque.study.reading import Reading
+from napari_plaque.study.settings_file import update_settings
+
+_FIT = "histology fit"
+
+
+class Bench(QObject):
+    """Edits are made and saved at once, here. Jobs fit forks of the session, and an edit drops
+    the job that it outdates. `fitted` follows each change of a fit or of what it is drawn from.
+    """
+
+    changed = Signal()
+    fitted = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.workspace, self.desk = workspace, workspace.desk
+        self.session: HistologySession | None = None
+        self.rows: list[SectionRow] = []
+        self.in_mri: InMri | None = None
+        self.problem = ""
+        # Nothing may be edited while the session is being read or replaced.
+        self.is_locked = False
+        self._reading: Reading | None = None
+        self._mask: object = None
+        self._saved: tuple[object, ...] = ()
+        # Results have a worker of their own, which neither Cancel nor another case stops.
+        self.saves = Jobs(self)
+        self.saves.complained.connect(self.desk.complain)
+        self.desk.changed.connect(self._follow_case)
+        self.desk.jobs.busy_changed.connect(self._rest)
+        workspace.closing.connect(self.finish_saving)
+
+    @property
+    def needs_reconstruction(self) -> bool:
+        if self.session is None or self._reading is None:
+            return False
+        return self._reading.edits.vessel is not self._mask or self.session.needs_reconstruction
+
+    def catch_up(self) -> None:
+        """Read the open case, once. After a failure it is for the user to try again."""
+        if self._reading is None:
+            self.load()
+
+    def load(self) -> None:
+        if reading := self.desk.reading:
+            self._replace("Reading the sections", partial(open_session, reading.case))
+
+    def reconstruct(self, then: Callable[[], object] = lambda: None) -> None:
+        if self.session is None:
+            return
+        fork = self.session.fork()
+
+        def work(progress: Progress) -> HistologySession:
+            session = fork.renewed(progress.part(0, 0.05))
+            session.reconstruct(progress.part(0.05, 1))
+            return session
+
+        self.desk.say("")
+        self._replace("Reconstructing", work, then)
+
+    def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> bool:
+        """Call `change(session, ...)`, refit what it concerns, and say whether it was taken."""
+        if self.session is None or self.is_locked:
+            return False
+        self.desk.say("")
+        try:
+            change(self.session, *arguments, **options)
+        except PlaqueError as error:
+            self.desk.complain(str(error))
+            self.changed.emit()
+            return False
+        self._refit(self.session)
+        return True
+
+    def finish_saving(self) -> None:
+        self._save()
+        self.saves.wait()
+
+    def _replace(
+        self,
+        title: str,
+        work: Callable[[Progress], HistologySession],
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        reading = self.desk.reading
+        if reading is None or self.is_locked:
+            return
+        # Waiting for the saves keeps the window alive, so anything may happen meanwhile.
+        self.is_locked, self._reading, mask = True, reading, reading.edits.vessel
+        self.desk.jobs.cancel(_FIT)
+        is_saved = self.workspace.autosave.flush()
+        self.finish_saving()
+        self.is_locked = is_saved and reading is self.desk.reading
+
+        def done(session: HistologySession) -> None:
+            self.session, self._mask, self.problem, self.is_locked = session, mask, "", False
+            self._saved = (session.edits, session.found) if session.has_saved_results else ()
+            self.in_mri = None
+            self._refit(session)
+            self._survey(session.fork(), then)
+
+        if self.is_locked:
+            self.desk.jobs.submit(title, work, done, failed=self._failed)
+        elif not is_saved:
+            self.desk.complain(self.workspace.autosave.problem)
+        self.changed.emit()
+
+    def _failed(self, error: Exception) -> None:
+        if self._reading is None:
+            return
+        case = self._reading.case
+        if isinstance(error, UnknownNames):
+            meanings = [*outline_colors(case.settings.tissues), "artifact"]
+            if answers := questions.ask_meanings(self.workspace.window, error.names, meanings):
+                update_settings(case.settings_file, {"labels": answers})
+                self.workspace.reopen()
+                return
+        if self.session is None and isinstance(error, PlaqueError):
+            self.problem = str(error)
+        else:
+            self.desk.jobs.complain(error)
+
+    def _refit(self, session: HistologySession) -> None:
+        def adopt(*_: object) -> None:
+            session.found, self.rows = fork.found, fork.rows()
+            self.fitted.emit()
+            self.changed.emit()
+
+        def failed(error: Exception) -> None:
+            adopt()
+            self.desk.jobs.complain(error)
+
+        fork = session.fork()
+        self.desk.jobs.cancel(_FIT)
+        if fork.awaiting_refit:
+            self.rows = fork.rows()
+            self.desk.jobs.submit("Fitting", fork.refit_edited, adopt, failed=failed, key=_FIT)
+            self.changed.emit()
+        else:
+            adopt()
+            self._rest()
+
+    def _rest(self) -> None:
+        if not self.desk.jobs.is_busy and self._reading:
+            self.is_locked = False
+            self._save()
+            self.changed.emit()
+
+    def _save(self) -> None:
+        session = self.session
+        if session and session.found.fits and self._saved != (session.edits, session.found):
+            self._saved, fork = (session.edits, session.found), session.fork()
+            self.saves.submit("Saving", fork.save_results, key=f"save {fork.case.folder}")
+            self._survey(fork)
+
+    def _survey(self, fork: HistologySession, then: Callable[[], object] = lambda: None) -> None:
+        def done(found: InMri) -> None:
+            if self.session and self.session.inputs is fork.inputs:
+                self.in_mri = found
+                then()
+                self.changed.emit()
+
+        if fork.found.fits:
+            self.saves.submit("Making the truth", partial(in_mri, fork), done)
+
+    def _follow_case(self) -> None:
+        if self._reading and self.desk.reading is not self._reading:
+            self._save()
+            self._reading = self.session = self.in_mri = None
+            self.rows, self.problem, self.is_locked = [], "", False
+            self.fitted.emit()
+        self.changed.emit()
