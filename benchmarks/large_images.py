@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -59,13 +60,17 @@ def make_stack(folder: Path) -> Path:
     return stack
 
 
-def show(path: Path) -> tuple[float, float, float]:
+def show(path: Path, is_dropped: bool) -> tuple[float, float, float]:
     import napari
 
     viewer = napari.Viewer()
     viewer.screenshot(flash=False)
     start = time.perf_counter()
-    if path.is_dir():
+    if is_dropped:
+        # The stack has no log, so the reader asks for its voxel size.
+        with patch("napari_plaque.gui.questions.ask_voxel_size", return_value=(0.01,) * 3):
+            viewer.open(path, plugin="napari-plaque")
+    elif path.is_dir():
         from napari_plaque.io.stacks import open_stack
 
         stack = open_stack(path)
@@ -82,13 +87,17 @@ def show(path: Path) -> tuple[float, float, float]:
     if path.is_dir():
         viewer.dims.set_current_step(0, 300)
     else:
-        viewer.scene.camera.zoom = 1
+        viewer.scene.camera.zoom = 1 / viewer.layers[0].scale[-1]
     viewer.screenshot(flash=False)
     move_seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
     viewer.close()
     return seconds, move_seconds, megabytes
+
+
+def measure(line: list) -> list[float]:
+    return json.loads(subprocess.check_output(line).splitlines()[-1])
 
 
 def run():
@@ -99,10 +108,12 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         for size, make in inputs.items():
             line = [sys.executable, "-m", "benchmarks.large_images", make(Path(folder))]
-            first, next_view, megabytes = json.loads(subprocess.check_output(line).splitlines()[-1])
-            yield Row("Show a large image", "widget", size, Timing(first, megabytes))
+            first, _, megabytes = measure(line)
+            yield Row("Show a large image", "Python", size, Timing(first, megabytes))
+            first, next_view, megabytes = measure([*line, "--drop"])
+            yield Row("Drop a large image on the viewer", "widget", size, Timing(first, megabytes))
             yield Row("Zoom in or step a slice", "widget", size, Timing(next_view, megabytes))
 
 
 if __name__ == "__main__":
-    print(json.dumps(show(Path(sys.argv[1]))))
+    print(json.dumps(show(Path(sys.argv[1]), "--drop" in sys.argv)))

@@ -1,19 +1,16 @@
 """DICOM as layers. Exports are often named after the patient, so no file name is passed on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.file_layers import LayerData, volume_layer
 from napari_plaque.gui.frame import Frame
+from napari_plaque.gui.shown_files import FILES, file_mark
 from napari_plaque.io.dicom.pixels import read_series
-from napari_plaque.io.dicom.privacy import opaque
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.study.folders import children
-
-_FILES = "napari-plaque files"
 
 
 class SeveralSeries(PlaqueError):
@@ -39,15 +36,5 @@ def dicom_layers(path: Path, frame: Frame | None, progress: Progress) -> list[La
 def series_layer(series: Series, frame: Frame | None, progress: Progress) -> LayerData:
     name = series.description or f"series {series.key}"
     layer = volume_layer(read_series(series, progress), name, frame)
-    layer[1]["metadata"][_FILES] = frozenset(map(_mark, series.files))
+    layer[1]["metadata"][FILES] = frozenset(map(file_mark, series.files))
     return layer
-
-
-def is_shown(path: Path, metadata: Iterable[dict[str, Any]]) -> bool:
-    """Whether a layer holds this file already: napari hands over dropped files one by one."""
-    mark = _mark(path)
-    return any(mark in each.get(_FILES, ()) for each in metadata)
-
-
-def _mark(path: Path) -> str:
-    return opaque(str(path.absolute()))

@@ -19,11 +19,13 @@ from napari_plaque.core.tissues import DEFAULT_TISSUES, VESSEL_COLORS, VESSEL_PA
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.frame import Frame, place
 from napari_plaque.gui.paint_layer import label_style
-from napari_plaque.gui.sheets import OFFSET, Sheet
+from napari_plaque.gui.sheets import OFFSET
+from napari_plaque.gui.shown_files import FILES, file_mark
 from napari_plaque.io.pictures import Picture, is_picture, open_picture
+from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slicer_segments import read_segments
 from napari_plaque.io.stacks import is_stack_folder, open_stack
-from napari_plaque.io.suffixes import FORMATS, TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.suffixes import FORMATS, SLIDE_SUFFIXES, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import (
     Entry,
     UnknownPixelSize,
@@ -88,7 +90,7 @@ def image_name(path: Path) -> str:
 
 
 def checksum(labels: Array) -> int:
-    return zlib.crc32(np.ascontiguousarray(labels))
+    return zlib.crc32(np.ascontiguousarray(labels).data)
 
 
 def volume_layer(
@@ -131,7 +133,9 @@ def name_colors(names: Mapping[int, str]) -> dict[int, str]:
 def _picture_from(path: Path, name: str) -> LayerData:
     picture = open_picture(path)
     data, arguments, kind = picture_layer(picture, name)
-    return data, arguments | {"metadata": {OFFSET: Sheet.of_file(path, picture).offset}}, kind
+    is_tiff = suffix_of(path) in (*TIFF_SUFFIXES, *SLIDE_SUFFIXES)
+    metadata = {OFFSET: bounds_offset(path) if is_tiff else (0.0, 0.0), FILES: {file_mark(path)}}
+    return data, arguments | {"metadata": metadata}, kind
 
 
 def _is_color_picture(path: Path, entries: Sequence[Entry]) -> bool:

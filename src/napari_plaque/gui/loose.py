@@ -16,7 +16,7 @@ from napari_plaque.gui import questions
 from napari_plaque.gui.controls import choice, offer
 from napari_plaque.gui.file_layers import AS_READ, LayerData, checksum
 from napari_plaque.gui.frame import KEY, PLAIN, volume_of
-from napari_plaque.gui.placing import has_size
+from napari_plaque.gui.placing import has_size, has_units
 from napari_plaque.gui.sizes import ensure_sizes
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
@@ -72,6 +72,10 @@ def adopt(
     def show(case: Case) -> None:
         for layer in chosen:
             layer.visible = False
+        # One layer without units would turn them off for the case's too.
+        for layer in layers:
+            if has_size(layer.scale, layer.units) and not has_units(layer.units):
+                layer.units = ("mm",) * layer.ndim
         workspace.open_case(case, then)
 
     desk.jobs.submit("Copying the layers", copy, show)

@@ -8,7 +8,7 @@ import napari
 from napari.layers import Image
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.gui.file_layers import LayerData, image_name
+from napari_plaque.gui.file_layers import LayerData, image_layers, image_name
 from napari_plaque.gui.mark_layers import (
     marks_name,
     outline_layer,
@@ -17,9 +17,10 @@ from napari_plaque.gui.mark_layers import (
 )
 from napari_plaque.gui.placing import top_image
 from napari_plaque.gui.sheets import Sheet
+from napari_plaque.gui.shown_files import FILES, file_mark
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES
-from napari_plaque.io.pictures import is_picture, open_picture
+from napari_plaque.io.pictures import is_picture
 from napari_plaque.study.folders import children
 
 
@@ -34,6 +35,7 @@ class OpenImages:
     pictures: Mapping[str, Sheet] = field(default_factory=dict)
     chosen: Sheet = field(default_factory=Sheet)
     volume: Sheet = field(default_factory=Sheet)
+    by_file: Mapping[str, Sheet] = field(default_factory=dict)
 
     @classmethod
     def of(cls, viewer: napari.Viewer) -> "OpenImages":
@@ -41,15 +43,23 @@ class OpenImages:
         images.sort(key=lambda each: each in viewer.layers.selection)
         pictures = {each.name: Sheet.of(each) for each in viewer.layers if _is_flat_image(each)}
         volume = top_image(each for each in images if each.ndim == 3)
-        return cls(pictures, Sheet.of(top_image(images)), Sheet.of(volume))
+        by_file = {
+            mark: Sheet.of(each)
+            for each in filter(_is_flat_image, images)
+            for mark in each.metadata.get(FILES, ())
+        }
+        return cls(pictures, Sheet.of(top_image(images)), Sheet.of(volume), by_file)
 
-    def sheet_for(self, path: Path) -> Sheet:
-        """The picture of the same name wins, also one that is about to be opened."""
+    def sheet_for(self, path: Path) -> tuple[Sheet, list[LayerData]]:
+        """The picture of the same name wins. If that is not open, its layer comes too."""
         name = marks_name(path)
         for other in children(path.parent):
             if image_name(other) == name and is_picture(other):
-                return Sheet.of_file(other, open_picture(other))
-        return self.pictures.get(name, self.chosen)
+                if shown := self.by_file.get(file_mark(other)):
+                    return shown, []
+                layers = image_layers(other, None)
+                return Sheet.of_new(layers[0][1]), layers
+        return self.pictures.get(name, self.chosen), []
 
 
 def is_mark_file(path: Path) -> bool:
@@ -64,10 +74,11 @@ def mark_layers(
 ) -> list[LayerData]:
     """`pair` names the fixed and the moving picture, for a file of pairs."""
     suffix, failure = path.suffix.lower(), None
+    sheet, picture = images.sheet_for(path)
     if suffix in OUTLINE_SUFFIXES and not path.name.lower().endswith(".mrk.json"):
         remarks: list[str] = []
         try:
-            layer = outline_layer(path, images.sheet_for(path), remarks.append)
+            layer = outline_layer(path, sheet, remarks.append)
         except PlaqueError as error:
             # ImageJ and JSON files hold areas or points.
             if suffix not in LANDMARK_SUFFIXES:
@@ -76,7 +87,7 @@ def mark_layers(
         else:
             for text in remarks:
                 remark(text)
-            return [layer]
+            return [*picture, layer]
     try:
         found = read_landmarks(path)
     except PlaqueError as error:
@@ -85,8 +96,7 @@ def mark_layers(
     if found.points.shape[1] == 3:
         layers = [patient_points_layer(found, f"{name} points", images.volume)]
     elif found.partners is None:
-        sheet = images.sheet_for(path)
-        layers = [pixel_points_layer(found.points, found.names, f"{name} points", sheet)]
+        layers = [*picture, pixel_points_layer(found.points, found.names, f"{name} points", sheet)]
     else:
         if pair is None and len(images.pictures) > 1:
             raise WhichPictures(f"{path} holds pairs of points. Say which picture is which.")

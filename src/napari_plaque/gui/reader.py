@@ -13,12 +13,13 @@ from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.gui import questions
 from napari_plaque.gui.controls import choice, offer
-from napari_plaque.gui.dicom_layers import SeveralSeries, dicom_layers, is_shown
+from napari_plaque.gui.dicom_layers import SeveralSeries, dicom_layers
 from napari_plaque.gui.docks import show_dock
 from napari_plaque.gui.file_layers import LayerData, SeveralVolumes, image_layers, volume_layer
 from napari_plaque.gui.frame import KEY, Frame, frame_in
 from napari_plaque.gui.heirs import hand_down_geometry
 from napari_plaque.gui.mark_files import OpenImages, WhichPictures, is_mark_file, mark_layers
+from napari_plaque.gui.shown_files import FILES, is_shown
 from napari_plaque.gui.workspace import Workspace, workspace_of
 from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
 from napari_plaque.study.case import only_case
@@ -84,6 +85,9 @@ def _read_all(workspace: Workspace | None, paths: list[Path]) -> list[LayerData]
                 made = _plain_case_layers(folder)
             else:
                 made = _file_layers(each, frame, OpenImages(), {}, warnings.warn, SILENT)
+            # Outlines bring their picture, which may have come earlier in the same list.
+            marks = [one[FILES] for one in known if FILES in one]
+            made = [one for one in made if one[1].get("metadata", {}).get(FILES) not in marks]
             layers += made
             known += [arguments.get("metadata", {}) for _, arguments, _ in made]
             frame = frame or next((e[KEY].frame for e in known if KEY in e), None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -20,9 +19,6 @@ from napari_plaque.gui.placing import (
     place_of,
     shape_of,
 )
-from napari_plaque.io.pictures import Picture
-from napari_plaque.io.qupath import bounds_offset
-from napari_plaque.io.suffixes import SLIDE_SUFFIXES, TIFF_SUFFIXES, suffix_of
 
 # In the metadata of a picture, and of marks that were read from a file.
 OFFSET, SHEET = "napari-plaque bounds offset", "napari-plaque sheet"
@@ -47,10 +43,10 @@ class Sheet:
         return cls(place_of(image), slices, origin, image.metadata.get(OFFSET, (0.0, 0.0)))
 
     @classmethod
-    def of_file(cls, path: Path, picture: Picture) -> "Sheet":
-        size = {"scale": picture.pixel_mm, "units": ("mm", "mm")} if picture.pixel_mm else None
-        is_tiff = suffix_of(path) in (*TIFF_SUFFIXES, *SLIDE_SUFFIXES)
-        return cls(size or _IN_PIXELS, offset=bounds_offset(path) if is_tiff else (0.0, 0.0))
+    def of_new(cls, picture: Mapping[str, Any]) -> "Sheet":
+        """From the arguments for a picture's layer."""
+        place = {key: picture.get(key, usual) for key, usual in _IN_PIXELS.items()}
+        return cls(place, offset=picture["metadata"][OFFSET])
 
     @property
     def ndim(self) -> int:

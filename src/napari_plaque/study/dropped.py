@@ -6,6 +6,7 @@ from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_name
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.io.slice_names import is_stack_folder
 from napari_plaque.io.suffixes import FORMATS, suffix_of
+from napari_plaque.io.volumes import list_volumes
 from napari_plaque.study.case import NoCases, find_cases
 from napari_plaque.study.folders import children, find_file
 
@@ -36,11 +37,19 @@ def loose_images(folder: Path) -> list[Path]:
     is_other = any(
         path.is_dir() or FORMATS.get(suffix_of(path)) == "dicom_volumes" for path in found
     )
-    if is_other or not 0 < len(images) <= MAX_LOOSE_IMAGES or is_stack_folder(folder):
+    if is_other or not 0 < len(images) <= MAX_LOOSE_IMAGES or _is_stack(folder):
         return []
     from napari_plaque.io.dicom.series import is_dicom
 
     return [] if is_dicom(folder) else images
+
+
+def _is_stack(folder: Path) -> bool:
+    """A few numbered pictures of different sizes are sections, not slices."""
+    try:
+        return is_stack_folder(folder) and not list_volumes(folder)[0].problem
+    except PlaqueError:
+        return False
 
 
 def _is_export(folder: Path) -> bool:

@@ -89,7 +89,9 @@ def fingerprint(volume: Volume) -> tuple[object, ...]:
     """Differs once the voxels or their place have changed. A lazy stack cannot change."""
     data = volume.data
     is_lazy = not isinstance(data, np.ndarray)
-    voxels = getattr(data, "name", id(data)) if is_lazy else zlib.crc32(np.ascontiguousarray(data))
+    voxels = (
+        getattr(data, "name", id(data)) if is_lazy else zlib.crc32(np.ascontiguousarray(data).data)
+    )
     return voxels, volume.grid.shape, volume.grid.affine.tolist()
 
 

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+from napari_plaque.core.volume import Volume
+from napari_plaque.gui import questions, reader
+from napari_plaque.gui.docks import show_dock
+from napari_plaque.io.volumes import read_volume
+from tests.dicom_builder import write_series
+from tests.geometry import oblique_grid
+
+SECRETS = ("quillfeather", "zenobia", "px770412", "20190304")
+
+
+def scan(seed):
+    grid = oblique_grid()
+    return Volume(np.random.default_rng(seed).integers(1, 900, grid.shape, np.uint16), grid)
+
+
+def write_export(folder, **patient):
+    """Two T1 scans that nothing tells apart, a T2, and a PD that lacks a slice."""
+    folder = folder / "Quillfeather_Zenobia_20190304"
+    for number, (name, text) in enumerate(
+        [("a", "t1_tse"), ("TOF", "t2_tse Quillfeather"), ("c", "t1_tse"), ("d", "pd_tse")], 1
+    ):
+        files = write_series(folder / name, scan(number), number, text, **patient)
+    files[2].unlink()
+    return folder
+
+
+def test_from_a_dropped_export_to_an_open_case(hands, tmp_path, monkeypatch):
+    study = tmp_path / "study"
+    monkeypatch.setattr(questions, "ask_folder", lambda *_: study)
+    hands.open(write_export(tmp_path))
+    assert not hands.viewer.layers
+    widget = show_dock(hands.viewer, "Import")
+    widget.thumbnails.jobs.wait()
+    t1, t2, cet1, pd = widget.rows
+    assert [row.contrast.currentText() for row in (t1, t2, cet1)] == ["T1", "T2", "CET1"]
+    assert not any(row.picture.icon().isNull() for row in (t1, t2, cet1))
+    assert "gap" in pd.problem.text() and not pd.contrast.isVisible()
+    assert not widget.go.isEnabled() and "Confirm" in widget.go.toolTip()
+    shown = " ".join([widget.name.text(), *(row.title.text() for row in widget.rows)]).lower()
+    assert not any(secret in shown for secret in SECRETS)
+
+    hands.press(cet1.confirm)
+    hands.pick(t2.contrast, "not used")
+    hands.pick(t2.contrast, "PD")
+    hands.press(widget.go)
+    assert hands.reading.case.folder == study / "s01" and hands.bench.isVisible()
+    assert [*hands.reading.exam.images] == ["T1", "PD", "CET1"]
+    stored = read_volume(study / "s01/CET1.nii.gz")
+    assert np.array_equal(stored.data, scan(3).data) and stored.grid.matches(scan(3).grid)
+
+    # The next patient needs no answer.
+    hands.open(write_export(tmp_path / "next", PatientID="PX9"))
+    assert widget.name.text() == "s02" and widget.rows[1].contrast.currentText() == "PD"
+    for name, cause in (("s01", "never overwritten"), ("../s03", "letters")):
+        widget.name.setText(name)
+        hands.press(widget.go)
+        assert cause in hands.desk.message and "--map" not in hands.desk.message
+    widget.name.setText("s02")
+    hands.press(widget.go)
+    assert [case.name for case in hands.desk.cases] == ["s01", "s02"]
+    assert hands.reading.case.name == "s02"
+
+
+def test_a_series_opens_as_one_layer_that_names_no_patient(hands, tmp_path):
+    export = write_export(tmp_path)
+    folder = (export / "TOF").rename(export / "Zenobia PX770412")
+    files = [path.rename(path.with_suffix(".DCM")) for path in sorted(folder.iterdir())]
+    for dropped in ([folder], files):
+        hands.viewer.layers.clear()
+        hands.open(dropped)
+        (layer,) = hands.viewer.layers
+        assert np.array_equal(layer.data, scan(2).data)
+        assert np.allclose(layer.scale, (2, 0.6, 0.3))
+        assert not any(word in f"{layer.name} {layer.metadata}".lower() for word in SECRETS)
+    ((data, _, _),) = reader.read([str(path) for path in (export / "a").iterdir()])
+    assert data.shape == scan(1).grid.shape
+
+
+@pytest.mark.real_data
+def test_real_echoes_are_listed_with_pictures(hands, real_data):
+    widget = show_dock(hands.viewer, "Import")
+    widget.open_folder(real_data / "formats/dicom/qa_siemens_multiecho/In")
+    hands.settle()
+    widget.thumbnails.jobs.wait()
+    assert len(widget.rows) > 1
+    assert not any(row.picture.icon().isNull() for row in widget.rows)
+    hands.press(widget.rows[0].picture)
+    assert len(hands.viewer.layers) == 1

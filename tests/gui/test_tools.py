@@ -1,0 +1,133 @@
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.settings import Settings
+from napari_plaque.core.volume import Volume
+from napari_plaque.gui import questions
+from napari_plaque.gui.docks import show_dock
+from napari_plaque.io.volumes import read_volume, write_volume
+from napari_plaque.study.case import Case
+from napari_plaque.study.images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
+from napari_plaque.study.loose import case_from_volumes
+from napari_plaque.study.models import load_model
+from napari_plaque.study.recovery import recovered_work
+from napari_plaque.study.results import compute
+from tests.gui.necks import deepest, small_neck, write_case
+
+
+def run(hands, tool):
+    hands.press(tool.run_button.native)
+    assert not hands.desk.is_complaint, hands.desk.message
+
+
+@pytest.mark.parametrize("kind", ["scaled", "flat", "no scale"])
+def test_classify_on_arrays_equals_the_command_and_keeps_paint(hands, tmp_path, monkeypatch, kind):
+    neck, viewer, asked = small_neck(), hands.viewer, []
+    spacing = tuple(neck.vessel.grid.spacing)
+    part, scale = (3, spacing[1:]) if kind == "flat" else (slice(None), spacing)
+    monkeypatch.setattr(questions, "ask_voxel_size", lambda *a, **_: asked.append(a) or spacing)
+    place = {} if kind == "no scale" else {"scale": scale}
+    for name, volume in {**neck.images, "vessel": neck.vessel}.items():
+        data = volume.data[part].copy()
+        (viewer.add_labels if name == "vessel" else viewer.add_image)(data, name=name, **place)
+        data = data.reshape(-1, *data.shape[-2:])
+        grid = Grid.axial(data.shape, (1, *scale)[-3:], anatomical=False)
+        write_volume(Volume(data, grid), tmp_path / f"{name}.nii.gz")
+    expected, _ = compute(Case(tmp_path), load_model("starter"))
+
+    tool = show_dock(viewer, "Classify")
+    tool.model.value = "starter"
+    run(hands, tool)
+    tissue, count = hands.layer("tissue"), len(viewer.layers)
+    assert np.array_equal(tissue.data, expected.tissue.data) and tissue.data.any()
+    assert len(asked) == (kind == "no scale")
+
+    spot = (len(tissue.data) // 2, *deepest(hands.reading.mask[len(tissue.data) // 2] == 2))
+    tissue.paint(spot, 255)
+    hands.settle()
+    run(hands, tool)
+    assert hands.layer("tissue") is tissue and tissue.data[spot] == 255
+    if kind == "scaled":
+        # Changed images make a new copy, which takes over the work.
+        viewer.layers["T2"].data[..., :4] += 1
+        run(hands, tool)
+        assert hands.layer("tissue").data[spot] == 255
+    hands.workspace.autosave.flush()
+    assert len(viewer.layers) == count and recovered_work() == [hands.reading.case.folder]
+
+
+def test_open_layers_become_a_case(hands, tmp_path, monkeypatch):
+    folder = write_case(tmp_path / "files", order=((0, 2, 1), (False, True, False)))
+    hands.open(sorted(folder.glob("*.nii.gz")))
+    monkeypatch.setattr(questions, "ask", lambda *_: True)
+    monkeypatch.setattr(questions, "ask_new_path", lambda *_: tmp_path / "mine")
+    hands.step("Open")
+    hands.press(hands.page.layers)
+    copy = hands.reading.case.folder
+    assert hands.desk.artery and hands.reading.exam.grid.anatomical and not recovered_work()
+    hands.step("Open")
+    hands.press(hands.page.save_as)
+    assert hands.reading.case.name == "mine" and not copy.exists()
+    for name in ("T2.nii.gz", "vessel.nii.gz"):
+        saved, original = read_volume(tmp_path / "mine" / name), read_volume(folder / name)
+        assert np.array_equal(saved.data, original.data) and saved.grid.matches(original.grid)
+
+
+def test_only_copies_are_cleared_away():
+    neck = small_neck()
+
+    def copy(vessel=None):
+        images = {"T1": neck.images["T1"]}
+        return case_from_volumes(images, vessel, None, Settings(), is_kept_elsewhere=not vessel)
+
+    untouched, painted, drawn, drawn_again = copy(), copy(), copy(neck.vessel), copy(neck.vessel)
+    write_volume(neck.truth, painted.folder / "edits/corrections.nii.gz")
+    assert {*recovered_work()} == {painted.folder, drawn_again.folder} and drawn.folder.exists()
+    later = time.time() + 8 * 24 * 3600
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(time, "time", lambda: later)
+        copy(replace(neck.vessel, data=neck.vessel.data // 2 * 2))
+    assert not untouched.folder.exists() and not drawn.folder.exists()
+    assert painted.folder.exists() and drawn_again.folder.exists()
+
+
+@pytest.mark.parametrize("part", [slice(None), 3])
+def test_bias_correction_updates_in_place(hands, part):
+    t1, viewer = small_neck().images["T1"], hands.viewer
+    data = t1.data[part]
+    layer = viewer.add_image(data, name="T1", scale=t1.grid.spacing[-data.ndim :])
+    tool = show_dock(viewer, "Correct bias")
+    tool.smoothness.value = WHOLE_IMAGE_SMOOTHNESS_MM["coil"]
+    run(hands, tool)
+    result = viewer.layers[-1]
+    stack = data.reshape(-1, *data.shape[-2:])
+    volume = Volume(stack, Grid.axial(stack.shape, (1, *layer.scale)[-3:]))
+    expected, _ = correct_bias(volume, "coil", WHOLE_IMAGE_SMOOTHNESS_MM["coil"])
+    assert np.allclose(result.data, expected.data.reshape(data.shape))
+    before, layer.name, result.name = result.data, "renamed", "mine"
+    tool.smoothness.value *= 3
+    run(hands, tool)
+    assert [*viewer.layers] == [layer, result] and not np.allclose(result.data, before)
+
+
+@pytest.mark.parametrize(("part", "method"), [(slice(None), "shift"), (3, "rigid")])
+def test_registration_updates_in_place(hands, part, method):
+    t1, viewer = small_neck().images["T1"], hands.viewer
+    data = t1.data[part].astype(np.float32)
+    moved = ndimage.shift(data, (0, 2, -3)[-data.ndim :], mode="nearest")
+    for name, voxels in (("fixed", data), ("moving", moved)):
+        viewer.add_image(voxels, name=name, scale=t1.grid.spacing[-data.ndim :])
+    tool = show_dock(viewer, "Register")
+    tool.method.value = method
+    run(hands, tool)
+    result = viewer.layers[-1]
+    run(hands, tool)
+    assert len(viewer.layers) == 3 and viewer.layers[-1] is result
+    assert np.allclose(result.scale, viewer.layers[0].scale)
+    left, before = (np.abs(each - data)[..., 9:-9, 9:-9].mean() for each in (result.data, moved))
+    assert left < 0.3 * before
