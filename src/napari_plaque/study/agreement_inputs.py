@@ -69,9 +69,8 @@ def read_pairs(
     for side, source, found in (("first", first, ones), ("second", second, others)):
         if not isinstance(source, Unsaved) and Path(source).is_dir():
             kinds = {"results" if _name(found[name][0]) == "tissue" else "truth" for name in shared}
-            notes.append(
-                f"The {side} set is the {' or else the '.join(sorted(kinds))} of {Path(source).absolute().name}."
-            )
+            taken, folder = " or else the ".join(sorted(kinds)), Path(source).absolute().name
+            notes.append(f"The {side} set is the {taken} of {folder}.")
     is_loose = not any(case for _, case in (*ones.values(), *others.values()))
     if is_loose and pair.settings.tissues != VESSEL_PARTS:
         notes.append("The labels belong to no case, so numbers stand for the default tissues.")

@@ -17,6 +17,7 @@ from napari_plaque.gui.evaluating.results import Findings, Results
 from napari_plaque.gui.evaluating.tab import Tab
 from napari_plaque.gui.file_layers import LayerData
 from napari_plaque.gui.frame import frame_in, place
+from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.paint_layer import label_style
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.agreement import DISAGREEMENTS, Agreement, agree
@@ -117,9 +118,12 @@ class AgreementTab(Tab):
             title = "disagreement" if name == NO_CASE else f"disagreement in {name}"
             return data, {"name": title, **style, **arguments}, "labels"
 
-        def show(made: LayerData) -> None:
-            if reading is desk.reading:
-                layer = self.overlay.show(made)
+        def show(made: LayerData) -> Steps:
+            if reading is not desk.reading:
+                return
+            yield from self.overlay.show(made)
+            yield
+            if (layer := self.overlay.layer) is not None:
                 layer.editable = False
                 _go_to_most(desk, layer)
                 self.refresh()

@@ -10,6 +10,7 @@ from napari_plaque.gui.controls import choice, column, note, offer, require
 from napari_plaque.gui.evaluating.fields import GROUP_TIPS, form
 from napari_plaque.gui.evaluating.overlay import overlay_of
 from napari_plaque.gui.file_layers import LayerData
+from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.measuring.own_layers import on_case
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.display import gray_window
@@ -31,6 +32,7 @@ class FeatureView(QWidget):
         self.name = choice("The contrast and the scale.", self._choose)
         fields = form({"Group": self.group, "Feature": self.name})
         column(note("van Engelen's features of the open case"), fields, holder=self)
+        self.overlay.toggled.connect(self.refresh)
         workspace.viewer.layers.events.removed.connect(self._notice_removal)
 
     def refresh(self) -> None:
@@ -71,9 +73,9 @@ class FeatureView(QWidget):
         desk.jobs.cancel(_JOB)
         if reading and reading.arteries and name:
 
-            def show(made: LayerData) -> None:
+            def show(made: LayerData) -> Steps:
                 if reading is desk.reading:
-                    self.overlay.show(made)
+                    yield from self.overlay.show(made)
 
             desk.jobs.submit(_JOB, partial(_feature_layer, reading, name), show, key=_JOB)
         else:

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 
 _DOTS_PER_INCH = 220
 _SHARE_OF_WINDOW = 0.8
+_LIST_STYLE = """
+QListWidget::item:selected { background-color: #2f6fb0; color: white; }
+QListWidget::item:disabled { background-color: #262930; color: white; }
+"""
 _SPELLINGS = {
     "bland_altman": "Bland–Altman",
     "roc": "ROC",
@@ -81,7 +85,7 @@ class Gallery(QDialog):
         self.list, self.caption = QListWidget(), note()
         self.list.setToolTip("The figure or table to show.")
         self.list.setFixedWidth(230)
-        self.list.setStyleSheet("QListWidget::item:selected { background-color: #2f6fb0; }")
+        self.list.setStyleSheet(_LIST_STYLE)
         self.list.currentRowChanged.connect(self._show_current)
         self.picture, self.table, self._pages = Picture(), ScoreTable(False), QStackedWidget()
         for page in (self.picture, self.table):

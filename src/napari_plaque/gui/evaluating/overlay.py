@@ -1,9 +1,10 @@
 """One layer that is filled again and again, and leaves with the open case."""
 
 from napari.layers import Layer
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_plaque.gui.file_layers import LayerData
+from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.measuring.own_layers import add_quietly, remove_if_there
 from napari_plaque.gui.stage import set_changed
 from napari_plaque.gui.workspace import Workspace
@@ -16,6 +17,8 @@ def overlay_of(workspace: Workspace, name: str) -> "Overlay":
 
 
 class Overlay(QObject):
+    toggled = Signal()
+
     def __init__(self, workspace: Workspace, name: str) -> None:
         super().__init__(workspace)
         self.setObjectName(name)
@@ -31,26 +34,32 @@ class Overlay(QObject):
     def layer(self) -> Layer | None:
         return self._layer if self._layer in self._viewer.layers else None
 
-    def show(self, made: LayerData) -> Layer:
+    def show(self, made: LayerData) -> Steps:
         data, arguments, _ = made
         self._desk.look(side_by_side=False)
         self._case = self._desk.reading
         if (layer := self.layer) is None:
-            self._layer = layer = Layer.create(*made)
+            layer = Layer.create(*made)
+            layer.events.visible.connect(self._announce)
+            yield
+            self._layer = layer
             add_quietly(self._viewer, layer)
-            return layer
+            self._follow_case()
+            return
         layer.data = data
         if "contrast_limits" in arguments:
             layer.contrast_limits_range = layer.contrast_limits = arguments["contrast_limits"]
         layer.metadata.update(arguments["metadata"])
         place = {key: arguments[key] for key in ("name", "scale", "translate")}
         set_changed(layer, visible=True, **place)
-        return layer
 
     def remove(self) -> None:
         layer, self._layer, self._case = self._layer, None, None
         if layer is not None:
             remove_if_there(self._viewer, layer)
+
+    def _announce(self) -> None:
+        self.toggled.emit()
 
     def _follow_case(self) -> None:
         if self._layer is not None and self._desk.reading is not self._case:
