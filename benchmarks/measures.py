@@ -4,7 +4,6 @@ The widget's rows need a display, such as that of xvfb-run.
 """
 
 import shutil
-import statistics
 import time
 from dataclasses import replace
 from functools import partial
@@ -106,6 +105,7 @@ def strokes_in_viewer():
     """From the mouse's release until table, plot and map are repainted with the stroke in them."""
     import napari
     from qtpy.QtCore import QEventLoop
+    from qtpy.QtWidgets import QApplication
 
     from napari_plaque.gui.docks import show_dock
     from tests.hands import Hands
@@ -122,14 +122,14 @@ def strokes_in_viewer():
         wall = hands.desk.artery.wall[hands.desk.slice - hands.desk.artery.window[0].start]
         place = random.choice(np.argwhere(wall)) + [at.start for at in hands.desk.artery.window[1:]]
         hands.drag([place, place + 1], release=False)
-        before, loop = dock.table.content.rows, QEventLoop()
+        before, loop = dock.table.rows, QEventLoop()
         dock.live.changed.connect(loop.quit)
-        start = time.perf_counter()
+        start, spent = time.perf_counter(), time.process_time()
         hands.release(place + 1, settle=False)
-        while dock.table.content.rows is before:
+        while dock.table.rows is before:
             loop.exec()
-        dock.repaint()
-        seconds = time.perf_counter() - start
+        QApplication.sendPostedEvents()
+        seconds = time.perf_counter() - start, time.process_time() - spent
         hands.settle()
         return seconds
 
@@ -142,11 +142,10 @@ def strokes_in_viewer():
             hands.desk.segment()
             hands.settle()
             size = f"simulated neck, 2 arteries, {slices} slices, live update on"
-            seconds = [stroke() for _ in range(11)]
-            timing, slowest = Timing(statistics.median(seconds), 0), max(seconds) * 1000
-            yield Row(
-                "stroke to refreshed measures", "widget", size, timing, f"slowest {slowest:.0f} ms"
-            )
+            seconds, spent = np.transpose([stroke() for _ in range(11)])
+            more = f"slowest {seconds.max() * 1000:.0f} ms; CPU {np.median(spent) * 1000:.0f} ms"
+            timing = Timing(float(np.median(seconds)), 0)
+            yield Row("stroke to refreshed measures", "widget", size, timing, more)
         viewer.close()
 
 

@@ -60,7 +60,7 @@ def test_the_numbers_follow_the_brush_and_equal_the_commands(hands, tmp_path, op
     assert dock.isVisible() and hands.page.isVisible()
 
     def marked_as_artifact():
-        rows = dock.table.content.rows
+        rows = dock.table.rows
         return sum(row["artifact_area_mm2"] for row in rows if row["slice"] == hands.desk.slice)
 
     assert marked_as_artifact() == 0
@@ -89,14 +89,15 @@ def test_the_numbers_follow_the_brush_and_equal_the_commands(hands, tmp_path, op
     volume = hands.page.summary.values["wall_volume_mm3"].text()
     assert volume == f"{artery['wall_volume_mm3']:.0f} mm³"
 
-    cell = dock.table.visualRect(dock.table.content.index(top := dock.table.rowAt(1), 0))
+    cell = dock.table.visualRect(dock.table.model().index(top := dock.table.rowAt(1), 0))
     QTest.mouseClick(dock.table.viewport(), LEFT, NO_KEY, cell.center())
-    assert hands.desk.slice == dock.table.content.rows[top]["slice"]
+    assert hands.desk.slice == dock.table.rows[top]["slice"]
+    assert dock.table.item(top, 0).text() == f"{dock.table.rows[top]['lumen_area_mm2']:.1f}"
     for chart, index in ((dock.plot, 4), (dock.map, 1)):
         if not chart.isVisible():
             hands.press(dock.unrolled)
         QTest.mouseClick(chart, LEFT, NO_KEY, QPoint(round(chart.x_of(index)), 40))
-        assert hands.desk.slice == dock.table.content.marked == index
+        assert hands.desk.slice == dock.table.marked == index
 
     hands.settle()
     lines = hands.page.calipers.layer

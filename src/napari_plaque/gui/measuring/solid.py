@@ -15,7 +15,7 @@ from napari_plaque.gui.navigation import go_to, zoom_to_artery
 from napari_plaque.measure import surfaces
 from napari_plaque.study.reading import Reading
 
-_WALL_OPACITY = 0.18
+_WALL_OPACITY = 0.25
 
 
 class Solid(QObject):
@@ -92,7 +92,8 @@ class Solid(QObject):
         camera.set_view_direction(view_direction=(0, 1, 0), up_direction=(up, 0, 0))
         world = vertices * grid.spacing + on_case(reading.exam)["translate"]
         camera.center = tuple((world.min(axis=0) + world.max(axis=0)) / 2)
-        camera.zoom = min(self._viewer.canvas.size) / float(np.linalg.norm(np.ptp(world, axis=0)))
+        size = float(np.linalg.norm(np.ptp(world, axis=0)))
+        camera.zoom = 0.88 * min(self._viewer.canvas.size) / size
         is_axial = grid.anatomical and np.abs(axes[:, 0]).argmax() == 2
         self._desk.say("Seen from the front, head up. " * bool(is_axial) + "Drag to turn it.")
 

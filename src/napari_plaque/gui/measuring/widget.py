@@ -37,6 +37,7 @@ class Measures(QWidget):
         self.desk, self.live = self.workspace.desk, live_measures(self.workspace)
         calipers_of(self.live)
         self._plotted = "max_thickness_mm"
+        self._state: tuple[object, ...] = ()
         UnderCanvas(self, self.workspace.window).placed.connect(self._settle_in)
         self.title, self.remarks = note(), text_box("What to know about the slice that shows.", 2)
         self.title.setWordWrap(False)
@@ -75,6 +76,11 @@ class Measures(QWidget):
         if not self.isVisible():
             return
         live, index = self.live, self.desk.slice
+        # Most changes of the desk leave all this as it is, and painting it costs the brush time.
+        state = (live.shown, live.lacking, index, self._plotted)
+        if state == self._state:
+            return
+        self._state = state
         shown, columns = live.shown, live.measurer.slice_columns if live.measurer else []
         title = f"{shown.artery.title} · {words.origin(shown.row)}" if shown else live.lacking
         self.title.setText(title)
