@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shapely
 import SimpleITK as sitk
+import tifffile
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
@@ -131,6 +132,23 @@ def test_marks_find_their_own_picture(hands, tmp_path, monkeypatch):
     for side, picture, place in (("fixed", "01", [4, 3]), ("moving", "02", [2, 1])):
         assert np.allclose(layers[f"pairs {side}"].data, [place])
         assert np.allclose(layers[f"pairs {side}"].scale, layers[picture].scale)
+
+
+def test_qupaths_bounds_offset_is_applied_and_taken_off(hands, tmp_path):
+    regions = "".join(
+        f'<image><pixels sizeX="{side}" sizeY="{side}"/>'
+        f'<view offsetX="{x}" offsetY="{y}" sizeX="{side}" sizeY="{side}"/></image>'
+        for x, y, side in ((13, 12, 30), (10, 10, 2))
+    )
+    xml = f'<scn xmlns="scn"><collection sizeX="99" sizeY="99">{regions}</collection></scn>'
+    slide = np.zeros((30, 30), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", slide, description=xml, metadata=None)
+    write_outlines([Outline("wall", shapely.box(4, 6, 16, 18))], tmp_path / "a.geojson", {})
+    hands.open(tmp_path / "a.geojson")
+    shapes = hands.viewer.layers["a outlines"]
+    assert np.allclose(shapes.data[0].min(axis=0), (6 - 2, 4 - 3))
+    (again,) = read_outlines(save(shapes, tmp_path / "b.geojson"))
+    assert np.allclose(again.shape.bounds, (4, 6, 16, 18))
 
 
 def test_an_unknown_size_is_asked_for(hands, tmp_path, monkeypatch):

@@ -4,10 +4,12 @@ Such a folder carries a list of its files. Any change to them voids the list, an
 """
 
 import json
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from napari_plaque.core.files import digest_files, write_text
+from napari_plaque.study.folders import children
 
 _MARK = ".spare.json"
 _FORMAT = 1
@@ -34,7 +36,10 @@ def is_same_copy(one: Path, other: Path) -> bool:
 
 def last_used(folder: Path) -> float:
     """Looking at a case saves its view, so that counts."""
-    return max(path.stat().st_mtime for path in (folder, *folder.glob("*")))
+    with suppress(OSError):
+        return max(path.stat().st_mtime for path in (folder, *children(folder)))
+    # It is being written or deleted just now.
+    return time.time()
 
 
 def _kept(folder: Path) -> list[str]:

@@ -58,7 +58,7 @@ class CorrectBias(Tool):
             return made
 
         def done(made: list[LayerData]) -> Steps:
-            for each, role in zip(made, ("image", "field"), strict=False):
+            for each, role in zip(made, ("", "field"), strict=False):
                 self.show_result(each, layer, layer, role)
                 yield
             self.desk.say(f'Hide and show "{name} corrected" to compare.')

@@ -5,7 +5,7 @@ from typing import Any
 
 import napari
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
-from napari.layers import Layer
+from napari.layers import Image, Layer
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.gui.controls import folded
@@ -77,6 +77,10 @@ class Tool(Container[Widget]):
         data, arguments, kind = _like(made, on)
         layers, key = self.viewer.layers, (source.unique_id, role)
         old = self._results.get(key)
+        if not role and on in layers:
+            # Hiding the result should show what it is compared with.
+            for above in layers[layers.index(on) + 1 :]:
+                above.visible = above.visible and not isinstance(above, Image)
         if old is not None and old in layers:
             is_plain = not (old.multiscale or arguments.get("multiscale"))
             if is_plain and old.data.shape == data.shape:
