@@ -108,15 +108,16 @@ def strokes_in_viewer():
     from qtpy.QtWidgets import QApplication
 
     from napari_plaque.gui.docks import show_dock
+    from napari_plaque.gui.navigation import go_to
     from tests.hands import Hands
 
     viewer = napari.Viewer()
-    viewer.window.resize(1920, 1080)
+    viewer.window.resize(1366, 768)
     hands, dock = Hands(viewer), show_dock(viewer, "Measures")
     random = np.random.default_rng(0)
 
     def stroke():
-        hands.go_to_slice(int(random.choice(hands.desk.artery.slices)))
+        go_to(hands.desk, int(random.choice(hands.desk.artery.slices)))
         dock.live.jobs.wait()
         hands.press(hands.page.tissues.buttons[int(random.integers(1, 4))])
         wall = hands.desk.artery.wall[hands.desk.slice - hands.desk.artery.window[0].start]
@@ -141,7 +142,7 @@ def strokes_in_viewer():
             hands.desk.use_model(load_model("starter"))
             hands.desk.segment()
             hands.settle()
-            size = f"simulated neck, 2 arteries, {slices} slices, live update on"
+            size = f"simulated neck, 2 arteries, {slices} slices, live update, 1366 × 768"
             seconds, spent = np.transpose([stroke() for _ in range(11)])
             more = f"slowest {seconds.max() * 1000:.0f} ms; CPU {np.median(spent) * 1000:.0f} ms"
             timing = Timing(float(np.median(seconds)), 0)

@@ -65,6 +65,8 @@ class SliceTable(QTableWidget):
         self._fill()
 
     def show_marked(self) -> None:
+        # After new rows the scroll bar's range is otherwise still the old one.
+        self.updateGeometries()
         if bar := self.horizontalScrollBar():
             left = bar.value()
             for at, row in reversed([*enumerate(self.rows)]):
