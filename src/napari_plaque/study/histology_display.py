@@ -10,7 +10,15 @@ import shapely
 from napari_plaque.core.arrays import Array, Floats, LabelArray
 from napari_plaque.core.label_names import UnknownNames, map_names
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import ARTIFACT, ARTIFACT_COLOR, LUMEN, VESSEL_COLORS, WALL
+from napari_plaque.core.tissues import (
+    ARTIFACT,
+    ARTIFACT_COLOR,
+    LUMEN,
+    VESSEL_COLORS,
+    WALL,
+    rgb,
+    tissue_colors,
+)
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.section import Area, NoTissue, Section
 from napari_plaque.io.lazy import Pixels
@@ -23,6 +31,7 @@ from napari_plaque.study.histology_run import make_truth
 from napari_plaque.study.histology_session import HistologySession
 from napari_plaque.vessel.outlines import smooth_rings
 
+TRUTH = "truth"
 # Only so that a slide of unknown size has some size on the screen.
 _USUAL_SLIDE_MM = 15.0
 
@@ -87,7 +96,7 @@ def section_view(
     window: tuple[float, float] | None = None,
     progress: Progress = SILENT,
 ) -> SectionView:
-    """`backdrop` is a contrast or the micro-CT, and `window` its black and white."""
+    """`backdrop` is a contrast, the micro-CT or the truth, and `window` its black and white."""
     inputs, chosen = session.inputs, session.edits.of(name)
     section = inputs.section(name, session.edits, progress.part(0, 0.6))
     overview, levels = section.cut.overview, inputs.slides[name].picture.levels
@@ -104,9 +113,7 @@ def section_view(
     if name not in session.found.fits:
         return view
     placement = session.placement(name)
-    backdrop, cut = next(
-        iter(views.resliced(session, name, progress.part(0.6, 1), backdrop).items())
-    )
+    backdrop, cut = _backdrop(session, name, backdrop, window, progress.part(0.6, 1))
     areas = placement.outlines_from_mri(
         replace(inputs.vessel, data=(inputs.vessel.data == WALL) * 1)
     )
@@ -114,7 +121,7 @@ def section_view(
         view,
         pixel_mm=session.found.fits[name].quality.pixel_mm,
         box=section.cut.density.box if name not in session.found.failures else cut.box,
-        backdrop=Raster(views.as_rgb(cut.data, window), cut.spacing, cut.origin),
+        backdrop=cut,
         backdrop_name=backdrop,
         placement=placement,
         mask_outlines=[ring for area in areas.values() for ring in _rings(area)],
@@ -138,6 +145,23 @@ def in_mri(session: HistologySession, progress: Progress = SILENT) -> InMri:
         middle = grid.map_patient_to_indices(np.array(fit.plane_to_patient)[:3, 3])
         slices[name] = int(np.clip(round(middle[0]), 0, grid.shape[0] - 1))
     return InMri(inputs.exam.on_grid(truth, "The truth"), used, lines, slices)
+
+
+def _backdrop(
+    session: HistologySession,
+    name: str,
+    title: str,
+    window: tuple[float, float] | None,
+    progress: Progress,
+) -> tuple[str, Raster]:
+    if title == TRUTH:
+        cut = views.resliced_labels(session, name, session.truth(progress))
+        colors = np.zeros((256, 3), np.uint8)
+        for label, color in tissue_colors(session.case.settings.tissues).items():
+            colors[label] = rgb(color)
+        return title, Raster(colors[cut.data], cut.spacing, cut.origin)
+    title, cut = next(iter(views.resliced(session, name, progress, title).items()))
+    return title, Raster(views.as_rgb(cut.data, window), cut.spacing, cut.origin)
 
 
 def _colors(session: HistologySession, names: Iterable[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
 
 from napari_plaque.core.errors import PlaqueError
@@ -14,6 +15,7 @@ from napari_plaque.histology.chain import refit_section
 from napari_plaque.histology.fitting import Advice
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.section import NoTissue
+from napari_plaque.io.drawings import enclosed
 from napari_plaque.study.case import Case
 from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore, SectionEdits
 from napari_plaque.study.histology_inputs import HistologyInputs
@@ -214,6 +216,15 @@ class HistologySession:
         )
         self.inputs.outlines(name, edits.of(name))  # refuses a label that means nothing
         self._record(edits)
+
+    def remove_outline(self, name: str, pixel: ArrayLike) -> None:
+        """The smallest drawn outline around a pixel."""
+        drawn, point = self.edits.of(name).outlines, shapely.Point(pixel)
+        around = [each for each in drawn if enclosed(each.points).contains(point)]
+        if not around:
+            raise PlaqueError("Nothing was drawn there. Outlines from a file are changed in it.")
+        smallest = min(around, key=lambda each: enclosed(each.points).area)
+        self.change(name, outlines=[each for each in drawn if each is not smallest])
 
     @property
     def can_undo(self) -> bool:

@@ -30,12 +30,19 @@ def reconstruct(screen: Screen) -> None:
 def put_on_slice(screen: Screen) -> None:
     """In a neck, the section goes to the artery that shows."""
     bench, desk = screen.bench, screen.desk
-    if not bench.edit(HistologySession.put_on_slice, screen.look.name, desk.slice):
-        return
-    if bench.session and bench.session.case.settings.protocol != "ex-vivo" and desk.artery:
-        if not any(each.artery for each in bench.session.edits.sections.values()):
-            bench.edit(HistologySession.choose_artery, desk.artery.name)
-    reconstruct(screen)
+    name, index, artery = screen.look.name, desk.slice, desk.artery
+
+    def place() -> None:
+        if (session := bench.session) and bench.edit(HistologySession.put_on_slice, name, index):
+            is_neck = session.case.settings.protocol != "ex-vivo"
+            if is_neck and artery and not session.edits.of(name).artery:
+                bench.edit(HistologySession.choose_artery, artery.name)
+            reconstruct(screen)
+
+    if bench.has_old_mask:
+        bench.load(place)
+    else:
+        place()
 
 
 def export(screen: Screen, vessel: bool) -> None:

@@ -38,7 +38,7 @@ class Bench(QObject):
         self.in_mri: InMri | None = None
         self.problem = ""
         # Nothing may be edited while the session is being read or replaced.
-        self.is_locked = False
+        self.is_locked = self._is_flushing = False
         self._reading: Reading | None = None
         self._mask: object = None
         self._saved: tuple[object, ...] = ()
@@ -51,18 +51,20 @@ class Bench(QObject):
 
     @property
     def needs_reconstruction(self) -> bool:
-        if self.session is None or self._reading is None:
-            return False
-        return self._reading.edits.vessel is not self._mask or self.session.needs_reconstruction
+        return self.session is not None and (self.has_old_mask or self.session.needs_reconstruction)
+
+    @property
+    def has_old_mask(self) -> bool:
+        return self._reading is not None and self._reading.edits.vessel is not self._mask
 
     def catch_up(self) -> None:
         """Read the open case, once. After a failure it is for the user to try again."""
         if self._reading is None:
             self.load()
 
-    def load(self) -> None:
+    def load(self, then: Callable[[], object] = lambda: None) -> None:
         if reading := self.desk.reading:
-            self._replace("Reading the sections", partial(open_session, reading.case))
+            self._replace("Reading the sections", partial(open_session, reading.case), then)
 
     def reconstruct(self, then: Callable[[], object] = lambda: None) -> None:
         if self.session is None:
@@ -93,41 +95,45 @@ class Bench(QObject):
 
     def finish_saving(self) -> None:
         self._save()
-        self.saves.wait()
+        self.saves.wait(take_input=False)
 
     def _replace(
         self,
         title: str,
         work: Callable[[Progress], HistologySession],
-        then: Callable[[], object] = lambda: None,
+        then: Callable[[], object],
     ) -> None:
         reading = self.desk.reading
         if reading is None or self.is_locked:
             return
         # Waiting for the saves keeps the window alive, so anything may happen meanwhile.
-        self.is_locked, self._reading, mask = True, reading, reading.edits.vessel
+        self.is_locked = self._is_flushing = True
+        self._reading, mask = reading, reading.edits.vessel
         self.desk.jobs.cancel(_FIT)
         is_saved = self.workspace.autosave.flush()
         self.finish_saving()
-        self.is_locked = is_saved and reading is self.desk.reading
+        self.is_locked, self._is_flushing = is_saved and reading is self.desk.reading, False
 
         def done(session: HistologySession) -> None:
+            if reading is not self._reading:
+                return
             self.session, self._mask, self.problem, self.is_locked = session, mask, "", False
             self._saved = (session.edits, session.found) if session.has_saved_results else ()
             self.in_mri = None
             self._refit(session)
-            self._survey(session.fork(), then)
+            self._survey(session.fork())
+            then()
 
         if self.is_locked:
-            self.desk.jobs.submit(title, work, done, failed=self._failed)
+            self.desk.jobs.submit(title, work, done, failed=partial(self._failed, reading))
         elif not is_saved:
             self.desk.complain(self.workspace.autosave.problem)
         self.changed.emit()
 
-    def _failed(self, error: Exception) -> None:
-        if self._reading is None:
+    def _failed(self, reading: Reading, error: Exception) -> None:
+        if reading is not self._reading:
             return
-        case = self._reading.case
+        case = reading.case
         if isinstance(error, UnknownNames):
             meanings = [*outline_colors(case.settings.tissues), "artifact"]
             if answers := questions.ask_meanings(self.workspace.window, error.names, meanings):
@@ -141,9 +147,10 @@ class Bench(QObject):
 
     def _refit(self, session: HistologySession) -> None:
         def adopt(*_: object) -> None:
-            session.found, self.rows = fork.found, fork.rows()
-            self.fitted.emit()
-            self.changed.emit()
+            if session is self.session:
+                session.found, self.rows = fork.found, fork.rows()
+                self.fitted.emit()
+                self.changed.emit()
 
         def failed(error: Exception) -> None:
             adopt()
@@ -160,26 +167,28 @@ class Bench(QObject):
             self._rest()
 
     def _rest(self) -> None:
-        if not self.desk.jobs.is_busy and self._reading:
+        if self._reading and not (self.desk.jobs.is_busy or self._is_flushing):
             self.is_locked = False
             self._save()
             self.changed.emit()
 
     def _save(self) -> None:
         session = self.session
-        if session and session.found.fits and self._saved != (session.edits, session.found):
+        if session is None or self._saved == (session.edits, session.found):
+            return
+        # An undo may go back to before the first fit, and then takes the truth with it.
+        if session.found.fits or self.in_mri:
             self._saved, fork = (session.edits, session.found), session.fork()
             self.saves.submit("Saving", fork.save_results, key=f"save {fork.case.folder}")
             self._survey(fork)
 
-    def _survey(self, fork: HistologySession, then: Callable[[], object] = lambda: None) -> None:
+    def _survey(self, fork: HistologySession) -> None:
         def done(found: InMri) -> None:
             if self.session and self.session.inputs is fork.inputs:
                 self.in_mri = found
-                then()
                 self.changed.emit()
 
-        if fork.found.fits:
+        if fork.found.fits or self.in_mri:
             self.saves.submit("Making the truth", partial(in_mri, fork), done)
 
     def _follow_case(self) -> None:

@@ -46,6 +46,9 @@ class LookBar(QWidget):
         self.amount = QSlider(Qt.Orientation.Horizontal)
         self.amount.setRange(0, 100)
         self.amount.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        policy = self.amount.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.amount.setSizePolicy(policy)
         self.amount.valueChanged.connect(self._slide)
         self.outlines = button(
             "Outlines",
@@ -79,9 +82,8 @@ class LookBar(QWidget):
         names = [each.name for each in screen.bench.rows]
         require(self.back, "This is the first section." if [look.name] == names[:1] else None)
         require(self.forward, "This is the last section." if [look.name] == names[-1:] else None)
-        title, tip = _MODES[look.mode]
-        self.amount.setProperty("tip", tip)
-        require(self.amount, unplaced or (None if tip else f"{title} has nothing to set."))
+        self.amount.setToolTip(tip := _MODES[look.mode][1])
+        self.amount.setVisible(bool(tip) and not unplaced)
         self.amount.blockSignals(True)
         self.amount.setValue(round(100 * look.amount))
         self.amount.blockSignals(False)

@@ -25,6 +25,7 @@ class Marking(QObject):
         pointer.clicked.connect(self._click)
         pointer.removed.connect(self._remove)
         pointer.drawn.connect(self._draw)
+        pointer.erased.connect(self._erase)
         pointer.swiped.connect(self._swipe)
         screen.changed.connect(self._refresh)
         self.bench.changed.connect(self._refresh)
@@ -86,6 +87,10 @@ class Marking(QObject):
     def _draw(self, pixels: Floats) -> None:
         if view := self.screen.view:
             self.bench.edit(HistologySession.add_outline, view.name, self.screen.look.label, pixels)
+
+    def _erase(self, pixel: Floats) -> None:
+        if view := self.screen.view:
+            self.bench.edit(HistologySession.remove_outline, view.name, pixel)
 
     def _swipe(self, amount: float) -> None:
         self.screen.set(amount=amount)

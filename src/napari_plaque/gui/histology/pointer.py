@@ -19,6 +19,7 @@ class Pointer(QObject):
     clicked = Signal(object, bool)
     removed = Signal(int)
     drawn = Signal(object)
+    erased = Signal(object)
     swiped = Signal(float)
 
     def __init__(self, glass: Glass) -> None:
@@ -46,6 +47,9 @@ class Pointer(QObject):
         glass, look = self._glass, self._glass.look
         if event.button() == _RIGHT and look.tool == "landmarks":
             self._remove_at(spot)
+            return True
+        if event.button() == _RIGHT and look.tool == "draw":
+            self.erased.emit(self._pixel(spot))
             return True
         self._pressed, self._holding = spot, ""
         if event.button() != _LEFT:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QEvent, QObject, QTimer, Signal
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_plaque.gui.histology.bench import Bench
 from napari_plaque.gui.histology.glass import Glass
@@ -15,7 +16,7 @@ from napari_plaque.gui.histology.look import Look
 from napari_plaque.gui.histology.slide_layer import SlideLayer
 from napari_plaque.gui.histology.truth_layers import TruthLayers
 from napari_plaque.gui.navigation import go_to
-from napari_plaque.study.histology_display import SectionView, section_view
+from napari_plaque.study.histology_display import TRUTH, InMri, SectionView, section_view
 from napari_plaque.study.histology_results import SectionRow
 from napari_plaque.study.histology_views import MICROCT
 
@@ -36,15 +37,16 @@ class Screen(QObject):
         # Whether the widget is in sight; without it nobody could find the way back to the MRI.
         self.is_attended = False
         viewer = self.workspace.viewer
-        self.canvas = self.workspace.window.findChild(QOpenGLWidget)
+        self.canvas: QWidget = self.workspace.window.findChildren(QOpenGLWidget)[0]
         self.slide, self.truth = SlideLayer(viewer), TruthLayers(self.workspace)
         self.glass = Glass(self.canvas, self.slide)
         self._is_same_case = True
+        self._located: InMri | None = None
         # Layers must not be changed from within one of napari's own events.
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._settle)
-        self.workspace.closing.connect(partial(self._soon.blockSignals, True))
+        self.workspace.closing.connect(self._stop)
         self.canvas.installEventFilter(self)
         bench.fitted.connect(self._follow_fit)
         bench.changed.connect(self._settle_soon)
@@ -68,7 +70,7 @@ class Screen(QObject):
     def backdrops(self) -> list[str]:
         session = self.bench.session
         has_scan = session and session.found.microct_to_mri and session.inputs.microct_file
-        return [*session.inputs.exam.images, *[MICROCT] * bool(has_scan)] if session else []
+        return [*session.inputs.exam.images, *[MICROCT] * bool(has_scan), TRUTH] if session else []
 
     def set(self, **values: Any) -> None:
         was, self.look = self.look, replace(self.look, **values)
@@ -124,6 +126,7 @@ class Screen(QObject):
         self.glass.resize(self.canvas.size())
         self.glass.present(view, self.look)
         if is_other:
+            self.workspace.viewer.status = ""
             self._fit(view)
         self.changed.emit()
 
@@ -152,6 +155,7 @@ class Screen(QObject):
         if (session := self.bench.session) is None:
             self.look = replace(self.look, name="", on_section=False, truth=False, tool=None)
             self.view, self._is_same_case = None, False
+            self.desk.jobs.cancel(_VIEW)
             self.glass.present(None, self.look)
             return
         self._is_same_case = True
@@ -189,6 +193,13 @@ class Screen(QObject):
             self.set(truth=False)
         if not self.look.on_section:
             self.truth.show(self.bench.in_mri if self.look.truth else None)
+        elif self._located is not self.bench.in_mri:
+            self._located = self.bench.in_mri
+            self._go_to_section()
+
+    def _stop(self) -> None:
+        self.is_attended = False
+        self._soon.blockSignals(True)
 
     def _repaint(self) -> None:
         self.glass.update()

@@ -94,7 +94,7 @@ class SlideLayer:
 
     def bring(self, pixel: ArrayLike, spot: ArrayLike) -> None:
         """Pan so that a pixel of the slide lies at a spot on the screen."""
-        move = (self.to_screen(pixel) - spot) / (self._camera.zoom * self._signs)
+        move = np.subtract(self.to_screen(pixel), spot) / (self._camera.zoom * self._signs)
         self._camera.center = tuple(np.add(self._camera.center, (0, *move[::-1])))
 
     def to_screen(self, pixels: ArrayLike) -> Floats:

@@ -12,7 +12,7 @@ _HEADINGS = {
     "Section": "In cutting order. Double-click one to see it.",
     "mm": "Position along the block. Double-click to change it.",
     "Flip": "Whether it lies mirrored. Click to overrule the fit; a * marks your choice.",
-    "Omit": "Exclude it from the fit and the truth.",
+    "Exclude": "Leave it out of the fit and the truth.",
     "Dice": "Overlap of its wall with the MRI's. Rest the mouse on a value for all figures.",
     "State": "A flagged section stays out of the truth until you repair or accept it.",
 }
@@ -32,12 +32,15 @@ class SectionTable(QTableWidget):
         assert across is not None and down is not None
         across.setHighlightSections(False)
         across.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
-        for at, width in enumerate((50, 42, 42, 42, 78), POSITION):
+        for at, width in enumerate((44, 38, 54, 38, 78), POSITION):
             across.resizeSection(at, width)
         down.hide()
         down.setMinimumSectionSize(_ROW_PIXELS)
         down.setDefaultSectionSize(_ROW_PIXELS)
-        self.setStyleSheet("QHeaderView::section { padding: 2px; }")
+        self.setStyleSheet(
+            "QHeaderView::section { padding: 2px; } "
+            "QTableWidget::indicator { border: 1px solid gray; }"
+        )
         self.setMinimumHeight(6 * _ROW_PIXELS)
         self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.setWordWrap(False)
@@ -62,9 +65,8 @@ class SectionTable(QTableWidget):
             )
             place = round(row.position_mm, 3) if row.on_slice is None else f"sl. {row.on_slice}"
             values = (row.name, place, "*" * (row.mirrored is not None), "")
-            for column, value in enumerate(
-                (*values, f"{quality.wall_dice:.2f}" if quality else "", state)
-            ):
+            dice, sign = f"{quality.wall_dice:.2f}" if quality else "", "⚠ " * (state == "flagged")
+            for column, value in enumerate((*values, dice, sign + state)):
                 if (item := self.item(at, column)) is None:
                     self.setItem(at, column, item := QTableWidgetItem())
                 item.setData(_Role.DisplayRole, value)

@@ -12,8 +12,8 @@ from napari_plaque.gui.histology.marking import Marking
 from napari_plaque.study.histology_display import outline_palette
 from napari_plaque.study.histology_session import HistologySession
 
-
 _NO_TRUTH = "There is no truth yet. It needs a section that is placed, trusted and outlined."
+_TILTED = "A section that was cut at an angle shows as a band on each slice that it crosses."
 _NO_TISSUE = "The MRI has no tissue labels yet. Segment or paint it in the Workbench."
 
 
@@ -50,7 +50,7 @@ class Tools(QWidget):
         self.truth = button(
             "Show truth on MRI",
             "The tissues and outlines of the trusted sections, carried to the MRI.",
-            lambda: screen.set(truth=not self._shows_truth, on_section=False),
+            self._toggle_truth,
             checkable=True,
         )
         self.train = button(
@@ -150,6 +150,10 @@ class Tools(QWidget):
     @property
     def _shows_truth(self) -> bool:
         return self._screen.look.truth and not self._screen.look.on_section
+
+    def _toggle_truth(self) -> None:
+        self._screen.set(truth=not self._shows_truth, on_section=False)
+        self._bench.desk.say(_TILTED if self._shows_truth else "")
 
     def _edit(self, change: Callable[..., object], *arguments: Any) -> None:
         self._bench.edit(change, self._screen.look.name, *arguments)

@@ -34,12 +34,12 @@ def summary(bench: Bench) -> str:
         return bench.problem or f"The sections of {reading.case.name} have not been read yet."
     count = _sections(len(bench.rows))
     if not bench.session.found.sources:
-        return f"{count}, not placed yet. Reconstruct lays them in the MRI."
+        return f"{count}, not placed in the MRI yet."
     if bench.needs_reconstruction:
-        return "The order, the mask or a file has changed. Reconstruct again."
+        return "Order, mask or files changed. Reconstruct again."
     flagged = sum(is_flagged(bench, row) for row in bench.rows)
-    used = f", {len(bench.in_mri.sections)} in the truth" if bench.in_mri else ""
-    return f"{count}{used}, {flagged or 'none'} flagged."
+    used = f"\n{len(bench.in_mri.sections) or 'None'} in the truth." if bench.in_mri else ""
+    return f"{count}, {flagged or 'none'} flagged.{used}"
 
 
 def verdict(bench: Bench, row: SectionRow) -> str:
@@ -84,7 +84,7 @@ def caption(bench: Bench, view: SectionView, look: Look) -> str:
 
 def hint(look: Look, view: SectionView, begun_in_mri: bool | None) -> str:
     if look.tool == "draw":
-        return f"Drag around the {look.label}. Shift and drag pans; Esc puts the pen down."
+        return f"Drag around the {look.label}. Right-click removes what you drew. Shift pans."
     if look.tool != "landmarks" or view.placement is None:
         return ""
     if begun_in_mri is None:

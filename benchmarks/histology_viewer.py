@@ -1,0 +1,75 @@
+"""How quickly the Histology widget answers. It needs a display, or xvfb-run."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import cv2
+import napari
+import numpy as np
+from qtpy.QtTest import QTest
+from shapely.affinity import affine_transform
+
+from benchmarks.viewer import Watch
+from napari_plaque.io.outlines import Outline, write_outlines
+from napari_plaque.io.pictures import Picture, write_picture
+from napari_plaque.study.histology_files import list_slides
+from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
+from tests.gui.sections import SectionHands, exact_points
+
+SECTION = "04"
+
+
+def enlarge(slide, zoom):
+    """The same section as a pyramid with `zoom` times the pixels each way."""
+    small, size = np.asarray(slide.picture.levels[0]), slide.picture.pixel_mm
+    levels = [cv2.resize(small, None, fx=each, fy=each) for each in (zoom, zoom // 4)]
+    matrix = (zoom, 0, 0, zoom, (zoom - 1) / 2, (zoom - 1) / 2)
+    outlines = [Outline(x.name, affine_transform(x.shape, matrix)) for x in slide.outlines()]
+    picture = Picture(levels, (size[0] / zoom, size[1] / zoom), True)
+    write_picture(picture, slide.path.with_suffix(".ome.tif"))
+    write_outlines(outlines, slide.path.with_suffix(".geojson"), {})
+    slide.path.unlink()
+
+
+def landmarks(watch, zoom):
+    hands = watch.hands
+    for point in exact_points(SECTION, 5):
+        hands.add_pair((point[:2] + 0.5) * zoom - 0.5, point[2:], settle=False)
+        # The second click has just been released.
+        before = hands.display.view
+        yield watch.once(lambda: None, lambda before=before: hands.display.view is not before)
+        hands.settle()
+
+
+def specimen(watch, folder, zoom):
+    hands, case = watch.hands, copy_sample(folder, SPECIMEN_NAME)
+    slide = list_slides(case)[SECTION]
+    size = f"simulated, 8 sections, one of {slide.picture.levels[0].shape[0] * zoom}² pixels"
+    if zoom > 1:
+        enlarge(slide, zoom)
+    hands.open(folder)
+
+    def row(job, *actions):
+        runs = [(watch.once(action), hands.settle())[0] for action in actions]
+        return watch.row(job, size, runs)
+
+    yield row("Reconstruct and show a section", hands.widget.reconstruct.click)
+    hands.click_cell(2, 0)
+    yield row("Step a section", *[hands.bar.forward.click, hands.bar.back.click] * 3)
+    hands.press(hands.bar.forward)
+    hands.press(hands.tools.landmarks)
+    yield watch.row("Landmark to refreshed overlay", size, landmarks(watch, zoom))
+    yield row("Switch between MRI and section", *[hands.bar.mri.click, hands.bar.section.click] * 2)
+
+
+def run():
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PLAQUE_RECOVERY_DIR"] = f"{scratch}/recovery"
+        viewer = napari.Viewer()
+        viewer.window.resize(1366, 768)
+        QTest.qWait(500)
+        watch = Watch(SectionHands(viewer))
+        for zoom in (1, 24):
+            yield from specimen(watch, Path(scratch, f"specimen {zoom}"), zoom)
+        viewer.close()

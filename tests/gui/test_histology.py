@@ -1,0 +1,184 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+import shapely
+from qtpy.QtCore import QPointF, Qt
+from qtpy.QtGui import QColor
+
+from napari_plaque.gui import questions
+from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.histology.table import EXCLUDE, NAME
+from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
+from napari_plaque.io.pictures import Picture, write_picture
+from napari_plaque.study.case import Case
+from napari_plaque.study.histology import is_reconstructed
+from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
+from tests.gui.necks import small_neck, write_case
+from tests.gui.sections import SectionHands, error_mm, exact_points
+from tests.hands import CONTROL
+
+TURN = np.linspace(0, 2 * np.pi, 14, endpoint=False)
+CIRCLE = np.column_stack([np.cos(TURN), np.sin(TURN)])
+
+
+@pytest.fixture
+def sections(hands):
+    return SectionHands(hands.viewer)
+
+
+def in_truth(case):
+    with (case.results / "sections.csv").open(encoding="utf-8-sig") as file:
+        return [
+            row["section"]
+            for row in csv.DictReader(file)
+            if row["in_truth"].lower() in ("true", "yes", "1")
+        ]
+
+
+def is_gray(hands, pixel, in_mri=False):
+    """Whether the screen shows the MRI there. The stain is pink."""
+    x, y = hands.display.slide.to_screen(pixel)
+    spot = QPointF(x + in_mri * hands.canvas.width() // 2, y).toPoint()
+    return QColor(hands.canvas.grab().toImage().pixel(spot)).hsvSaturation() < 10
+
+
+def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_path):
+    hands, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
+    case = copy_sample(tmp_path / "plaque é 1", SPECIMEN_NAME)
+    hands.open(case.folder)
+    slider, layers = viewer.dims.range[0], list(viewer.layers)
+    assert hands.state(2) == "not placed" and not tools.train.isEnabled()
+    hands.press(widget.reconstruct)
+    assert is_reconstructed(Case(case.folder)) and "03" in in_truth(case)
+    hands.click_cell(1, NAME)
+    hands.key("Right")
+    assert hands.display.view.name == "03" and error_mm(hands.session, "03") < 0.25
+    assert [layer.name for layer in viewer.layers if layer.visible] == ["section 03"]
+    assert viewer.dims.range[0] == slider and not hands.workspace.marks.caption.isVisible()
+    hands.key("Y")
+    assert hands.reading.edits.reviewed is None
+
+    points = exact_points("03", 5)
+    left, right = points[points[:, 0].argmin(), :2], points[points[:, 0].argmax(), :2]
+    hands.key("O")
+    hands.pick(hands.bar.mode, "Swipe")
+    assert not is_gray(hands, left) and is_gray(hands, right)
+    hands.key("G")
+    assert not is_gray(hands, right) and is_gray(hands, right, in_mri=True)
+
+    # A lumen drawn on the wrong side turns the section round.
+    shapes = {each.name: each.shape for each in hands.session.inputs.slides["03"].outlines()}
+    wall, lumen = (np.array(shapes[name].centroid.coords[0]) for name in ("wall", "lumen"))
+    hands.pick(tools.label, "lumen")
+    hands.on_slide(2 * wall - lumen + CIRCLE * np.sqrt(shapes["lumen"].area / np.pi))
+    assert error_mm(hands.session, "03") > 1
+    hands.press(tools.landmarks)
+    for point in points:
+        hands.add_pair(point[:2], point[2:])
+    assert np.abs(hands.session.edits.of("03").pairs - points)[:, :2].max() < 1.5
+    assert (repaired := error_mm(hands.session, "03")) < 0.4
+    assert "flagged" in hands.state(2) and "03" not in in_truth(case)
+    assert hands.display.row.doubts[0] in widget.verdict.toPlainText()
+    hands.press(tools.accept)
+    assert hands.state(2) == "accepted" and "03" in in_truth(case)
+    hands.key("Z", CONTROL)
+    hands.press(tools.undo)
+    assert len(hands.display.glass.pairs) == 4 and "03" not in in_truth(case)
+    hands.press(tools.redo)
+    assert error_mm(hands.session, "03") == repaired
+    hands.right_click(points[0, :2])
+    hands.press(tools.draw)
+    hands.right_click(2 * wall - lumen)
+    assert hands.state(2) == "good" and error_mm(hands.session, "03") < 0.25
+
+    # The case is left before anything has caught up with the last edit.
+    widget.table.item(4, EXCLUDE).setCheckState(Qt.CheckState.Checked)
+    hands.workspace.reopen()
+    hands.settle()
+    assert list(viewer.layers) == layers and hands.workspace.marks.caption.isVisible()
+    assert len(hands.session.edits.of("03").pairs) == 4 and error_mm(hands.session, "03") < 0.25
+    assert "05" not in in_truth(case) and tools.train.toolTip() == "Reconstruct first."
+    hands.click_cell(4, EXCLUDE)
+    hands.press(tools.truth)
+    truth = hands.reading.exam.on_grid(Case(case.folder).read_truth(), "truth")
+    assert (
+        np.array_equal(viewer.layers["histology truth"].data, truth)
+        and truth[hands.desk.slice].any()
+    )
+    assert viewer.dims.range[0] == slider
+    hands.press(tools.train)
+    assert hands.reading.model.source.parent == case.folder
+    assert (hands.reading.labels() == truth)[truth > 0].mean() > 0.8
+
+
+def test_one_slide_goes_on_a_slice_of_a_neck(sections, tmp_path, monkeypatch):
+    hands, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
+    folder, neck = write_case(tmp_path / "neck"), small_neck()
+    hands.open(folder)
+    assert "has no sections" in widget.summary.text()
+    # A large slide with the shape of the wall on slice 2.
+    rows, columns = np.nonzero(hands.reading.mask[2])
+    cut = np.pad(
+        hands.reading.mask[2, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1], 3
+    )
+    zoom = 2600 // max(cut.shape)
+    colors = np.array([(245, 245, 245), (245, 245, 245), (200, 90, 140)], dtype=np.uint8)
+    slide = colors[cut.repeat(zoom, 0).repeat(zoom, 1)]
+    write_picture(Picture([slide, slide[::2, ::2]], None, True), folder / "histology" / "a.ome.tif")
+    spot = (np.argwhere(cut == 2)[(cut == 2).sum() // 2][::-1] + 0.5) * zoom
+    mush = Outline("mush", shapely.Point(spot).buffer(2 * zoom))
+    write_outlines([mush], folder / "histology" / "a.geojson", {})
+    monkeypatch.setattr(questions, "ask_meanings", lambda _, names, __: {names[0]: "hemorrhage"})
+    hands.press(widget.retry)
+    hands.settle()
+    assert Case(folder).settings.labels == {"mush": "hemorrhage"}
+    hands.go_to_slice(2)
+    hands.press(tools.on_slice)
+    layer, placement = hands.display.slide.layer, hands.session.placement("a")
+    assert layer.data[0].shape == slide.shape and not isinstance(layer.data[0], np.ndarray)
+    assert neck.vessel.grid.map_patient_to_indices(placement.to_mri([spot]))[0, 0] == pytest.approx(
+        2, abs=0.01
+    )
+    if tools.accept.isEnabled():
+        hands.press(tools.accept)
+    truth = Case(folder).read_truth().data
+    assert set(np.nonzero(truth)[0]) == {2} and (truth == 5).any()
+
+    tools.more.expand(animate=False)
+    for path in (folder / "histology" / "a.geojson", tmp_path / "back.geojson"):
+        monkeypatch.setattr(questions, "ask_new_path", lambda *_, path=path: path)
+        hands.press(tools.export_vessel)
+    assert [each.name for each in read_outlines(folder / "histology" / "a.geojson")] == ["mush"]
+    back = {each.name: each.shape for each in read_outlines(tmp_path / "back.geojson")}
+    middle = (np.argwhere(cut == 1).mean(axis=0)[::-1] + 0.5) * zoom
+    assert np.linalg.norm(back["lumen"].centroid.coords[0] - middle) < zoom
+
+    for leave in (
+        lambda: viewer.layers.remove("section a"),
+        viewer.dims.roll,
+        lambda: show_dock(viewer, "Workbench"),
+    ):
+        hands.press(hands.bar.section)
+        assert not hands.layer("T1").visible
+        leave()
+        hands.settle()
+        assert "section a" not in viewer.layers and not hands.display.glass.isVisible()
+        assert hands.layer(hands.desk.view.contrast).visible
+
+
+@pytest.mark.real_data
+def test_a_real_section_shows_over_its_slice(sections, real_data, tmp_path):
+    folder = shutil.copytree(
+        real_data / "carotid-slice", tmp_path / "real", copy_function=shutil.copyfile
+    )
+    folder.chmod(0o755)
+    sections.open(folder)
+    sections.press(sections.widget.reconstruct)
+    for contrast in ("R2S", "QSM"):
+        sections.pick(sections.bar.backdrop, contrast)
+        view = sections.display.view
+        assert view.backdrop_name == contrast and view.backdrop.data.std() > 10
+    assert sections.display.row.quality.wall_dice > 0.9
+    assert not sections.tools.train.isEnabled()
