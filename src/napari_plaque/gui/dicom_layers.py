@@ -8,7 +8,6 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.file_layers import LayerData, volume_layer
 from napari_plaque.gui.frame import Frame
 from napari_plaque.gui.shown_files import FILES, file_mark
-from napari_plaque.io.dicom.pixels import read_series
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.study.folders import children
 
@@ -34,6 +33,9 @@ def dicom_layers(path: Path, frame: Frame | None, progress: Progress) -> list[La
 
 
 def series_layer(series: Series, frame: Frame | None, progress: Progress) -> LayerData:
+    # pydicom is slow to import, and most files are not DICOM.
+    from napari_plaque.io.dicom.pixels import read_series
+
     name = series.description or f"series {series.key}"
     layer = volume_layer(read_series(series, progress), name, frame)
     layer[1]["metadata"][FILES] = frozenset(map(file_mark, series.files))

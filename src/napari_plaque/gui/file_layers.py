@@ -24,7 +24,7 @@ from napari_plaque.gui.shown_files import FILES, file_mark
 from napari_plaque.io.pictures import Picture, is_picture, open_picture
 from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slicer_segments import read_segments
-from napari_plaque.io.stacks import is_stack_folder, open_stack
+from napari_plaque.io.stacks import Stack, is_stack_folder, open_stack
 from napari_plaque.io.suffixes import FORMATS, SLIDE_SUFFIXES, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import (
     Entry,
@@ -64,6 +64,8 @@ def image_layers(
     name = image_name(path)
     if is_picture(path):
         return [_picture_from(path, name)]
+    if stack := _only_stack(path, series):
+        return [_stack_layer(path, stack, name, spacing)]
     entries = list_volumes(path, progress.part(0, 0.2))
     if _is_color_picture(path, entries):
         return [_picture_from(path, name)]
@@ -77,7 +79,7 @@ def image_layers(
         title = name if len(entries) == 1 else f"{name} {entry.description or entry.key}"
         can_wait = suffix_of(path) in TIFF_SUFFIXES or is_stack_folder(path)
         if can_wait and (path.is_dir() or math.prod(entry.shape) > _LAZY_VOXELS):
-            layers.append(_stack_layer(path, entry, title, spacing))
+            layers.append(_stack_layer(path, open_stack(path, entry.key), title, spacing))
         else:
             volume = read_volume(path, entry.key, part, spacing=spacing)
             frame = frame or Frame.of(volume.grid)
@@ -174,12 +176,18 @@ def _labels_from(
     return layer
 
 
-def _stack_layer(path: Path, entry: Entry, name: str, spacing: Sequence[float] | None) -> LayerData:
+def _only_stack(path: Path, series: str | None) -> Stack | None:
+    """Spares listing thousands of slices twice. Any fault shows again when they are listed."""
+    with suppress(PlaqueError):
+        return open_stack(path, series) if is_stack_folder(path) else None
+    return None
+
+
+def _stack_layer(path: Path, stack: Stack, name: str, spacing: Sequence[float] | None) -> LayerData:
     """Too large to turn, it is shown along its own axes."""
-    stack = open_stack(path, entry.key)
     if stack.grid is None and spacing is None:
         raise UnknownPixelSize(f"{path} does not say how large its voxels are.")
-    grid = stack.grid or Grid.axial(entry.shape, spacing or (), anatomical=False)
+    grid = stack.grid or Grid.axial(stack.levels[0].shape, spacing or (), anatomical=False)
     is_pyramid = len(stack.levels) > 1
     arguments = Frame(grid.directions, grid.anatomical).placement(grid, grid)
     arguments |= {"contrast_limits": stack.display_range, "multiscale": is_pyramid, "rgb": False}
