@@ -11,13 +11,13 @@ import napari
 import numpy as np
 import psutil
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from benchmarks.harness import Row, Timing
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.study.settings_file import update_settings
 from napari_plaque.study.simulation import simulate_study, write_neck
+from tests.hands import Hands, pause
 
 NECK = "simulated, 2 arteries, 5 × 512² × 10"
 SPECIMEN = "simulated specimen, 4 contrasts"
@@ -38,7 +38,7 @@ class Watch:
         action()
         QApplication.processEvents()
         while not (until or self.is_idle)():
-            QTest.qWait(1)
+            pause(1)
         QApplication.processEvents()
         self.beats.append(time.perf_counter())
         self.timer.stop()
@@ -58,6 +58,7 @@ def strokes(watch, count, until=None):
     wall = np.argwhere(
         hands.desk.artery.labels_in(hands.reading.exam.grid.window)[hands.desk.slice] == 2
     )
+    hands.settle()
     for number in range(count):
         place = random.choice(wall)
         hands.press(hands.page.tissues.buttons[1 + number % 3])
@@ -112,8 +113,8 @@ def ex_vivo(watch, folder):
     for delay in (100, 400, 800):
         hands.workspace.reopen(then=hands.desk.segment)
         while hands.desk.jobs.text.startswith(("Opening", "Reading")):
-            QTest.qWait(5)
-        QTest.qWait(delay)
+            pause(5)
+        pause(delay)
         waits.append(watch.once(hands.desk.jobs.cancel))
     yield watch.row("Cancel (worst of 3)", SPECIMEN, [max(waits)])
 
@@ -146,10 +147,8 @@ def run():
         os.environ["PLAQUE_RECOVERY_DIR"] = f"{scratch}/recovery"
         viewer = napari.Viewer()
         viewer.window.resize(1366, 768)
-        QTest.qWait(500)
+        pause(500)
         start = time.perf_counter()
-        from tests.hands import Hands
-
         watch = Watch(Hands(viewer))
         QApplication.processEvents()
         yield Row("Open the Workbench", "widget", "", Timing(time.perf_counter() - start, 0))

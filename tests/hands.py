@@ -1,7 +1,9 @@
 """Work a real viewer as a user does: by mouse and key events alone."""
 
+import time
+
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
@@ -11,6 +13,15 @@ from napari_plaque.gui.docks import show_dock
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 NO_KEY = Qt.KeyboardModifier.NoModifier
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
+
+
+def pause(milliseconds):
+    """Unlike QTest.qWait, this lets the worker run meanwhile."""
+    end, wake_up = time.monotonic() + milliseconds / 1000, QTimer()
+    wake_up.start(1)
+    while time.monotonic() < end:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 class Hands:
@@ -40,8 +51,10 @@ class Hands:
     def settle(self):
         """Until jobs and what they set off are done."""
         for _ in range(2):
-            QTest.qWait(5)
+            pause(5)
             self.workspace.wait()
+            while self.workspace.scene and not self.workspace.scene.stage.is_settled:
+                pause(5)
 
     def press(self, control):
         assert control.isVisible() and control.isEnabled(), control.toolTip()
@@ -94,7 +107,7 @@ class Hands:
             self.settle()
 
     def screenshot(self, path):
-        QTest.qWait(100)
+        pause(100)
         self.viewer.screenshot(str(path), canvas_only=False, flash=False)
 
     def _send(self, kind, pixel, button, buttons):
@@ -104,7 +117,7 @@ class Hands:
         )
         if kind == QEvent.Type.MouseMove:
             # napari and vispy drop moves that follow each other faster than a hand makes them.
-            QTest.qWait(20)
+            pause(20)
 
     def _pixel(self, place, panel=0, layer=None):
         camera, mosaic = self.viewer.scene.camera, self.desk.mosaic

@@ -3,13 +3,12 @@ import threading
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from qtpy.QtTest import QTest
 
 import napari_plaque as plaque
 from napari_plaque.study.pipeline import Pipeline
 from tests.geometry import rotation
 from tests.gui.necks import deepest, in_wall, small_neck, write_case
-from tests.hands import CONTROL, SHIFT
+from tests.hands import CONTROL, SHIFT, pause
 
 
 @pytest.fixture
@@ -139,7 +138,7 @@ def test_a_stroke_made_while_a_refit_runs_is_kept(segmented, monkeypatch):
     monkeypatch.setattr(Pipeline, "segment", slow)
     hands.press(hands.page.tissues.buttons[3])
     hands.drag([first], settle=False)
-    QTest.qWait(20)
+    pause(20)
     hands.layer("tissue").selected_label = 255
     hands.drag([second, second], release=False)
     # The first stroke's result arrives while the mouse is still down on the second.
@@ -228,6 +227,6 @@ def test_a_nudge_moves_the_picture_its_way_and_is_kept(segmented):
 def test_the_probe_reads_intensities_and_probabilities(segmented):
     hands = segmented
     hands.hover(in_wall(hands))
-    QTest.qWait(150)
+    pause(150)
     text = hands.bench.probe.text.text()
     assert all(word in text for word in ("T1", "TOF", "fibrous", "%"))

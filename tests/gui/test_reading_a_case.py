@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from qtpy.QtTest import QTest
 
 from napari_plaque.gui import questions
 from napari_plaque.gui.marks import side_letters
@@ -9,6 +8,7 @@ from napari_plaque.study.case import Case
 from napari_plaque.study.recovery import recovered_work
 from tests.geometry import AXIS_ORDERS
 from tests.gui.necks import deepest, in_wall, small_neck, write_case
+from tests.hands import pause
 
 
 def paint(hands, label, place):
@@ -42,7 +42,7 @@ def test_from_raw_images_to_a_reviewed_saved_and_reopened_case(hands, tmp_path):
 
     # Nothing asks for a save.
     while not hands.workspace.autosave.is_idle:
-        QTest.qWait(20)
+        pause(20)
     assert np.array_equal(read_volume(folder / "edits/reviewed.nii.gz").data, labels)
     hands.viewer.layers.clear()
     hands.open(folder)
@@ -125,7 +125,7 @@ def test_changed_inputs_show_as_stale(hands, tmp_path):
     hands.workspace.autosave.flush()
     write_volume(small_neck().images["T1"], folder / "T2.nii.gz")
     while not hands.bench.warning.isVisible():
-        QTest.qWait(50)
+        pause(50)
     hands.press(hands.bench.warning.button)
     assert hands.bench.next.text.text() == "Results are stale: inputs changed."
 

@@ -34,7 +34,8 @@ def next_contrast(desk: Desk) -> None:
 
 def next_label(desk: Desk) -> None:
     if desk.view.step == "Vessel":
-        desk.look(vessel_part=following([*VESSEL_PARTS], desk.view.vessel_part))
+        part = following([*VESSEL_PARTS], desk.view.vessel_part)
+        desk.look(vessel_part=part, marking_fluid=False)
     elif desk.reading:
         desk.look(tissue=following([*desk.reading.exam.settings.tissues], desk.view.tissue))
 

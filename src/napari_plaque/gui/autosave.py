@@ -54,7 +54,7 @@ class Autosave(QObject):
     def flush(self) -> bool:
         """Save now, and say whether all edits are in the case's folder."""
         self._save()
-        self._saves.wait()
+        self._saves.wait(take_input=False)
         self._timer.stop()
         return self._desk.reading is None or self._desk.reading.is_saved
 

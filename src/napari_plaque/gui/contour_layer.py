@@ -54,20 +54,20 @@ class Contours:
             self._fill(index, handles)
 
     def clear(self) -> None:
-        self._fill(0, ())
+        self._handles = ()
+        with self.layer.events.data.blocker():
+            self.layer.data = []
 
     def _fill(self, index: int, handles: Sequence[Handle]) -> None:
         layer = self.layer
         chosen = [self._handles[at] for at in layer.selected_data if at < len(self._handles)]
         self._handles, self._index = handles, index
         with layer.events.data.blocker():
-            layer.selected_data = set()
-            layer.data = []
+            if chosen:
+                layer.selected_data = set()
+            layer.data = [(np.insert(each.points, 0, index, axis=1), "polygon") for each in handles]
             if handles:
-                layer.add_polygons(
-                    [np.insert(each.points, 0, index, axis=1) for each in handles],
-                    edge_color=[self._colors[each.label] for each in handles],
-                )
+                layer.edge_color = [self._colors[each.label] for each in handles]
         # The vertices of a contour show only while it is selected.
         for old in chosen[:1]:
             gaps = {

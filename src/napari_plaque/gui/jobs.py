@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
-from qtpy.QtCore import QEventLoop, QObject, QTimer, Signal
+from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, QTimer, Signal
 
 from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.progress import Progress
@@ -16,6 +16,7 @@ Value = TypeVar("Value")
 # Work on the window's thread that is too long for one go yields wherever the window may redraw.
 Steps: TypeAlias = Iterator[None]
 
+_WAKE_UP_MS = 10
 _log = logging.getLogger(__name__)
 
 
@@ -83,12 +84,16 @@ class Jobs(QObject):
         if self._running and key in (None, self._running.key):
             self._running.cancelled.set()
 
-    def wait(self) -> None:
+    def wait(self, take_input: bool = True) -> None:
         """Return when nothing is left to do. The window stays alive meanwhile."""
+        # An event loop of its own would not run once the last window has closed.
+        flags = QEventLoop.ProcessEventsFlag.WaitForMoreEvents
+        if not take_input:
+            flags |= QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents
+        wake_up = QTimer()
+        wake_up.start(_WAKE_UP_MS)
         while self.is_busy:
-            loop = QEventLoop()
-            self.busy_changed.connect(loop.quit)
-            loop.exec()
+            QCoreApplication.processEvents(flags)
 
     def shut_down(self) -> None:
         self.cancel()

@@ -65,7 +65,8 @@ class Marks(QObject):
         parts = [f"slice {desk.slice}"] * (dims.ndim - 3 in dims.not_displayed)
         parts += [desk.artery.title] if desk.artery else []
         state = "corrected" if desk.view.corrected and desk.corrected else "raw"
-        parts.append(state if desk.mosaic else f"{desk.view.contrast} {state}")
+        if dims.ndisplay == 2:
+            parts.append(state if desk.mosaic else f"{desk.view.contrast} {state}")
         if reading.is_simulated:
             parts.append("simulated" if reading.exam.settings.simulated else "simulated model")
         return " · ".join(parts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,15 @@ def label_style(names: Mapping[int, str], colors: Mapping[int, str]) -> dict[str
         ),
         "features": {"index": list(names), "name": list(names.values())},
     }
+
+
+@cache
+def warm_up() -> None:
+    """The first layers import for a second; made on a worker and dropped, they stall nothing."""
+    blank = np.zeros((2, 2), dtype=np.uint8)
+    layers.Image(blank)
+    layers.Labels(blank, **label_style({1: ""}, {1: "red"}))
+    layers.Shapes([np.array([(0, 0), (0, 1), (1, 0)])], shape_type="polygon")
 
 
 # napari finds a layer's kind, and with it the writers and the controls, by the name of its class.
@@ -61,16 +71,24 @@ class Labels(layers.Labels):  # type: ignore[misc]
             self.refresh(thumbnail=False, extent=False)
 
     def hand_on(self) -> None:
-        """Report what was painted, and go back to what was shown until told otherwise."""
+        """Report what was painted. It stays only if it is shown in return."""
         if self.data.shape != self._shown.shape:
             self.reset(self._shown)
         said = np.union1d(np.flatnonzero(self.data != self._shown), self._touched_voxels())
         self._touched = []
         if said.size:
-            labels = self.data.flat[said].astype(np.uint8)
-            self.data.flat[said] = self._shown.flat[said]
-            self.on_stroke(np.unravel_index(said, self.data.shape), labels)
-            self.refresh(extent=False)
+            before, painted = self._shown, self.data.copy()
+            self._shown = painted
+            self.on_stroke(
+                np.unravel_index(said, painted.shape), painted.flat[said].astype(np.uint8)
+            )
+            if self._shown is painted:
+                self.show(before)
+
+    def get_value(self, *position: Any, **options: Any) -> Any:
+        """The status bar reads from a thread of its own, and may catch a tool halfway."""
+        value = super().get_value(*position, **options)
+        return self.selected_label if value == self._marker else value
 
     def undo(self) -> None:
         self.on_undo()

@@ -23,8 +23,15 @@ class Panels:
     @property
     def edited_role(self) -> str:
         step = self.desk.view.step
+        if step == "Vessel" and self.desk.view.marking_fluid:
+            return roles.FLUID
         has_tissue = self.stage.reading.has_result or step == "Review"
         return roles.TISSUE if has_tissue and step != "Vessel" else roles.VESSEL
+
+    @property
+    def _is_filled(self) -> bool:
+        is_whole = self.stage.reading.has_result and not self.desk.view.corrections_only
+        return is_whole and self.edited_role == roles.TISSUE
 
     def layer_for(self, role: str) -> Layer | None:
         """Side by side, the tiled labels stand in for the ones being edited."""
@@ -34,7 +41,14 @@ class Panels:
 
     def refresh(self, force: bool = False) -> None:
         view = self.desk.view
-        wanted = (view.side_by_side, self.edited_role, view.contrast, view.outline, view.map)
+        wanted = (
+            view.side_by_side,
+            self.edited_role,
+            view.contrast,
+            view.outline,
+            view.map,
+            self._is_filled,
+        )
         if wanted != self._applied or force:
             was, self._applied = self._applied, wanted
             before = self.viewer.layers.selection.active
@@ -44,6 +58,9 @@ class Panels:
             set_changed(labels, opacity=_TRACE_OF_FILL if is_faint else _FILL_OPACITY)
             if wanted[:2] != was[:2] or force:
                 self._activate(labels, before if wanted[1:2] == was[1:2] else None)
+            else:
+                # napari makes each new layer the active one.
+                self.viewer.layers.selection.active = before
             if was and was[0] and not view.side_by_side:
                 zoom_to_artery(self.desk)
         self.refresh_tiles()
@@ -63,8 +80,12 @@ class Panels:
         if self.tiles:
             self.tiles.labels.hand_on()
         self.desk.mosaic = None
-        shown = {view.contrast, self.edited_role, roles.VESSEL_CONTOURS}
-        shown |= {roles.TISSUE_CONTOURS} if self.edited_role == roles.TISSUE else set()
+        shown = {view.contrast, self.edited_role}
+        if self.edited_role == roles.TISSUE:
+            shown.add(roles.TISSUE_CONTOURS)
+        # Tissue that fills the wall shows its outline by itself.
+        if not self._is_filled or view.outline:
+            shown.add(roles.VESSEL_CONTOURS)
         if view.map:
             named = {"picture": roles.PICTURE, "bias": roles.BIAS}
             shown.add(named.get(view.map, roles.PROBABILITY))
@@ -73,7 +94,7 @@ class Panels:
         for layer in self.tiles.layers if self.tiles else ():
             set_changed(layer, visible=False)
         for role, layer in stage.layers.items():
-            set_changed(layer, visible=role in shown or role == roles.FLUID)
+            set_changed(layer, visible=role in shown)
         for layer in self._hidden:
             set_changed(layer, visible=True)
         self._hidden = []

@@ -67,9 +67,18 @@ class Scene:
             self._is_refreshing = False
         self.stage.refresh()
         self._keys.refresh()
-        for role in (roles.TISSUE, roles.VESSEL):
+        for role in roles.PAINTERS:
             if (layer := self.panels.layer_for(role)) is not None and layer.selected_label:
                 set_changed(layer, selected_label=self._label_for(role))
+
+    def restore(self) -> None:
+        """Bring back a result's layers, if the user has deleted or hidden them."""
+        wanted = (roles.PROBABILITY, roles.TISSUE, roles.TISSUE_CONTOURS)
+        labels = self.panels.layer_for(roles.TISSUE)
+        if labels is None or not labels.visible or not self.stage.layers.keys() >= {*wanted}:
+            self.stage.need(roles.PROBABILITY)
+            self.panels.refresh(force=True)
+            self.stage.refresh()
 
     def follow_slice(self) -> None:
         if self.is_built:
@@ -112,7 +121,8 @@ class Scene:
         self.desk.mosaic = None
 
     def _label_for(self, role: str) -> int:
-        return self.desk.view.tissue if role == roles.TISSUE else self.desk.view.vessel_part
+        view = self.desk.view
+        return {roles.TISSUE: view.tissue, roles.VESSEL: view.vessel_part, roles.FLUID: 1}[role]
 
     def _connect(self, role: str, layer: Layer) -> None:
         self._keys.bind(layer)

@@ -96,7 +96,7 @@ class SideBySide:
     def _draw_outlines(self, mosaic: Mosaic) -> None:
         lines: list[Floats] = [np.zeros((0, 2, 2))]
         colors: list[str] = []
-        for role in {roles.VESSEL: None, self._role: None}:
+        for role in [roles.VESSEL] + [roles.TISSUE] * (self._role == roles.TISSUE):
             palette = VESSEL_COLORS if role == roles.VESSEL else self._stage.colors
             for handle in self._stage.handles(role):
                 panels, _ = mosaic.locate(starts := handle.points - mosaic.corner)

@@ -34,6 +34,7 @@ PROBABILITY, PICTURE, BIAS = "probability", "confidence picture", "bias field"
 _ORDER = (BIAS, PROBABILITY, PICTURE, FLUID, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
 PAINTERS = {TISSUE: editing.paint_tissue, VESSEL: editing.paint_vessel, FLUID: editing.paint_fluid}
 _BRUSH_MM = 1.0
+FLUID_COLOR = "#cc79a7"
 _PAUSE_MS = 200
 # In a contour layer's metadata: a function that gives the outlines of all slices, and their colors.
 ALL_OUTLINES = "napari-plaque outlines"
@@ -120,7 +121,7 @@ class Stage:
         styles = {
             TISSUE: (self.names, self.colors),
             VESSEL: (VESSEL_PARTS, VESSEL_COLORS),
-            FLUID: ({1: "fluid"}, {1: ARTIFACT_COLOR}),
+            FLUID: ({1: "fluid"}, {1: FLUID_COLOR}),
         }
         return label_style(*styles[role])
 

@@ -34,6 +34,7 @@ class View(BaseModel):
     contrast: str = ""
     tissue: int = 0
     vessel_part: int = LUMEN
+    marking_fluid: bool = False
     side_by_side: bool = False
     outline: bool = False
     corrected: bool = True
@@ -55,4 +56,6 @@ def write_view(view: View, edits_folder: Path) -> None:
     """A case that was only looked at gets no edits folder."""
     if edits_folder.is_dir():
         with suppress(PlaqueError):
-            write_text(edits_folder / _NAME, view.model_dump_json(exclude={"armed"}))
+            write_text(
+                edits_folder / _NAME, view.model_dump_json(exclude={"armed", "marking_fluid"})
+            )

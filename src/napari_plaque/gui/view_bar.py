@@ -92,7 +92,9 @@ class Probe(QWidget):
                     f"{name} {value:.2f}".replace("nan", "–")
                     for name, value in found.intensities.items()
                 ],
-                [f"{name} {value:.0%}" for name, value in likeliest],
+                ["painted by you"]
+                if found.is_painted
+                else [f"{name} {value:.0%}" for name, value in likeliest],
             ]
         unbroken = ([part.replace(" ", "\N{NO-BREAK SPACE}") for part in line] for line in lines)
         self.text.setText("\n".join(" · ".join(line) for line in unbroken if line))

@@ -125,7 +125,7 @@ class Workbench(QWidget):
 
     def _go(self, step: Step) -> None:
         is_blank = step == "Vessel" and self.desk.reading and not self.desk.artery
-        self.desk.look(step=step, armed="trace" if is_blank else None, map="")
+        self.desk.look(step=step, armed="trace" if is_blank else None, map="", marking_fluid=False)
         self.refresh()
 
 

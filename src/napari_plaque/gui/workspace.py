@@ -13,7 +13,6 @@ from napari_plaque.core.arrays import Array
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui import questions
-from napari_plaque.gui import stage as roles
 from napari_plaque.gui.autosave import Autosave
 from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.frame import frame_in
@@ -21,6 +20,7 @@ from napari_plaque.gui.job_bar import notify_if_unseen
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.marks import Marks
 from napari_plaque.gui.navigation import shown_slice
+from napari_plaque.gui.paint_layer import warm_up
 from napari_plaque.gui.scene import Scene
 from napari_plaque.gui.view import View, read_view
 from napari_plaque.study.case import Case
@@ -52,6 +52,7 @@ class Workspace(QObject):
         self.desk = Desk(viewer, self)
         self.scene: Scene | None = None
         self._given_up: Edits | None = None
+        self._was_closed = False
         self.autosave = Autosave(self.desk, self._view_saver)
         self.closing.connect(self.desk.jobs.shut_down)
         self.desk.said.connect(self._notify)
@@ -85,6 +86,7 @@ class Workspace(QObject):
             self.desk.changed.emit()
             self.open_case(first)
 
+        self.desk.jobs.cancel()
         self.desk.jobs.submit("Looking for cases", lambda progress: find_study(path), found)
 
     def open_case(self, case: Case, then: Callable[[], object] = lambda: None) -> None:
@@ -97,6 +99,7 @@ class Workspace(QObject):
         def read(progress: Progress) -> tuple[Reading, dict[str, Array]]:
             reading = Reading(case, model, progress.part(0, 0.8))
             _ = reading.arteries, reading.labels()
+            warm_up()
             return reading, raw_images(reading.exam, progress.part(0.8, 1))
 
         def failed(error: Exception) -> None:
@@ -160,6 +163,7 @@ class Workspace(QObject):
             if not self.may_close():
                 event.ignore()
                 return True
+            self._was_closed = True
             self.closing.emit()
         return False
 
@@ -222,14 +226,16 @@ class Workspace(QObject):
     def _show_result(self) -> None:
         if self.scene:
             self.desk.look(step="Review", armed=None)
-            self.scene.stage.need(roles.PROBABILITY)
-            self.scene.panels.refresh(force=True)
+            self.scene.restore()
 
     def _notice_layer(self, event: Any) -> None:
         self.autosave.watch(event.value)
         event.value.events.mode.connect(self._notice_tool)
 
     def _forget_layer(self, event: Any) -> None:
+        # A closed window has saved all, and is about to be deleted. The user may still say no.
+        if self._was_closed and not self.window.isVisible():
+            return
         if self.scene and self.scene.is_built:
             self.scene.stage.forget(event.value)
             if not self.scene.layers and self.may_close():

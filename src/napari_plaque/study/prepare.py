@@ -18,6 +18,7 @@ from napari_plaque.study.alignment import Alignment, align, with_nudges
 from napari_plaque.study.edits import ArteryNotes
 from napari_plaque.study.exam import Exam
 from napari_plaque.vessel.arteries import Artery
+from napari_plaque.vessel.fit import fits_images
 
 SURROUNDINGS_MM = 5.0
 
@@ -40,6 +41,12 @@ class PreparedArtery:
         for name, image in self.images.items():
             stack[self.contrasts.index(name)] = image[inner]
         return Wall(stack, self.artery.labels, self.artery.grid.spacing)
+
+    @cached_property
+    def mask_fits(self) -> bool:
+        """Whether the images have edges where the mask has its borders."""
+        labels, spacing = self.artery.labels_in(self.region), self.artery.grid.spacing
+        return fits_images(labels, self.images.values(), spacing)
 
     def uncovered_slices(self, contrast: str) -> list[int]:
         """Where some of the wall has no value in this contrast."""

@@ -19,6 +19,7 @@ from napari_plaque.vessel.arteries import Artery
 class Probe(NamedTuple):
     intensities: dict[str, float]
     probabilities: dict[str, float]
+    is_painted: bool
 
 
 def doubtful_slices(reading: Reading) -> list[tuple[str, int]]:
@@ -51,7 +52,9 @@ def review_counts(arteries: list[Artery], edits: Edits) -> tuple[int, int]:
 
 def probe(reading: Reading, voxel: tuple[int, int, int]) -> Probe:
     """Normalized intensities near an artery, and probabilities within its wall."""
-    found = Probe({}, {})
+    corrections, shape = reading.edits.corrections, reading.exam.grid.shape
+    is_inside = all(0 <= at < size for at, size in zip(voxel, shape, strict=True))
+    found = Probe({}, {}, bool(is_inside and corrections is not None and corrections[voxel]))
     for prepared in reading.prepared:
         within = voxel - window_start(prepared.region)
         shape = prepared.artery.grid.crop(prepared.region).shape

@@ -51,7 +51,7 @@ class LabelButtons(QWidget):
         if names != self._names and self._layout:
             self._names, self.buttons = names, {}
             for label, name in names.items():
-                tip = f"Paint and draw label {label}. T picks the next."
+                tip = f"Paint and draw {name}. T picks the next."
                 text = name.replace("&", "&&")
                 self.buttons[label] = button(text, tip, partial(self._pick, label), checkable=True)
                 self.buttons[label].setIcon(swatch(colors[label]))
@@ -66,9 +66,12 @@ class LabelButtons(QWidget):
 class ToolButtons(QWidget):
     """napari's own tools by name, each on the right layer, with undo and redo."""
 
-    def __init__(self, workspace: Workspace, labels: str, contours: str, erase_tip: str) -> None:
+    def __init__(self, workspace: Workspace, contours: str, erase_tip: str) -> None:
         super().__init__()
-        self._workspace, self._labels = workspace, labels
+        self._workspace = workspace
+        # No role stands for the labels that are being edited.
+        labels = None
+        self._tools: dict[str, tuple[str | None, str, str]]
         self._tools = {
             "Brush": (labels, "paint", "Paint. [ and ] change the size; hold Space to pan."),
             "Fill": (labels, "fill", "Click a region to give all of it the chosen label."),
@@ -92,7 +95,8 @@ class ToolButtons(QWidget):
 
     def pick(self, name: str) -> None:
         if scene := self._workspace.scene:
-            scene.pick_tool(*self._tools[name][:2])
+            role, mode, _ = self._tools[name]
+            scene.pick_tool(role or scene.panels.edited_role, mode)
         self.refresh()
 
     def ensure_marking(self) -> None:
@@ -104,7 +108,11 @@ class ToolButtons(QWidget):
         reading, current = self._workspace.desk.reading, self._current()
         for name, control in self.buttons.items():
             control.setChecked(name == current)
-            require(control, None if reading else NO_CASE)
+            is_fluid = self._tools[name][0] and self._workspace.desk.view.marking_fluid
+            require(
+                control,
+                NO_CASE if not reading else "Fluid is marked by brush." if is_fluid else None,
+            )
         require(self.undo, None if reading and reading.history.can_undo else "Nothing to undo.")
         require(self.redo, None if reading and reading.history.can_redo else "Nothing to redo.")
 
@@ -113,6 +121,8 @@ class ToolButtons(QWidget):
         if scene is None or active is None or scene.desk.view.armed:
             return None
         for name, (role, mode, _) in self._tools.items():
-            if active.mode == mode and active == scene.panels.layer_for(role):
+            if active.mode == mode and active == scene.panels.layer_for(
+                role or scene.panels.edited_role
+            ):
                 return name
         return None

@@ -19,9 +19,7 @@ class ReviewPage(Page):
         super().__init__(workspace)
         desk = self.desk
         self.tissues = LabelButtons(self._pick_tissue)
-        self.tools = ToolButtons(
-            workspace, roles.TISSUE, roles.TISSUE_CONTOURS, "Erase your corrections."
-        )
+        self.tools = ToolButtons(workspace, roles.TISSUE_CONTOURS, "Erase your corrections.")
         self.live = check_box(
             "Live update", "Learn from each stroke, and refresh the rest at once.", self._set_live
         )

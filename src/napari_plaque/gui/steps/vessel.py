@@ -24,9 +24,7 @@ class VesselPage(Page):
             checkable=True,
         )
         self.state = note()
-        self.tools = ToolButtons(
-            workspace, roles.VESSEL, roles.VESSEL_CONTOURS, "Erase the vessel."
-        )
+        self.tools = ToolButtons(workspace, roles.VESSEL_CONTOURS, "Erase what you brush over.")
         self.parts = LabelButtons(self._pick_part)
         self.retrace = button(
             "Trace again",
@@ -46,6 +44,7 @@ class VesselPage(Page):
             "Mark the fluid",
             "Optional: paint where the fluid's level should be read. Otherwise it is found.",
             self._mark_fluid,
+            checkable=True,
         )
         self.arrange(
             self.trace,
@@ -53,7 +52,8 @@ class VesselPage(Page):
             self.parts,
             self.tools,
             row(self.retrace, self.interpolate),
-            row("Side", self.side, self.remove),
+            row("Side", self.side),
+            self.remove,
             self.fluid,
         )
 
@@ -63,10 +63,13 @@ class VesselPage(Page):
         require(self.trace, self.lacking_case)
         for control in (self.retrace, self.interpolate, self.side, self.remove):
             require(control, self.lacking_artery)
-        self.parts.refresh(VESSEL_PARTS, VESSEL_COLORS, desk.view.vessel_part)
+        self.parts.refresh(
+            VESSEL_PARTS, VESSEL_COLORS, desk.view.vessel_part * (not desk.view.marking_fluid)
+        )
         self.tools.refresh()
         is_specimen = bool(reading and reading.exam.settings.protocol == "ex-vivo")
         self.fluid.setVisible(is_specimen)
+        self.fluid.setChecked(desk.view.marking_fluid)
         state, said, found = "", None, "unknown"
         if desk.view.armed == "trace":
             state = "Click in the specimen." if is_specimen else "Click in the lumen of an artery."
@@ -89,7 +92,7 @@ class VesselPage(Page):
         self.refresh()
 
     def _pick_part(self, label: int) -> None:
-        self.desk.look(vessel_part=label)
+        self.desk.look(vessel_part=label, marking_fluid=False)
         self.tools.ensure_marking()
         self.refresh()
 
@@ -102,5 +105,5 @@ class VesselPage(Page):
             self.desk.edit(editing.remove_artery, artery)
 
     def _mark_fluid(self) -> None:
-        if scene := self.workspace.scene:
-            scene.pick_tool(roles.FLUID, "paint")
+        actions.toggle(self.desk, "marking_fluid")
+        self.tools.ensure_marking()

@@ -1,0 +1,39 @@
+"""Whether a vessel mask was drawn on these images."""
+
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from napari_plaque.core.arrays import Floats, LabelArray
+
+# A mask drawn by eye lies this near to its edges. Others are sought from twice as far to the reach.
+NEAR_MM = 1.0
+REACH_MM = 6.0
+# Of the places further off, at most this share may have stronger edges.
+BETTER_SHARE = 0.01
+_MOST_SLICES, _MOST_PIXELS = 6, 1000
+
+
+def fits_images(labels: LabelArray, images: Iterable[Floats], spacing: Floats) -> bool:
+    """A mask from another scan finds no more edges where it lies than a few millimeters away."""
+    drawn = np.flatnonzero(labels.any(axis=(1, 2)))
+    chosen = drawn[:: -(-len(drawn) // _MOST_SLICES)]
+    borders = ndimage.morphological_gradient(labels[chosen], size=(1, 3, 3)) > 0
+    slices, *pixels = (axis[:: 1 + borders.sum() // _MOST_PIXELS] for axis in np.nonzero(borders))
+    if not slices.size:
+        return True
+    edges = np.zeros(borders.shape, dtype=np.float32)
+    for image in images:
+        slope = np.nan_to_num(np.hypot(*np.gradient(image[chosen], axis=(1, 2))))
+        edges += slope / (slope.mean() or 1)
+    steps = np.arange(-REACH_MM, REACH_MM + NEAR_MM, NEAR_MM)
+    shifts = np.array([*product(steps, steps)])
+    rows, columns = (
+        (at + np.round(shift / mm).astype(int)[:, None]).clip(0, size - 1)
+        for at, shift, mm, size in zip(pixels, shifts.T, spacing[1:], labels.shape[1:], strict=True)
+    )
+    scores, distances = edges[slices, rows, columns].mean(axis=1), np.hypot(*shifts.T)
+    better = scores[distances > 2 * NEAR_MM] > scores[distances <= NEAR_MM].max()
+    return bool(better.mean() <= BETTER_SHARE)

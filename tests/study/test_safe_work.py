@@ -1,0 +1,133 @@
+import errno
+import multiprocessing
+import os
+import random
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import digest_files
+from napari_plaque.study import editing
+from napari_plaque.study.case import Case
+from napari_plaque.study.edit_store import ChangedElsewhere
+from napari_plaque.study.edits import EDIT_VOLUMES
+from napari_plaque.study.reading import Reading
+from napari_plaque.study.results import segment
+from tests.killed_editor import edit_until_killed, painted_count
+from tests.small_study import stored_labels, write_study
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_study(tmp_path, 1) / "s1"
+
+
+def paint(reading, label, start=0, count=5):
+    voxels = tuple(axis[start : start + count] for axis in np.nonzero(reading.mask == 2))
+    editing.paint_tissue(reading, voxels, np.full(count, label, dtype=np.uint8))
+    return voxels
+
+
+def test_a_hundred_kills_never_damage_a_case_or_lose_a_completed_save(folder):
+    method = "forkserver" if os.name == "posix" else "spawn"
+    context, moments = multiprocessing.get_context(method), random.Random(0)
+    context.set_forkserver_preload(["tests.killed_editor"])
+    for _ in range(100):
+        receiver, sender = context.Pipe(duplex=False)
+        process = context.Process(target=edit_until_killed, args=(folder, sender))
+        process.start()
+        sender.close()
+        completed = receiver.recv()
+        time.sleep(moments.uniform(0, 0.06))
+        process.kill()
+        process.join()
+        with receiver, pytest.raises(EOFError):
+            while True:
+                completed = receiver.recv()
+        reading = Reading(Case(folder))
+        assert completed <= painted_count(reading) <= completed + 1
+        assert int(reading.edits.notes.excluded or 0) >= completed
+    assert completed > 10
+    assert (segment(folder).tissue.data == 255).sum() == painted_count(reading)
+
+
+def test_two_windows_cannot_overwrite_each_other(folder):
+    first, second = Reading(Case(folder)), Reading(Case(folder))
+    voxels = paint(first, 2)
+    first.saver()()
+    paint(second, 3)
+    with pytest.raises(ChangedElsewhere, match="recovery folder"):
+        second.saver()()
+    assert (Reading(Case(folder)).edits.corrections[voxels] == 2).all()
+    assert not second.is_saved
+
+
+def test_a_full_disk_keeps_the_old_file_and_the_work(folder, monkeypatch):
+    reading = Reading(Case(folder))
+    voxels = paint(reading, 2)
+    reading.saver()()
+    paint(reading, 3)
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(PlaqueError, match=r"No space left.*keep it open"):
+            reading.saver()()
+    assert (Reading(Case(folder)).edits.corrections[voxels] == 2).all()
+    reading.saver()()
+    assert (Reading(Case(folder)).edits.corrections[voxels] == 3).all()
+
+
+def test_work_never_changes_an_input_and_results_follow_it(folder):
+    inputs = sorted(path for path in folder.iterdir() if path.is_file())
+    before = digest_files(inputs)
+    reading = Reading(Case(folder))
+    voxels = paint(reading, 3)
+    editing.paint_vessel(reading, tuple(axis[:1] for axis in voxels), np.zeros(1, dtype=np.uint8))
+    reading.adopt(reading.run(classify=True)[0])
+    reading.saver()()
+    assert digest_files(inputs) == before
+    assert np.array_equal(stored_labels(folder / "results").data, reading.labels())
+    assert np.array_equal(segment(folder).tissue.data, reading.labels())
+    assert Reading(Case(folder)).outdated_by() == []
+
+
+@pytest.fixture(scope="module")
+def shared_case(tmp_path_factory):
+    folder = write_study(tmp_path_factory.mktemp("study"), 1) / "s1"
+    segment(folder)
+    return Case(folder)
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 400)), max_size=6))
+def test_undo_and_redo_pass_through_every_state(shared_case, steps):
+    reading = Reading(shared_case)
+    states = [reading.edits]
+    for kind, number in steps:
+        artery = reading.arteries[0]
+        index = artery.slices[number % len(artery.slices)]
+        voxel = tuple(axis[number : number + 1] for axis in np.nonzero(reading.mask))
+        change, *arguments = [
+            (paint, 1 + number % 5, number),
+            (editing.paint_vessel, voxel, np.array([number % 3], dtype=np.uint8)),
+            (editing.set_reviewed, artery, index, number % 3 > 0),
+            (editing.set_side, artery, "right"),
+            (editing.erase_corrections, artery, index),
+        ][kind]
+        try:
+            change(reading, *arguments)
+        except PlaqueError:
+            assert reading.edits is states[-1]
+        states += [reading.edits] * (reading.edits is not states[-1])
+    for move, expected in ((reading.undo, states[-2::-1]), (reading.redo, states[1:])):
+        for state in expected:
+            move()
+            assert reading.edits.notes == state.notes
+            for name in EDIT_VOLUMES:
+                assert np.array_equal(getattr(reading.edits, name), getattr(state, name))
