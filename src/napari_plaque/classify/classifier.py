@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from math import ceil
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from napari_plaque.classify.adaptation import adapted_probabilities
 from napari_plaque.classify.contours import QUICK_ITERATIONS, compete
 from napari_plaque.classify.lesson import Lesson, Voxels, join
+from napari_plaque.classify.methods import METHODS
 from napari_plaque.classify.model import Model
-from napari_plaque.classify.surroundings import Slab
+from napari_plaque.classify.surroundings import Slab, unit_voxels
 from napari_plaque.classify.teach import teach
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Floats, LabelArray
@@ -19,6 +22,8 @@ from napari_plaque.core.progress import SILENT, Progress
 Strokes: TypeAlias = Mapping[int, bytes]
 SAMPLE_VOXELS = 1000
 PAINTED_PER_TISSUE_AND_SLICE = 200
+# Contours settle in about one iteration for each pixel of this length.
+BORDER_TRAVEL_MM = 2.0
 
 
 class Outcome(NamedTuple):
@@ -29,12 +34,25 @@ class Outcome(NamedTuple):
 
 
 class WallClassifier:
-    """Works a slab at a time, so that one slice comes out exactly as in the whole."""
+    """Works a slab at a time, so that one slice comes out exactly as in the whole.
 
-    def __init__(self, wall: Wall, model: Model | None, progress: Progress = SILENT) -> None:
+    `corner` is the wall's first voxel in the case, which keeps one artery's strokes off another.
+    """
+
+    def __init__(
+        self,
+        wall: Wall,
+        model: Model | None,
+        progress: Progress = SILENT,
+        corner: Sequence[int] = (0, 0, 0),
+    ) -> None:
         self.wall, self.model = wall, model
+        self._corner = (np.array(corner) / unit_voxels(wall.spacing)).astype(np.float32)
         none = np.empty((wall.surroundings.slabs[-1].rows.stop, 0), dtype=np.float32)
-        self._prior = model.probabilities(wall, progress) if model else none
+        if model and METHODS[model.card.method].adapts:
+            self._prior = adapted_probabilities(model, wall, progress)
+        else:
+            self._prior = model.probabilities(wall, progress) if model else none
         self._painted: dict[int, tuple[bytes, Voxels, LabelArray]] = {}
 
     def labels(self, lesson: Lesson | None) -> list[int]:
@@ -58,9 +76,8 @@ class WallClassifier:
     @cached_property
     def sample(self) -> Voxels:
         """Spread evenly over the wall."""
-        slabs = self.wall.surroundings.spread_slabs
-        step = 1 + sum(slab.rows.stop - slab.rows.start for slab in slabs) // SAMPLE_VOXELS
-        return join([self._voxels(slab).chosen(slice(None, None, step)) for slab in slabs])
+        slabs, rows = self.wall.surroundings.spread(SAMPLE_VOXELS)
+        return join([self._voxels(slab).chosen(rows) for slab in slabs])
 
     def painted(self, index: int, said: bytes) -> tuple[Voxels, LabelArray]:
         """The painted voxels of a slice and their labels, thinned out where there are many."""
@@ -76,14 +93,16 @@ class WallClassifier:
         return kept[1:]
 
     def _voxels(self, slab: Slab) -> Voxels:
-        return Voxels(*self.wall.surroundings.described(slab), self._prior[slab.rows])
+        features, places = self.wall.surroundings.described(slab)
+        return Voxels(features, places + self._corner, self._prior[slab.rows])
 
     def _classify(self, slab: Slab, lesson: Lesson | None) -> Outcome:
         found = lesson.probabilities(self._voxels(slab)) if lesson else self._prior[slab.rows]
         mask, spacing = self.wall.mask[slab.slices], self.wall.spacing
         if self.model:
             return Outcome(found, self.model.memberships(found, mask, spacing, self.labels(lesson)))
-        return Outcome(found, compete(found, mask, spacing, iterations=QUICK_ITERATIONS))
+        iterations = min(ceil(BORDER_TRAVEL_MM / spacing[1:].min()), QUICK_ITERATIONS)
+        return Outcome(found, compete(found, mask, spacing, iterations=iterations))
 
 
 def learn(

@@ -7,7 +7,7 @@ with other gains, levels and contrast mixtures, as another subject or scanner mi
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_plaque.classify import calibration, novelty
+from napari_plaque.classify import calibration, novelty, swaps
 from napari_plaque.classify.contours import QUICK_ITERATIONS
 from napari_plaque.classify.method import AREA_OFFSETS, Method, Parameters
 from napari_plaque.classify.network import Network, train_network
@@ -24,13 +24,14 @@ from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.progress import Progress
 
 VOXELS_PER_TISSUE = 30_000
+VOXELS_PER_ARTERY = 40_000
 CALIBRATION_VOXELS = 30_000
 STEPS, BATCH, DECAY = 800, 256, 1.2
 FOLDS = 3
 # Tissues are drawn in proportion to this power of their share, so that rare ones are learned.
 SHARE_POWER = 0.5
 # How far training voxels are disturbed, in standard deviations.
-GAIN, LEVEL, BASELINE, MIXING, NOISE, GEOMETRY_NOISE = 0.2, 0.15, 1.0, 0.3, 0.1, 0.3
+GAIN, LEVEL, BASELINE, MIXING, NOISE, GEOMETRY_NOISE = 0.35, 0.2, 1.0, 0.3, 0.1, 0.3
 MOST_DROPPED = 0.7
 LARGEST_INPUT = 8.0
 # In log odds: what a deposit loses to the commonest tissue when contours pay for their length.
@@ -82,6 +83,7 @@ def _fit(features: Floats, classes: Array, progress: Progress) -> Parameters:
             if not dropping:
                 areas = calibration.area_offsets(scores + offsets, *answers)
                 parameters[AREA_OFFSETS] = areas + CONTOUR_ALLOWANCE * (counts < counts.max())
+        parameters |= swaps.describe(features[tested], classes[tested], counts)
         return parameters | novelty.describe(features, classes, typical)
 
 
@@ -200,4 +202,6 @@ def _held_out_factor(
     return calibration.best_factor(scores[rows], classes[rows], weights[rows]) if rows.size else 1
 
 
-CONTEXT = Method(_features, _fit, _score, _slab_features, QUICK_ITERATIONS)
+CONTEXT = Method(
+    _features, _fit, _score, _slab_features, QUICK_ITERATIONS, VOXELS_PER_ARTERY, adapts=True
+)

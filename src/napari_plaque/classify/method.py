@@ -8,7 +8,7 @@ import numpy as np
 from napari_plaque.classify.contours import ITERATIONS
 from napari_plaque.classify.surroundings import Slab
 from napari_plaque.classify.wall import Wall
-from napari_plaque.core.arrays import Array, Floats, Mask
+from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.progress import SILENT, Progress
 
 Parameters: TypeAlias = Mapping[str, Array]
@@ -19,7 +19,8 @@ AREA_OFFSETS = "area_offsets"
 class Method(NamedTuple):
     """`fit` takes features and classes 0, 1, ...; `score` gives log posteriors up to a constant.
 
-    With `slab_features`, a large wall's features need never be in memory all at once.
+    With `slab_features`, a large wall's features need never be in memory all at once. A method
+    that `adapts` has its probabilities refined on each artery that it classifies.
     """
 
     features: Callable[[Wall], Floats]
@@ -27,6 +28,23 @@ class Method(NamedTuple):
     score: Callable[[Parameters, Floats], Floats]
     slab_features: Callable[[Wall, Slab], Floats] | None = None
     contour_iterations: int = ITERATIONS
+    voxels_per_artery: int | None = None
+    adapts: bool = False
+
+    def thinned(self, answers: LabelArray) -> LabelArray:
+        """About as many of an artery's labels as are worth keeping, and 0 for the others.
+
+        Every tissue is thinned alike, and none is lost.
+        """
+        total = np.count_nonzero(answers)
+        if self.voxels_per_artery is None or total <= self.voxels_per_artery:
+            return answers
+        kept, rng = np.zeros_like(answers), np.random.default_rng(0)
+        for label in np.unique(answers[answers > 0]):
+            rows = np.flatnonzero(answers == label)
+            count = -(-len(rows) * self.voxels_per_artery // total)
+            kept[rng.choice(rows, count, replace=False)] = label
+        return kept
 
     def pieces(self, wall: Wall, progress: Progress = SILENT) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows, each with its features."""

@@ -7,6 +7,7 @@ import numpy as np
 from napari_plaque.classify.method import Parameters
 from napari_plaque.classify.parzen import missing_patterns
 from napari_plaque.classify.surroundings import FINE, GEOMETRY, RELATIVE, VALUE, by_kind
+from napari_plaque.classify.swaps import likely_swap
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 
@@ -24,6 +25,7 @@ class Novelty(NamedTuple):
     contrasts: list[int]
     mixture: bool
     thickness: bool
+    swapped: tuple[int, int] | None = None
 
 
 def describe(features: Floats, classes: Array, typical: Floats) -> dict[str, Array]:
@@ -54,9 +56,7 @@ def judge(parameters: Parameters, wall: Wall) -> Novelty:
     """Nothing is unfamiliar to a model that keeps no description of its training data."""
     if "usual_ranges" not in parameters:
         return Novelty([], mixture=False, thickness=False)
-    around = wall.surroundings
-    features = np.concatenate([around.features(slab) for slab in around.spread_slabs])
-    features = features[:: 1 + len(features) // _SAMPLE]
+    features = wall.surroundings.sample(_SAMPLE)
     ranged, (low, high) = _ranged(features), parameters["usual_ranges"]
     outside = ((ranged < low) | (ranged > high)).sum(axis=0)
     odd = outside > UNFAMILIAR_SHARE * np.isfinite(ranged).sum(axis=0)
@@ -68,7 +68,8 @@ def judge(parameters: Parameters, wall: Wall) -> Novelty:
         _smooth(features), parameters["usual_means"], parameters["usual_covariance"]
     )
     mixture = np.mean(distances > parameters["usual_distance"]) > UNFAMILIAR_SHARE
-    return Novelty(np.flatnonzero(odd[:-1]).tolist(), bool(mixture), bool(odd[-1]))
+    swapped = likely_swap(parameters, features) if "swap_means" in parameters else None
+    return Novelty(np.flatnonzero(odd[:-1]).tolist(), bool(mixture), bool(odd[-1]), swapped)
 
 
 def _ranged(features: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.core.windows import bounding_window
 from napari_plaque.vessel.morphology import measure_morphology
@@ -49,11 +50,17 @@ class Surroundings:
         # Bound to the arrays and not to self: a cycle would keep a closed case in memory.
         self._of_slices = lru_cache(kept)(partial(_describe, images, vessel, spacing, levels))
 
-    @property
-    def spread_slabs(self) -> list[Slab]:
-        """A few slabs that stand for the whole wall."""
+    def spread(self, voxels: int) -> tuple[list[Slab], slice]:
+        """A few slabs that stand for the whole wall, and rows of each that give up to `voxels`."""
         middles = (np.arange(SPREAD_SLABS) + 0.5) * len(self.slabs) / SPREAD_SLABS
-        return [self.slabs[index] for index in np.unique(middles.astype(int))]
+        slabs = [self.slabs[index] for index in np.unique(middles.astype(int))]
+        step = 1 + sum(slab.rows.stop - slab.rows.start for slab in slabs) // voxels
+        return slabs, slice(None, None, step)
+
+    def sample(self, voxels: int, progress: Progress = SILENT) -> Floats:
+        """Features from all over the wall."""
+        slabs, rows = self.spread(voxels)
+        return np.concatenate([self.features(slab)[rows] for slab, _ in progress.each(slabs)])
 
     def features(self, slab: Slab) -> Floats:
         return self.described(slab)[0]
@@ -100,8 +107,8 @@ def _levels(sample: Floats) -> Floats:
     return levels
 
 
-def _unit(spacing: Floats) -> Floats:
-    """In voxels along each axis."""
+def unit_voxels(spacing: Floats) -> Floats:
+    """The unit of length, in voxels along each axis."""
     finest, coarsest = np.multiply(UNIT_PIXELS, spacing[1:].mean())
     return np.asarray(np.clip(UNIT_MM, finest, coarsest) / spacing)
 
@@ -110,14 +117,14 @@ def _describe(
     images: Floats, vessel: LabelArray, spacing: Floats, levels: Floats, start: int, stop: int
 ) -> tuple[Floats, Floats]:
     indices = np.add(np.nonzero(vessel[start:stop] == WALL), [[start], [0], [0]])
-    places = (indices.T / _unit(spacing)).astype(np.float32)
+    places = (indices.T / unit_voxels(spacing)).astype(np.float32)
     return _features(images, vessel, spacing, levels, start, stop), places
 
 
 def _features(
     images: Floats, vessel: LabelArray, spacing: Floats, levels: Floats, start: int, stop: int
 ) -> Floats:
-    unit = _unit(spacing)
+    unit = unit_voxels(spacing)
     widths = [max(across * unit[0], LEAST_SLICES) for _, across in NEIGHBOR_SCALES]
     reach = int(2 * max(widths) + 0.5)
     near = slice(max(start - reach, 0), min(stop + reach, len(vessel)))

@@ -186,7 +186,8 @@ class Pipeline:
     def _classifier(
         self, model: Model | None, prepared: PreparedArtery, progress: Progress
     ) -> WallClassifier:
-        work = partial(WallClassifier, prepared.wall, model, progress)
+        corner = [each.start for each in prepared.artery.window]
+        work = partial(WallClassifier, prepared.wall, model, progress, corner)
         return self._keep("model", prepared.artery.name, (model, prepared), work)
 
     def _classify(

@@ -137,7 +137,7 @@ def lessons_from(
     lessons, tissues, recipe = [], case.settings.tissues, METHODS[method]
     for known, part in progress.each(case.arteries):
         # A copy of the wall takes its cached features with it when it goes.
-        answers, wall = options.answers(known, tissues), replace(known.wall)
+        answers, wall = recipe.thinned(options.answers(known, tissues)), replace(known.wall)
         if not (used := answers > 0).any():
             continue
         evidence: Floats | Sums
