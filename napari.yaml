@@ -88,7 +88,7 @@ contributions:
         "*.nii", "*.nii.gz", "*.hdr", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima",
         "*2dseq", "*.tif", "*.tiff", "*.btf", "*.svs", "*.ndpi", "*.png", "*.jpg", "*.jpeg",
         "*.bmp", "*.geojson", "*.json", "*.xml", "*.roi", "*.zip", "*.csv", "*.fcsv",
-        "*.plaque", "*case.toml", "*study.toml",
+        "*.tsv", "*.txt", "*[0-9][0-9]", "*.plaque", "*case.toml", "*study.toml",
       ]
   writers:
     - command: napari-plaque.write_image

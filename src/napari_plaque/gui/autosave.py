@@ -1,71 +1,90 @@
 """Saves the reader's work moments after each change, on a thread of its own."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Points, Shapes
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
-from napari_plaque.core.volume import Volume
-from napari_plaque.gui import paint_layer
 from napari_plaque.gui.desk import Desk
-from napari_plaque.gui.frame import volume_of
+from napari_plaque.gui.frame import OWN
 from napari_plaque.gui.jobs import Jobs
-from napari_plaque.io.volumes import write_volume
+from napari_plaque.gui.loose_saving import loose_saver
 from napari_plaque.study.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
 RETRY_MS = 5000
+_CASE = "case"
 
 
 class Autosave(QObject):
-    """`problem` says why the last save failed. Loose Labels layers go to a recovery folder."""
+    """Work on loose layers goes to a recovery folder. A save that fails is tried again."""
 
     changed = Signal()
 
     def __init__(self, desk: Desk, save_view: Callable[[], Callable[[], None]]) -> None:
         super().__init__(desk)
-        self.problem = ""
         self._desk, self._save_view = desk, save_view
         self._saves = Jobs(self)
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._save)
-        self._painted: dict[Layer, None] = {}
-        self._files: WeakKeyDictionary[Layer, Path] = WeakKeyDictionary()
+        self._problems: dict[str, str] = {}
+        self._edited: dict[Layer, None] = {}
+        self._stems: WeakKeyDictionary[Layer, Path] = WeakKeyDictionary()
+        self._numbers = count(1)
         self._folder: Path | None = None
         desk.changed.connect(self._soon)
+
+    @property
+    def problem(self) -> str:
+        """Why something is not saved, if so."""
+        return next(iter(self._problems.values()), "")
 
     @property
     def is_idle(self) -> bool:
         return not (self._timer.isActive() or self._saves.is_busy)
 
     def watch(self, layer: Layer) -> None:
-        if isinstance(layer, Labels) and not isinstance(layer, paint_layer.Labels):
-            layer.events.paint.connect(self._notice_stroke)
+        if OWN in layer.metadata or layer.ndim > 3 or layer.multiscale:
+            return
+        if isinstance(layer, Labels):
+            layer.events.paint.connect(self._notice_edit)
             layer.events.set_data.connect(self._notice_undo)
+        elif isinstance(layer, Points | Shapes):
+            layer.events.data.connect(self._notice_drawing)
 
     def flush(self) -> bool:
         """Save now, and say whether all edits are in the case's folder."""
         self._save()
         self._saves.wait(take_input=False)
-        self._timer.stop()
+        if not self._problems:
+            self._timer.stop()
         return self._desk.reading is None or self._desk.reading.is_saved
 
-    def _notice_stroke(self, event: Any) -> None:
-        self._painted[event.source] = None
+    def forget_case(self) -> None:
+        self._ended(_CASE, "")
+
+    def _notice_edit(self, event: Any) -> None:
+        self._edited[event.source] = None
         self._soon()
 
     def _notice_undo(self, event: Any) -> None:
         """Undo has no event of its own."""
-        if event.source in self._files:
-            self._notice_stroke(event)
+        if event.source in self._stems:
+            self._notice_edit(event)
+
+    def _notice_drawing(self, event: Any) -> None:
+        """What a script or a widget puts there can be made again."""
+        if event.source.mode != "pan_zoom":
+            self._notice_edit(event)
 
     def _soon(self) -> None:
         # Not restarted, or steady painting would put the save off for good.
@@ -73,38 +92,42 @@ class Autosave(QObject):
             self._timer.start(DELAY_MS)
 
     def _save(self) -> None:
-        painted, self._painted = self._painted, {}
-        for layer in painted:
-            if layer.ndim <= 3 and not layer.multiscale:
-                path = self._file_for(layer)
-                self._submit(str(path), partial(write_volume, self._snapshot(layer), path))
+        edited, self._edited = self._edited, {}
+        for layer in edited:
+            stem = self._stem_for(layer)
+            # A line, or a polygon in the making, is no outline yet.
+            with suppress(PlaqueError):
+                self._submit(str(stem), layer, loose_saver(layer, self._desk.viewer.layers, stem))
         if reading := self._desk.reading:
-            self._submit("case", reading.saver(), self._save_view())
+            self._submit(_CASE, None, reading.saver(), self._save_view())
 
-    def _submit(self, key: str, *steps: Callable[[], None]) -> None:
+    def _submit(self, key: str, layer: Layer | None, *steps: Callable[[], None]) -> None:
         def work(progress: Progress) -> None:
             for step in steps:
                 step()
 
-        self._saves.submit("Saving", work, lambda _: self._ended(""), failed=self._failed, key=key)
+        failed = partial(self._failed, key, layer)
+        self._saves.submit("Saving", work, lambda _: self._ended(key, ""), failed=failed, key=key)
 
-    def _failed(self, error: Exception) -> None:
-        self._ended(str(error) if isinstance(error, PlaqueError) else f"Saving failed: {error!r}")
+    def _failed(self, key: str, layer: Layer | None, error: Exception) -> None:
+        if layer is not None:
+            self._edited[layer] = None
+        self._ended(
+            key, str(error) if isinstance(error, PlaqueError) else f"Saving failed: {error!r}"
+        )
         self._timer.start(RETRY_MS)
 
-    def _ended(self, problem: str) -> None:
-        self.problem = problem
+    def _ended(self, key: str, problem: str) -> None:
+        self._problems = {
+            at: text for at, text in (self._problems | {key: problem}).items() if text
+        }
         self.changed.emit()
 
-    def _snapshot(self, layer: Labels) -> Volume:
-        try:
-            return volume_of(layer, self._desk.viewer.layers)
-        except PlaqueError:
-            # No voxel size is known, which is no reason to lose the paint.
-            data = layer.data.reshape(-1, *layer.data.shape[-2:]).copy()
-            return Volume(data, Grid.axial(data.shape, (1, 1, 1), anatomical=False))
-
-    def _file_for(self, layer: Layer) -> Path:
-        self._folder = self._folder or new_recovery_folder()
-        name = f"{file_name(layer.name)} labels {len([*self._folder.glob('*')]) + len(self._files)}"
-        return self._files.setdefault(layer, self._folder / f"{name}.seg.nrrd")
+    def _stem_for(self, layer: Layer) -> Path:
+        if layer not in self._stems:
+            self._folder = self._folder or new_recovery_folder()
+            kind = type(layer).__name__.lower()
+            self._stems[layer] = (
+                self._folder / f"{file_name(layer.name)} {kind} {next(self._numbers)}"
+            )
+        return self._stems[layer]

@@ -23,6 +23,8 @@ from napari_plaque.io.entries import check_size
 from napari_plaque.io.pictures import Picture
 
 KEY = "napari-plaque"
+# In the metadata of a layer whose edits the plugin stores by itself.
+OWN = "napari-plaque own"
 AXES = ("slice", "row", "column")
 
 

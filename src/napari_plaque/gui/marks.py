@@ -46,7 +46,11 @@ class Marks(QObject):
 
     def refresh(self) -> None:
         width, height = self._canvas.width(), self._canvas.height()
-        texts = (self._caption(), *side_letters(self._viewer))
+        # A flat picture of its own, such as a slide, has no side.
+        is_placed = self._desk.mosaic or any(
+            each.visible and each.ndim > 2 for each in self._viewer.layers
+        )
+        texts = (self._caption(), *(side_letters(self._viewer) if is_placed else ("", "")))
         for label, text, along in zip((self.caption, *self.sides), texts, (0.5, 0, 1), strict=True):
             _write(label, "" if self.suspended else text)
             room = width - label.width() - 2 * _EDGE

@@ -11,7 +11,7 @@ from napari.layers import Image, Layer, Vectors
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.tissues import VESSEL_COLORS, rgb
 from napari_plaque.gui import stage as roles
-from napari_plaque.gui.frame import AXES
+from napari_plaque.gui.frame import AXES, OWN
 from napari_plaque.gui.paint_layer import Labels
 from napari_plaque.gui.stage import Stage, set_changed
 from napari_plaque.study.editing import Voxels
@@ -38,6 +38,7 @@ class SideBySide:
         self.labels = Labels(
             blank, name="labels side by side", **stage.label_style(self._role), **flat
         )
+        self.labels.metadata[OWN] = True
         self.labels.on_stroke = self._paint
         self.labels.on_undo, self.labels.on_redo = self._desk.undo, self._desk.redo
         self.outlines = Vectors(

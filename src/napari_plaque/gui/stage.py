@@ -18,7 +18,7 @@ from napari_plaque.core.tissues import (
 )
 from napari_plaque.gui.contour_layer import Contours
 from napari_plaque.gui.desk import Desk
-from napari_plaque.gui.frame import Frame
+from napari_plaque.gui.frame import OWN, Frame
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.paint_layer import Labels, label_style
 from napari_plaque.study import contour_editing, editing
@@ -131,6 +131,7 @@ class Stage:
         if role not in self.layers:
             name = role if role not in present else f"{role} (case)"
             layer = self._make(role, {"name": name, **self._placement()})
+            layer.metadata[OWN] = True
             order = [*self.desk.raw, *_ORDER]
             above = [
                 self.layers[each] for each in order[order.index(role) :] if each in self.layers

@@ -125,7 +125,6 @@ class Workspace(QObject):
         edits, had_result = reading.edits, reading.has_result
 
         def opened() -> None:
-            self.autosave.problem = ""
             if reading.edits is edits:
                 discard(reading.case.folder)
             if had_result:
@@ -173,6 +172,7 @@ class Workspace(QObject):
             return
         desk, was = self.desk, self.desk.view
         desk.reading, desk.mosaic = None, None
+        self.autosave.forget_case()
         if self.scene:
             self.scene.is_built = False
         desk.changed.emit()
@@ -209,6 +209,7 @@ class Workspace(QObject):
         desk, scene, self.scene = self.desk, self.scene, None
         desk.jobs.cancel()
         desk.reading, desk.raw, desk.corrected = None, {}, {}
+        self.autosave.forget_case()
         if scene:
             scene.take_down()
         desk.changed.emit()
@@ -231,6 +232,7 @@ class Workspace(QObject):
     def _notice_layer(self, event: Any) -> None:
         self.autosave.watch(event.value)
         event.value.events.mode.connect(self._notice_tool)
+        event.value.events.visible.connect(self.marks.refresh)
 
     def _forget_layer(self, event: Any) -> None:
         # A closed window has saved all, and is about to be deleted. The user may still say no.

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import napari
 import numpy as np
 from napari.layers import Layer
-from napari.utils.colormaps.standardize_color import rgb_to_hex
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.frame import KEY, in_memory, origin_of, to_picture, to_volume
+from napari_plaque.gui.loose_saving import names_and_colors
 from napari_plaque.gui.mark_layers import colors_by_name, outlines_for_file, points_for_file
 from napari_plaque.gui.placing import place_of
 from napari_plaque.gui.sheets import SHEET, Sheet, sheet_under
@@ -47,11 +47,7 @@ def write_labels(path: str, data: Any, state: dict[str, Any]) -> list[str]:
     if _is_picture(target, state):
         return write_image(path, labels, state)
     volume = _volume(labels, state, "labels")
-    features, colormap = state["features"], state["colormap"]
-    pairs = zip(features.get("index", ()), features.get("name", ()), strict=False)
-    names = {int(label): str(name) for label, name in pairs}
-    present = [label for label in np.unique(labels).tolist() if label]
-    colors = {label: str(rgb_to_hex(colormap.map(label))[0])[:7] for label in present}
+    names, colors = names_and_colors(labels, state)
     _run(lambda progress: write_label_file(volume, target, names, colors, progress))
     return [path]
 

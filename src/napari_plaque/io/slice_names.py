@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,7 +24,7 @@ class SliceRun:
     numbers: list[int]
     files: list[Path]
 
-    @property
+    @cached_property
     def step(self) -> int:
         return math.gcd(*(later - number for number, later in pairwise(self.numbers)))
 

@@ -11,13 +11,11 @@ from napari_plaque.core.arrays import Floats, LabelArray
 # A mask drawn by eye lies this near to its edges. Others are sought from twice as far to the reach.
 NEAR_MM = 1.0
 REACH_MM = 6.0
-# Of the places further off, at most this share may have stronger edges.
-BETTER_SHARE = 0.01
 _MOST_SLICES, _MOST_PIXELS = 6, 1000
 
 
 def fits_images(labels: LabelArray, images: Iterable[Floats], spacing: Floats) -> bool:
-    """A mask from another scan finds no more edges where it lies than a few millimeters away."""
+    """A mask from another scan finds stronger edges a few millimeters away than where it lies."""
     drawn = np.flatnonzero(labels.any(axis=(1, 2)))
     chosen = drawn[:: -(-len(drawn) // _MOST_SLICES)]
     borders = ndimage.morphological_gradient(labels[chosen], size=(1, 3, 3)) > 0
@@ -35,5 +33,4 @@ def fits_images(labels: LabelArray, images: Iterable[Floats], spacing: Floats) -
         for at, shift, mm, size in zip(pixels, shifts.T, spacing[1:], labels.shape[1:], strict=True)
     )
     scores, distances = edges[slices, rows, columns].mean(axis=1), np.hypot(*shifts.T)
-    better = scores[distances > 2 * NEAR_MM] > scores[distances <= NEAR_MM].max()
-    return bool(better.mean() <= BETTER_SHARE)
+    return bool(scores[distances <= NEAR_MM].max() >= scores[distances > 2 * NEAR_MM].max())
