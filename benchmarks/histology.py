@@ -18,7 +18,7 @@ from napari_plaque.study.histology import reconstruct
 from napari_plaque.study.histology_session import HistologySession
 from napari_plaque.study.specimen_files import write_specimen
 
-SEEDS = range(100, 103)
+SEEDS = range(200, 203)
 CT_SIDE = 2000
 
 

@@ -149,7 +149,7 @@ def test_finder_bridges_a_tear_and_ignores_dust():
     outer, lumen = np.hypot(x, y) < 70, np.hypot(x - 15, y) < 35
     stained = (outer & ~lumen & ~((x > 0) & (abs(y) < 4))) | (np.hypot(x - 85, y - 85) < 5)
     for picture in (np.where(stained, 90, 240), np.where(stained, 200, 5)):
-        found = find_vessel(stain_density(picture))
+        found = find_vessel(stain_density(picture)).labels
         assert np.mean(found == outer * 2 - lumen) > 0.98
 
 

@@ -59,14 +59,17 @@ def locate(
 
 
 def _describe(case: "Case", rows: "list[SectionRow]") -> str:
+    from napari_plaque.study.histology import truth_notes
+
     placed = sum(row.trusted for row in rows)
     lines = [f"{case.name}: {placed} of {len(rows)} sections placed well. See {case.results}"]
     lines += [
-        f"  {row.name} stays out of the truth until accepted: {'; '.join(row.doubts)}"
+        f"  {row.name} {'stays out of the truth until accepted' if row.quality else 'has no place'}"
+        f": {'; '.join(row.doubts)}"
         for row in rows
         if row.flagged and not row.accepted
     ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"  {note}" for note in truth_notes(case))])
 
 
 COMMANDS = (reconstruct, locate)

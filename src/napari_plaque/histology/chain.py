@@ -11,9 +11,11 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.histology.anatomy import TEXTURE, Anatomy
 from napari_plaque.histology.fitting import Advice, Fit, fit_section, plane_of
 from napari_plaque.histology.probes import Probes
-from napari_plaque.histology.quality import CLEAR_LEAD
+from napari_plaque.histology.seating import seat_section
 from napari_plaque.histology.section import Section
-from napari_plaque.histology.stack import fit_stack, seat_section
+from napari_plaque.histology.stack import fit_stack
+
+_CLEAR_STACK_LEAD = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ def place_sections(
         found = fit_stack(anatomy, free, progress.part(0.1, 0.7, "Placing the stack"))
         seats += found.seats
         stretch = float(found.stack.stretch) if len(free) > 1 else None
-        if found.lead < CLEAR_LEAD * np.sqrt(len(free)):
+        if found.lead < _CLEAR_STACK_LEAD * np.sqrt(len(free)):
             doubt = "the stack fits almost as well elsewhere"
         elif stretch is not None and not 0.8 < abs(stretch) < 1.45:
             doubt = "the spacing of the cuts does not suit the MRI"

@@ -1,5 +1,7 @@
 """Lumen and wall on a section that has no outlines."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from scipy import ndimage
@@ -10,8 +12,12 @@ from napari_plaque.core.tissues import LUMEN, WALL
 _PIXELS = 320
 # Radii of the gaps that are bridged in turn, as shares of the vessel's width.
 _TEARS = (0.0, 0.03, 0.07, 0.16)
+# Likewise, of the necks at which lumps are cut off.
+_NECKS = (0.06, 0.07, 0.09)
 # A further piece of wall, or a further lumen, is at least this share of the largest.
 _BRANCH = 0.08
+# A bay of this share of the best closed space makes the lumen doubtful.
+_RIVAL_BAY = 0.35
 
 
 def stain_density(picture: Array) -> Floats:
@@ -27,7 +33,14 @@ def stain_density(picture: Array) -> Floats:
     return np.asarray(change.clip(0).mean(axis=2) / ((high - low) or 1), dtype=np.float32)
 
 
-def find_vessel(density: Floats) -> LabelArray:
+class Found(NamedTuple):
+    """`open_lumen` says that a bay in the tissue may be the lumen, as in an opened plaque."""
+
+    labels: LabelArray
+    open_lumen: bool
+
+
+def find_vessel(density: Floats) -> Found:
     """Dust and loose tissue are left out, tears are bridged, and small holes count as wall."""
     shrink = min(1, _PIXELS / max(density.shape))
     size = [max(1, round(side * shrink)) for side in density.shape[::-1]]
@@ -36,15 +49,55 @@ def find_vessel(density: Floats) -> LabelArray:
     dense = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
     # Pale plaque belongs to the wall, so the threshold lies well below that of dense tissue.
     tissue = _largest(_opened(levels > max(0.55 * dense, 4), 2))
-    labels = np.zeros(small.shape, np.uint8)
+    labels, open_lumen = np.zeros(small.shape, np.uint8), False
     if tissue.any():
         width = float(np.ptp(np.argwhere(tissue), axis=0).mean())
-        lumen = _lumen(tissue, width)
+        lumen, bay = _lumen(tissue, width), _bay(tissue, width)
+        open_lumen = bool((bay & ~lumen).sum() > _RIVAL_BAY * lumen.sum())
+        if _likeness(bay) > _likeness(lumen):
+            lumen = bay
         whole = ndimage.binary_fill_holes(_closed(tissue | lumen, 0.03 * width))
-        labels[_largest(_opened(whole, 0.06 * width)) | _grown(lumen, 1.5)] = WALL
+        for neck in _NECKS:
+            whole &= ~_lobes(whole, lumen, neck * width)
+        whole = _largest(_opened(whole, 0.06 * width))
+        labels[whole | (_grown(lumen, 1.5) & (lumen | tissue))] = WALL
         labels[lumen] = LUMEN
     full = cv2.resize(labels, density.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return np.asarray(full, dtype=np.uint8)
+    return Found(np.asarray(full, dtype=np.uint8), open_lumen)
+
+
+def mend_tears(vessel: LabelArray) -> LabelArray:
+    """With wall in the narrow gaps through which the lumen opens to the outside."""
+    filled = vessel > 0
+    gaps, _ = ndimage.label(_closed(filled, 0.2 * np.sqrt(filled.sum())) & ~filled)
+    torn = np.isin(gaps, gaps[_grown(vessel == LUMEN, 1.5)]) & (gaps > 0)
+    return np.where(torn, WALL, vessel).astype(np.uint8)
+
+
+def _bay(tissue: Mask, width: float) -> Mask:
+    """The largest roomy space that one piece of tissue reaches around without closing."""
+    pieces, _ = ndimage.label(tissue)
+    main = pieces == np.bincount(pieces[tissue]).argmax()
+    hull = np.zeros(tissue.shape, np.uint8)
+    cv2.fillConvexPoly(hull, cv2.convexHull(np.argwhere(main)[:, ::-1].astype(np.int32)), 1)
+    bays, _ = ndimage.label(_opened((hull > 0) & ~ndimage.binary_fill_holes(tissue), 0.08 * width))
+    return np.asarray(bays == np.bincount(bays[bays > 0], minlength=2)[1:].argmax() + 1)
+
+
+def _lobes(whole: Mask, lumen: Mask, radius: float) -> Mask:
+    """Small lumps without a lumen that hang on the vessel by a neck: fat, nerves, lymph nodes."""
+    cores, _ = ndimage.label(~_grown(~whole, radius))
+    sizes = np.bincount(cores.ravel(), weights=cores.ravel() > 0)
+    kept = sizes > _BRANCH * sizes.max()
+    kept[cores[_grown(lumen, radius)]] = True
+    kept[0] = False
+    return _grown((cores > 0) & ~kept[cores], 1.5 * radius) & ~_grown(kept[cores], radius + 1)
+
+
+def _likeness(space: Mask) -> float:
+    """To a lumen, which is large and round."""
+    pieces, count = ndimage.label(space)
+    return sum((pieces == n).sum() * _roundness(pieces == n) ** 2 for n in range(1, count + 1))
 
 
 def _lumen(tissue: Mask, width: float) -> Mask:
@@ -60,8 +113,7 @@ def _lumen(tissue: Mask, width: float) -> Mask:
         pieces, count = ndimage.label(holes)
         for piece in (pieces == number for number in range(1, count + 1)):
             if not (piece & taken).any():
-                roundness = _roundness(piece)
-                spaces.append((piece.sum() * roundness**2 * (1 - 2 * tear), roundness, piece))
+                spaces.append((_likeness(piece) * (1 - 2 * tear), _roundness(piece), piece))
                 taken |= piece
     best = max((score for score, _, _ in spaces), default=0)
     lumen = np.zeros_like(tissue)

@@ -12,8 +12,8 @@ from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, axes_around, texture
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.quality import Quality
+from napari_plaque.histology.seating import Seat, affine_between
 from napari_plaque.histology.section import outline_distances
-from napari_plaque.histology.stack import Seat, affine_between
 from napari_plaque.register.engine import (
     Channel,
     Pairs,
@@ -58,7 +58,7 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
     fields = anatomy.values(placed.plane_points(plane))
     vessel = np.select([fields[..., INNER] < 0, fields[..., OUTER] < 0], [LUMEN, WALL])
     distances = outline_distances(vessel.astype(np.uint8), plane)
-    blend, left = seat.posed.blend(anatomy.values(points[probes.kinds[2]], TEXTURE))
+    blend, left = probes.blend(anatomy.values(points[probes.kinds[2]], TEXTURE))
     pixel_mm = cut.density.spacing / placed.plane_to_section.scale
     stain = texture(cut.density.data, cut.vessel == WALL, pixel_mm)
     channels = [Channel(distances[0], cut.distances[0], "distance")]
@@ -74,7 +74,7 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
     pairs = Pairs(here, there, _GUIDE_WEIGHT)
     bent = fit_deformable(channels, placed.plane_to_section, pairs, progress=progress)
     placed = replace(placed, plane_to_section=bent)
-    ours = Raster(cut.vessel, cut.density.spacing, cut.density.origin)
+    ours = Raster(cut.mended, cut.density.spacing, cut.density.origin)
     warped = warp_labels(ours, placed.plane_to_section, plane)
     gaps = np.abs(np.concatenate(_outline_gaps(anatomy, placed, seat)))
     low, high = placed.plane_to_section.jacobian_range(plane)
@@ -102,6 +102,8 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
         pixel_size_estimated=section.pixel_mm is None,
         shrinkage=1 - section.pixel_mm * scale if section.pixel_mm else None,
         outlines_found=cut.wall is None,
+        unstained=float(cut.holes[cut.vessel == WALL].mean()),
+        lumen_uncertain=cut.lumen_uncertain and bool((vessel == LUMEN).any()),
     )
     return Fit(placed, quality, Advice(usual, probes.usual_size_mm, quality.position_error_mm))
 

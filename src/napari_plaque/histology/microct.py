@@ -13,7 +13,8 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.anatomy import INNER, OUTER, Anatomy, probe, tube_frame
+from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, probe, tube_frame
+from napari_plaque.histology.seating import DISTINCT_MM
 from napari_plaque.register.engine import Pairs, fit_landmarks
 
 # On the standard scale, where air is 0 and soft tissue 1.
@@ -21,11 +22,13 @@ CALCIUM = 2.5
 FINEST_MM = 0.06
 MOST_VOXELS = 24_000_000
 _SURFACE_MM = 0.12
+# Calcium's usual texture in the MRI, its say in a pose's cost, and its weight beside the surface.
+_DARK, _DARK_SAY, _DARK_PULL = -2.0, 0.3, 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class MicroCTPose:
-    """`to_mri` is rigid, in mm. `doubt` is empty if the pose can be trusted."""
+    """`to_mri` is rigid, in mm, and may mirror. `doubt` is empty if the pose can be trusted."""
 
     to_mri: Floats
     surface_distance_mm: float
@@ -91,24 +94,31 @@ def find_pose(
     if len(border) < 100 or not np.isfinite(middle).all():
         raise PlaqueError("no specimen can be seen in it. Check that it is the reconstructed scan.")
     surface = grid.map_indices_to_patient(np.random.default_rng(0).permutation(border)[:3000])
+    dense = np.argwhere(scan.data > CALCIUM)
+    calcium = scan.grid.map_indices_to_patient(np.random.default_rng(0).permutation(dense)[:600])
+    # A pile of slices does not say which way up it is, so it may be the specimen's mirror image.
+    hands = (1,) if scan.grid.anatomical else (1, -1)
     if len(landmarks) >= 3:
-        poses = fit_landmarks(landmarks, "rigid", mirror=False).fixed_to_moving.matrix[None]
+        fits = (fit_landmarks(landmarks, "rigid", mirror=hand < 0) for hand in hands)
+        poses = np.array([fit.fixed_to_moving.matrix for fit in fits])
     else:
-        poses = _every_pose(anatomy, tube_frame((small[..., None] - 0.5) * 0.3, grid, middle))
+        own = tube_frame((small[..., None] - 0.5) * 0.3, grid, middle)
+        poses = np.vstack([_every_pose(anatomy, own * [hand, 1, 1, 1]) for hand in hands])
     for (keep, points, unit), part in progress.each(
         ((400, 120, 0.8), (30, 500, 0.3), (8, 3000, _SURFACE_MM))
     ):
-        poses, costs = _settle(anatomy, poses[:keep], surface[:points], unit, part)
+        poses, costs = _settle(
+            anatomy, poses[:keep], surface[:points], calcium[: points // 5], unit, part
+        )
+        distinct = _distinct(poses, surface[:50])
+        poses, costs = poses[distinct], costs[distinct]
     places = map_points(poses[0], surface)
     covered = anatomy.covers(places)
     gap = float(np.median(np.abs(_to_wall(anatomy, places[covered])[0]))) if covered.any() else 9.9
-    apart = [
-        np.linalg.norm(map_points(pose, surface) - places, axis=1).mean() > 0.7 for pose in poses
-    ]
     doubt = ""
     if gap > max(0.15, 0.6 * anatomy.grid.spacing.min()):
         doubt = "the micro-CT's surface does not fit the wall"
-    elif (costs[apart] < 1.15 * costs[0]).any():
+    elif (costs[1:] < 1.15 * costs[0]).any():
         doubt = "the micro-CT fits in more than one way"
     return MicroCTPose(poses[0], gap, doubt)
 
@@ -126,6 +136,19 @@ def _every_pose(anatomy: Anatomy, own_frame: Floats) -> Floats:
     return np.array(poses)
 
 
+def _distinct(poses: Floats, points: Floats) -> list[int]:
+    """Copies of the best pose must not crowd out its rivals."""
+    places, kept = _moved(poses, points), [0]
+    for index, own in enumerate(places):
+        if np.linalg.norm(places[kept] - own, axis=2).mean(axis=1).min() > DISTINCT_MM:
+            kept.append(index)
+    return kept
+
+
+def _moved(poses: Floats, points: Floats) -> Floats:
+    return np.asarray(points @ poses[:, :3, :3].mT + poses[:, None, :3, 3])
+
+
 def _to_wall(anatomy: Anatomy, points: Floats) -> tuple[Floats, Floats]:
     values, gradients = probe(anatomy.fields[..., :2], anatomy.grid, points)
     outer = values[..., OUTER] > -values[..., INNER]
@@ -134,26 +157,42 @@ def _to_wall(anatomy: Anatomy, points: Floats) -> tuple[Floats, Floats]:
 
 
 def _settle(
-    anatomy: Anatomy, poses: Floats, surface: Floats, unit_mm: float, progress: Progress
+    anatomy: Anatomy,
+    poses: Floats,
+    surface: Floats,
+    calcium: Floats,
+    unit_mm: float,
+    progress: Progress,
 ) -> tuple[Floats, Floats]:
-    """Gauss-Newton on all poses at once; they come back best first, with their costs."""
+    """Gauss-Newton on all poses at once; they come back best first, with their costs.
+
+    Calcium is dark in the MRI, which decides where a symmetric surface cannot.
+    """
     center, poses = anatomy.frame[:3, 3], poses.copy()
     for _ in progress.each(range(12)):
-        places = surface @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+        places = _moved(poses, surface)
         misses, gradients = _to_wall(anatomy, places)
         covered, excess = anatomy.covers(places), 1 + (misses / unit_mm) ** 2
         # A pose must not win by sliding most of the specimen out of the MRI.
         costs = ((np.log(excess) * covered).sum(axis=1) + 0.03 * len(surface)) / (
             covered.sum(axis=1) + 1
         )
+        weights = covered / excess
+        if len(calcium):
+            spots = _moved(poses, calcium)
+            shades, slopes = (
+                each[..., TEXTURE].mean(axis=-1)
+                for each in probe(anatomy.fields, anatomy.grid, spots)
+            )
+            costs *= np.exp(_DARK_SAY * shades.mean(axis=1).clip(_DARK, 0))
+            places = np.hstack([places, spots])
+            misses = np.hstack([misses, (shades - _DARK).clip(0)])
+            gradients = np.hstack([gradients, np.moveaxis(slopes, 0, -1)])
+            weights = np.hstack([weights, np.full(shades.shape, _DARK_PULL)])
         jacobian = np.concatenate([gradients, np.cross(places - center, gradients)], axis=-1)
-        weighted = (jacobian * (covered / excess)[..., None]).mT
-        step = (
-            -1.4
-            * np.linalg.solve(weighted @ jacobian + 0.3 * np.eye(6), weighted @ misses[..., None])[
-                ..., 0
-            ]
-        )
+        weighted = (jacobian * weights[..., None]).mT
+        curvature = weighted @ jacobian + 0.3 * np.eye(6)
+        step = -1.4 * np.linalg.solve(curvature, weighted @ misses[..., None])[..., 0]
         turn = Rotation.from_rotvec(step[:, 3:]).as_matrix()
         poses[:, :3, 3] -= center
         poses[:, :3] = turn @ poses[:, :3]

@@ -75,11 +75,24 @@ class Probes:
         warps, votes = size * _smooth_modes(shape), _independent_places(stain, wall)
         return cls(section, pixels, shape, radius, kinds, stain[wall][chosen], warps, votes)
 
+    def blend(self, textures: Floats, chosen: slice = slice(None)) -> tuple[Floats, Floats]:
+        """The mix of MRI contrasts that looks most like this stain, and what it leaves over."""
+        textures = textures - textures.mean(axis=0)
+        stain, usual = self.stain[chosen] - self.stain.mean(), self.usual_blend
+        hold = len(stain) * (0.03 if usual is None else 2.0)
+        wanted = textures.T @ stain + (0 if usual is None else hold * usual)
+        blend = np.linalg.solve(textures.T @ textures + hold * np.eye(len(wanted)), wanted)
+        return blend, textures @ blend - stain
+
 
 class Equations(NamedTuple):
-    """Of the slack's modes, then the section's height and its slopes along x and y."""
+    """Of the slack's modes, then the section's height and its slopes along x and y.
+
+    `shares` are each point's part in the cost.
+    """
 
     cost: float
+    shares: Floats
     slope: Floats
     curvature: Floats
 
@@ -123,7 +136,7 @@ class Posed:
         gradients = np.tensordot(anatomy.frame[:3, :3].T, gradients, 1)
         outer, inner, interior, marks = self.probes.kinds
         misses, pulls, weights = np.zeros(len(here)), np.zeros((len(here), 3)), np.zeros(len(here))
-        cost = float(self.amounts @ self.amounts) / 2
+        shares = np.zeros(len(here))
         unit = softness * max(OUTLINE_MM, 0.4 * float(anatomy.grid.spacing.min()))
         for kind, field in ((outer, OUTER), (inner, INNER)):
             misses[kind], pulls[kind] = values[kind, field], gradients[:, kind, field].T
@@ -131,12 +144,14 @@ class Posed:
             # Tears and slips of the pen have heavy tails.
             excess = 1 + (misses[kind] / unit) ** 2 / 3
             weights[kind] = votes / excess / unit**2
-            cost += 1.5 * votes * float(np.log(excess).sum())
-        blend, left = self.blend(values[interior, TEXTURE])
+            shares[kind] = 1.5 * votes * np.log(excess)
+        blend, left = self.probes.blend(values[interior, TEXTURE])
         variance = (float(left.var()) + 0.02) / (float(self.probes.stain.var()) + 0.02)
         misses[interior], pulls[interior] = left, (gradients[:, interior, TEXTURE] @ blend).T
         weights[interior] = self.probes.texture_votes / len(left) / variance / softness**2
-        cost += self.probes.texture_votes / 2 * float(np.log(variance))
+        uneven = (left**2 - np.mean(left**2)) / (left.var() + 0.02)
+        shares[interior] = self.probes.texture_votes / 2 / len(left) * (np.log(variance) + uneven)
+        cost = float(self.amounts @ self.amounts / 2 + shares.sum())
         rows = np.arange(marks.start)
         misses, pulls, weights = misses[rows], pulls[rows], weights[rows]
         if marks.stop > marks.start:
@@ -155,23 +170,13 @@ class Posed:
         weighted = jacobian.T * weights
         prior = np.r_[np.ones(len(self.amounts)), 0, 0, 0]
         slope = weighted @ misses + np.r_[self.amounts, 0, 0, 0]
-        return Equations(cost, slope, weighted @ jacobian + np.diag(prior))
-
-    def blend(self, textures: Floats) -> tuple[Floats, Floats]:
-        """The mix of MRI contrasts that looks most like this stain, and what it leaves over."""
-        textures = textures - textures.mean(axis=0)
-        stain = self.probes.stain - self.probes.stain.mean()
-        usual = self.probes.usual_blend
-        hold = len(stain) * (0.03 if usual is None else 2.0)
-        wanted = textures.T @ stain + (0 if usual is None else hold * usual)
-        blend = np.linalg.solve(textures.T @ textures + hold * np.eye(len(wanted)), wanted)
-        return blend, textures @ blend - stain
+        return Equations(cost, shares, slope, weighted @ jacobian + np.diag(prior))
 
     def settled(self, anatomy: Anatomy, plane: Floats, steps: int = 7) -> "Posed":
         """With the slack that suits this plane best."""
         posed = self
         for step in range(steps):
-            _, slope, curvature = posed.equations(anatomy, plane, max(1, 3 * 0.7**step))
+            *_, slope, curvature = posed.equations(anatomy, plane, max(1, 3 * 0.7**step))
             change = np.linalg.solve(curvature[:-3, :-3], slope[:-3])
             posed = replace(posed, amounts=posed.amounts - 1.2 * change)
         return replace(posed, cost=posed.equations(anatomy, plane).cost)

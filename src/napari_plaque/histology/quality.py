@@ -3,7 +3,7 @@
 from pydantic import BaseModel, ConfigDict
 
 # A lead is a difference of log likelihoods.
-CLEAR_LEAD = 5.0
+CLEAR_LEAD = 4.0
 
 
 class Quality(BaseModel):
@@ -30,10 +30,15 @@ class Quality(BaseModel):
     pixel_size_estimated: bool
     shrinkage: float | None
     outlines_found: bool
+    lumen_uncertain: bool = False
+    unstained: float = 0.0
 
     @property
     def doubts(self) -> list[str]:
         checks = {
+            "its lumen is open or hard to find, so outline it": self.lumen_uncertain,
+            "much of its outlined wall is bare glass": self.unstained > 0.4
+            and not self.outlines_found,
             "it reaches beyond the MRI or its mask": self.covered < 0.6,
             "the outlines agree poorly": min(self.wall_dice, self.lumen_dice) < 0.8
             or self.outline_distance_95_mm > 0.5,

@@ -12,12 +12,14 @@ import shapely
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.histology.finder import find_vessel, stain_density
+from napari_plaque.histology.finder import Found, find_vessel, mend_tears, stain_density
 from napari_plaque.register.engine import Raster, Transform
 
 Area: TypeAlias = shapely.Geometry
 # Pixels across the vessel in the working copy.
 WORKING_PIXELS = 160
+# A hole has less than this share of the stain of dense tissue.
+_HOLE = 0.12
 
 
 class NoTissue(PlaqueError):
@@ -45,23 +47,16 @@ class Cut:
     def vessel(self) -> LabelArray:
         """Lumen and wall on the raster of `density`."""
         if self.wall is None:
-            x, y = np.meshgrid(*self.density.axes)
-            labels = look_up(self._found, np.dstack([x, y]))
+            labels = self._found_labels
             if self.lumen is not None:
-                labels[labels > 0] = WALL
+                labels = np.where(labels > 0, WALL, 0).astype(np.uint8)
         else:
-            # A wall may be drawn as a ring, or as its outer border alone.
-            parts = shapely.get_parts(self.wall)
-            filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(parts)))
-            inside = fill(filled, self.density)
-            labels = np.where(inside, WALL, 0).astype(np.uint8)
-            if self.lumen is None:
-                hole = inside & ~fill(self.wall, self.density)
-                found = self._found if not hole.any() else None
-                places = np.dstack(np.meshgrid(*self.density.axes))
-                labels[hole if found is None else inside & (look_up(found, places) == LUMEN)] = (
-                    LUMEN
-                )
+            labels = np.where(fill(self.wall, self.density) | self._hole, WALL, 0).astype(np.uint8)
+            if self.lumen is None and self._hole.any():
+                labels[self._hole] = LUMEN
+            elif self.lumen is None:
+                within = fill(self.wall.convex_hull, self.density)
+                labels[within & (self._found_labels == LUMEN)] = LUMEN
         if self.lumen is not None:
             labels[fill(self.lumen, self.density)] = LUMEN
         if np.count_nonzero(labels == WALL) < 50:
@@ -69,17 +64,50 @@ class Cut:
         return labels
 
     @cached_property
+    def mended(self) -> LabelArray:
+        """As the vessel was before it tore."""
+        return mend_tears(self.vessel)
+
+    @cached_property
+    def holes(self) -> Mask:
+        """Wall on which there is no stain."""
+        stain, wall = self.density.data, self.vessel == WALL
+        return np.asarray(wall & (stain < _HOLE * np.percentile(stain[wall], 75)))
+
+    @property
+    def lumen_uncertain(self) -> bool:
+        """Whether nobody has drawn the lumen, and the picture shows none or an open one."""
+        if self.lumen is not None or self._hole.any():
+            return False
+        return self._search.open_lumen or not (self.vessel == LUMEN).any()
+
+    @cached_property
     def distances(self) -> tuple[Raster, Raster]:
         """To the outer wall and to the lumen, negative within."""
-        return outline_distances(self.vessel, self.density)
+        return outline_distances(self.mended, self.density)
 
     @cached_property
     def _density(self) -> Floats:
         return stain_density(self.overview.data)
 
     @cached_property
+    def _hole(self) -> Mask:
+        """A wall may be drawn as a ring, or as its outer border alone."""
+        parts = shapely.get_parts(self.wall or shapely.MultiPolygon())
+        filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(parts)))
+        return fill(filled.difference(self.wall) or shapely.Polygon(), self.density)
+
+    @cached_property
+    def _search(self) -> Found:
+        return find_vessel(self._density)
+
+    @property
     def _found(self) -> Raster:
-        return Raster(find_vessel(self._density), self.overview.spacing, self.overview.origin)
+        return Raster(self._search.labels, self.overview.spacing, self.overview.origin)
+
+    @property
+    def _found_labels(self) -> LabelArray:
+        return look_up(self._found, np.dstack(np.meshgrid(*self.density.axes)))
 
     @property
     def _found_box(self) -> Floats:

@@ -10,25 +10,14 @@ from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import Progress
 from napari_plaque.histology.anatomy import TEXTURE, Anatomy
 from napari_plaque.histology.probes import Posed, Probes
-from napari_plaque.histology.stack_search import Cuts, Stack, likely_stacks, likely_starts
-from napari_plaque.register.engine import Transform
+from napari_plaque.histology.quality import CLEAR_LEAD
+from napari_plaque.histology.seating import DISTINCT_MM, Seat, affine_between, gap, seat_section
+from napari_plaque.histology.stack_search import Stack, likely_stacks
 
-# Two poses are rivals if their points lie this far apart.
-DISTINCT_MM = 0.7
 # How far a cut may lie from where the spacing puts it.
 CUT_ERROR_MM = 0.07
 _USUAL_STRETCH, _STRETCH_SPREAD, _SLOPE_SPREAD = 1.1, 0.12, 0.2
 _CANDIDATES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Seat:
-    """One section on its plane. `lead` is by how much its cost beats any other turn or mirror."""
-
-    posed: Posed
-    plane: Floats
-    lead: float
-    height_error_mm: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +35,14 @@ def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) 
     starts += _from_landmarks(anatomy, sections, positions)
     fits = [
         _fit_from(anatomy, sections, positions, stack, 1, part)
-        for stack, part in progress.part(0.2, 0.6).each(starts)
+        for stack, part in progress.part(0.2, 0.45).each(starts)
+    ]
+    # Squeezed sections pass for tilted cuts, and a wrong tilt drags the rest along.
+    first = min(fits, key=lambda fit: fit.cost).stack
+    stretch = float(np.copysign(_USUAL_STRETCH, first.stretch))
+    fits += [
+        _fit_from(anatomy, sections, positions, Stack(height, stretch, (0, 0)), 1, part)
+        for height, part in progress.part(0.45, 0.6).each(first.height + np.array([-0.6, 0.6]))
     ]
     best = min(fits, key=lambda fit: fit.cost)
     rivals = [fit.cost - best.cost for fit in fits if _apart(fit, best) > DISTINCT_MM]
@@ -56,29 +52,6 @@ def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) 
         if _apart(last, best) < 0.04:
             break
     return replace(best, lead=min(rivals, default=np.inf))
-
-
-def seat_section(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int = 3) -> Seat:
-    """The best of the section's likely turns and mirror images on a plane."""
-    section = probes.section
-    starts = likely_starts(probes, Cuts(anatomy, plane[None]), 0, each_side)
-    if len(section.pairs) >= 2:
-        places = map_points(np.linalg.inv(anatomy.frame), section.pairs[:, 2:])[:, :2]
-        starts += [_through(probes, places, mirror) for mirror in (1, -1)]
-    if section.mirrored is not None:
-        starts = [each for each in starts if _is_mirrored(probes, each) == section.mirrored]
-    tried = [Posed.at(probes, _fitted(probes, start)).settled(anatomy, plane) for start in starts]
-    best = min(tried, key=lambda posed: posed.cost)
-    rivals = [each.cost - best.cost for each in tried if _gap(each.flat, best.flat) > DISTINCT_MM]
-    # With no other section to vouch for it, each rival picks the contrasts that flatter it.
-    trust = 0.5 if probes.usual_blend is None else 1.0
-    return Seat(best, plane, trust * min(rivals, default=np.inf))
-
-
-def affine_between(source: Floats, target: Floats) -> Transform:
-    """As the engine's landmark fit, without leaving each of hundreds of points out in turn."""
-    rows = np.linalg.lstsq(np.column_stack([source, np.ones(len(source))]), target)[0].T
-    return Transform.linear(np.vstack([rows, [0, 0, 1]]))
 
 
 def _fit_from(
@@ -105,7 +78,7 @@ def _pooled(anatomy: Anatomy, seats: list[Seat]) -> list[Probes]:
     blends, scales, radii = [], [], []
     for seat, probes in zip(seats, sections, strict=True):
         points = map_points(anatomy.frame, seat.posed.lifted(seat.plane))[probes.kinds[2]]
-        blends.append(replace(seat.posed, probes=probes).blend(anatomy.values(points, TEXTURE))[0])
+        blends.append(probes.blend(anatomy.values(points, TEXTURE))[0])
         radii.append(probes.radius * (probes.section.pixel_mm or 1))
         scales.append(affine_between(probes.shape, seat.posed.flat).scale / radii[-1])
     blend, scale = np.median(blends, axis=0), float(np.median(scales))
@@ -130,22 +103,30 @@ def _as_photographed(anatomy: Anatomy, seats: list[Seat]) -> list[Seat]:
     }
     if len(tied) < 3:
         return seats
-    votes = [affine_between(block, seats[index].posed.flat) for index, block in tied.items()]
-    gaps = np.array(
-        [[_gap(vote.map_points(tied[i]), seats[i].posed.flat) for i in tied] for vote in votes]
-    )
-    winner = int(np.median(gaps, axis=1).argmin())
-    if np.median(gaps[winner]) > 2 * DISTINCT_MM:
+    # The block need not be cut along the artery, so only turns are compared, never shifts.
+    blocks = {index: block - block.mean(axis=0) for index, block in tied.items()}
+    flats = {i: seats[i].posed.flat - seats[i].posed.flat.mean(axis=0) for i in tied}
+    votes = [affine_between(blocks[i], flats[i]) for i in tied]
+    gaps = np.array([[gap(vote.map_points(blocks[i]), flats[i]) for i in tied] for vote in votes])
+    leads = np.array([seats[i].lead for i in tied]).clip(0.1, 3 * CLEAR_LEAD)
+    winner = int(((gaps <= 2 * DISTINCT_MM) @ leads).argmax())
+    agrees = gaps[winner] <= 2 * DISTINCT_MM
+    shared_lead = float(leads[agrees].sum() - leads[~agrees].sum())
+    if shared_lead < CLEAR_LEAD:
         return seats
     seats = list(seats)
-    for (index, block), gap in zip(tied.items(), gaps[winner], strict=True):
-        posed, plane = seats[index].posed, seats[index].plane
-        if gap <= 2 * DISTINCT_MM:
-            seats[index] = replace(seats[index], lead=np.inf)
+    for index, agreeing in zip(tied, agrees, strict=True):
+        seat, posed = seats[index], seats[index].posed
+        if agreeing:
+            seats[index] = replace(seat, lead=max(seat.lead, shared_lead))
         elif posed.probes.section.mirrored is None:
-            told = Posed.at(posed.probes, votes[winner].map_points(block)).settled(anatomy, plane)
-            # Where photographs and images disagree, the user has to look.
-            seats[index] = Seat(min(told, posed, key=lambda each: each.cost), plane, 0.0)
+            start = votes[winner].map_points(blocks[index]) + posed.flat.mean(axis=0)
+            told = Posed.at(posed.probes, start).settled(anatomy, seat.plane)
+            # Where the images clearly contradict the photographs, the user has to look.
+            overruled = told.cost - posed.cost < CLEAR_LEAD
+            seats[index] = (
+                Seat(told, seat.plane, shared_lead) if overruled else replace(seat, lead=0)
+            )
     return seats
 
 
@@ -172,7 +153,7 @@ def _climb(
     for _ in progress.each(range(steps)):
         slope, curvature, solved = firmness * (values - usual), np.diag(firmness), []
         for posed, own in zip(poses, to_plane, strict=True):
-            _, rise, bend = posed.equations(anatomy, own @ values)
+            *_, rise, bend = posed.equations(anatomy, own @ values)
             inner = np.linalg.solve(bend[:-3, :-3], np.column_stack([rise[:-3], bend[:-3, -3:]]))
             slope += own.T @ (rise[-3:] - bend[-3:, :-3] @ inner[:, 0])
             curvature += own.T @ (bend[-3:, -3:] - bend[-3:, :-3] @ inner[:, 1:]) @ own
@@ -205,31 +186,6 @@ def _from_landmarks(anatomy: Anatomy, sections: Sequence[Probes], positions: Flo
     terms = np.column_stack([np.ones(len(z)), along, x, y])
     height, stretch, *slopes = np.linalg.solve(terms.T @ terms + np.diag([0, 0, 1, 1]), terms.T @ z)
     return [Stack(height, stretch, (slopes[0], slopes[1]))]
-
-
-def _through(probes: Probes, places: Floats, mirror: int) -> Floats:
-    """The similarity that takes the section's landmarks to these places."""
-    ours, theirs = probes.pixels @ [1, mirror * 1j], places @ [1, 1j]
-    marks = ours[probes.kinds[3]]
-    turn = np.vdot(marks - marks.mean(), theirs) / (np.var(marks) * len(marks) + 1e-9)
-    laid = theirs.mean() + (turn or 1) * (ours - marks.mean())
-    return np.column_stack([laid.real, laid.imag])
-
-
-def _fitted(probes: Probes, start: Floats) -> Floats:
-    """The probes' shape, which a photograph has freed of its warp, in the start's pose."""
-    ours, theirs = probes.shape - probes.shape.mean(axis=0), start - start.mean(axis=0)
-    left, strengths, right = np.linalg.svd(ours.T @ theirs)
-    size = probes.usual_size_mm or strengths.sum() / (ours**2).sum()
-    return np.asarray(start.mean(axis=0) + size * ours @ left @ right)
-
-
-def _is_mirrored(probes: Probes, flat: Floats) -> bool:
-    return affine_between(probes.pixels, flat).mirrored
-
-
-def _gap(first: Floats, second: Floats) -> float:
-    return float(np.linalg.norm(first - second, axis=1).mean())
 
 
 def _apart(first: StackFit, second: StackFit) -> float:

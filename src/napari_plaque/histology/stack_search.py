@@ -76,18 +76,13 @@ def section_shape(probes: Probes) -> tuple[Array, Floats]:
     return _spectra(values[None] / probes.radius)
 
 
-def likely_starts(probes: Probes, cuts: Cuts, index: int, each_side: int) -> list[Floats]:
-    """The probes laid on one of the planes at the best few turns, as they are and mirrored."""
+def every_start(probes: Probes, cuts: Cuts) -> tuple[Floats, Floats]:
+    """The probes laid on the first plane (mirror, turn, point, x y), and each pose's misfit."""
     cut = probes.section.cut
     unit = (probes.pixels - places_of(cut.vessel > 0, cut.density).mean(axis=0)) / probes.radius
-    starts = []
-    for mirror, misfit in enumerate(cuts.misfits(section_shape(probes))[index]):
-        dips = np.flatnonzero((misfit <= np.roll(misfit, 1)) & (misfit <= np.roll(misfit, -1)))
-        for angle in _ANGLES[dips[np.argsort(misfit[dips])[:each_side]]]:
-            turned = (unit[:, 0] + (-1j if mirror else 1j) * unit[:, 1]) * np.exp(1j * angle)
-            flat = np.column_stack([turned.real, turned.imag])
-            starts.append(cuts.middles[index] + cuts.radii[index] * flat)
-    return starts
+    turned = (unit @ [[1, 1], [1j, -1j]]).T[:, None] * np.exp(1j * _ANGLES)[:, None]
+    starts = cuts.middles[0] + cuts.radii[0] * np.stack([turned.real, turned.imag], axis=-1)
+    return starts, cuts.misfits(section_shape(probes))[0]
 
 
 def likely_stacks(

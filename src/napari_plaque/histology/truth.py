@@ -10,7 +10,7 @@ from napari_plaque.core.tissues import ARTIFACT, WALL
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import CALCIUM
 from napari_plaque.histology.placement import Placement, sample_volume
-from napari_plaque.histology.section import Section, look_up
+from napari_plaque.histology.section import Section, look_up, outline_distances
 from napari_plaque.register.engine import Raster
 
 
@@ -38,14 +38,15 @@ def paint_sheet(
     """Outlined tissues, then calcium from the standardized micro-CT; the rest is `remainder`.
 
     What nobody has looked at stays unknown: a section with no outlines, wall that the section
-    lacks, and unmarked wall beyond the micro-CT.
+    lacks, and unmarked wall beyond the micro-CT. Without a micro-CT, so do unmarked holes in the
+    section, where calcium may have been.
     """
     if section.tissues is None:
         return
     indices = sheet_voxels(vessel, placement)
     points = vessel.grid.map_indices_to_patient(indices)
     pixels = placement.to_section(points)
-    outer = section.cut.distances[0]
+    outer = outline_distances(section.cut.vessel, section.cut.density)[0]
     margin = 0.2 * placement.plane_to_section.scale
     on_section = look_up(Raster(outer.data < margin, outer.spacing, outer.origin), pixels)
     labels = np.full(len(points), remainder or 0, np.uint8)
@@ -53,6 +54,9 @@ def paint_sheet(
     if microct and calcium:
         values = sample_volume(microct, points)
         labels[np.isnan(values)], dense = 0, values > CALCIUM
+    else:
+        stain = section.cut.density
+        labels[look_up(Raster(section.cut.holes, stain.spacing, stain.origin), pixels)] = 0
     for label in _largest_first(section.tissues):
         labels[shapely.contains_xy(section.tissues[label], *pixels.T)] = label
     labels[dense & (labels != ARTIFACT)] = calcium or 0

@@ -64,6 +64,11 @@ def is_reconstructed(case: Case) -> bool:
     )
 
 
+def truth_notes(case: Case) -> list[str]:
+    """What the last reconstruction's truth lacks, as sentences for the user."""
+    return list(read_step(case, STEP).get("notes", []))
+
+
 def locate(case: Case | str | Path, section: str, pixels: ArrayLike) -> Floats:
     """Patient (x, y, z) of a section's pixels (x, y), by the stored reconstruction."""
     return _stored_fit(_as_case(case), section).placement.to_mri(pixels)

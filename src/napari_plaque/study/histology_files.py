@@ -46,8 +46,15 @@ class Slide:
     def offset(self) -> tuple[float, float]:
         return bounds_offset(self.path) if suffix_of(self.path) in TIFF_SUFFIXES else (0.0, 0.0)
 
+    @property
+    def outline_file(self) -> Path | None:
+        """QuPath's scripts keep the picture's suffix, as in 03.tif.geojson."""
+        own = self.path.name[len(self.name) :]
+        suffixes = [before + suffix for before in ("", own) for suffix in OUTLINE_SUFFIXES]
+        return _beside(self.path.parent, self.name, suffixes)
+
     def outlines(self) -> list[Outline] | None:
-        path = _beside(self.path.parent, self.name, OUTLINE_SUFFIXES)
+        path = self.outline_file
         return read_outlines(path, offset=self.offset) if path else None
 
     def landmarks(self) -> dict[str, Floats]:
@@ -84,6 +91,17 @@ def list_slides(case: Case, kind: str = "histology") -> dict[str, Slide]:
                 raise PlaqueError(f"{path.parent} has two pictures of {name}. Move one away.")
             slides[name] = Slide(name, path)
     return slides
+
+
+def refuse_stray_outlines(case: Case, slides: Iterable[Slide]) -> None:
+    """Outlines under a wrong name would be left out without a word."""
+    claimed = {slide.outline_file for slide in slides}
+    for path in children(folder_of(case, "histology")):
+        if path.suffix.lower() in (".geojson", ".roi") and path not in claimed:
+            raise PlaqueError(
+                f"{path} holds outlines, but no section has that name. Add the picture, "
+                "name the file as its picture is named, or move it away."
+            )
 
 
 def folder_of(case: Case, kind: str) -> Path:

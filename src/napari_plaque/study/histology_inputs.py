@@ -116,7 +116,7 @@ class HistologyInputs:
         """The file's and the drawn ones. A drawn lumen or wall replaces the file's."""
         drawn = [Outline(each.name, enclosed(each.points)) for each in chosen.outlines]
         saved = self.slides[name].outlines() or []
-        labels = self._labels([*drawn, *saved], str(self.slides[name].path))
+        labels = self._labels([*drawn, *saved], self.slides[name])
         replaced = {labels[each.name] for each in drawn} & {_LUMEN, _WALL}
         return [each for each in saved if labels[each.name] not in replaced] + drawn
 
@@ -164,7 +164,7 @@ class HistologyInputs:
     def _cut(
         self, slide: Slide, outlines: list[Outline], progress: Progress
     ) -> tuple[Cut, dict[int, Area]]:
-        labels = self._labels(outlines, str(slide.path))
+        labels = self._labels(outlines, slide)
         areas = {
             label: shapely.union_all(
                 [each.shape for each in outlines if labels[each.name] == label]
@@ -175,7 +175,7 @@ class HistologyInputs:
         wall, lumen = areas.pop(_WALL, None), areas.pop(_LUMEN, None)
         return Cut(self.overview(slide, progress), wall, lumen), areas
 
-    def _labels(self, outlines: list[Outline], source: str) -> dict[str, int]:
-        settings = self.case.settings
+    def _labels(self, outlines: list[Outline], slide: Slide) -> dict[str, int]:
+        settings, source = self.case.settings, str(slide.outline_file or slide.path)
         known = {**settings.tissues, _LUMEN: VESSEL_PARTS[LUMEN], _WALL: VESSEL_PARTS[WALL]}
         return map_names((each.name for each in outlines), known, settings.labels, source)

@@ -15,7 +15,7 @@ from napari_plaque.histology.section import NoTissue
 from napari_plaque.histology.truth import paint_sheet
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.study.histology_edits import HistologyEdits
-from napari_plaque.study.histology_files import volume_landmarks
+from napari_plaque.study.histology_files import refuse_stray_outlines, volume_landmarks
 from napari_plaque.study.histology_inputs import HistologyInputs
 from napari_plaque.study.histology_results import (
     Reconstruction,
@@ -37,6 +37,7 @@ def chosen_artery(edits: HistologyEdits) -> str | None:
 
 
 def fit_all(inputs: HistologyInputs, edits: HistologyEdits, progress: Progress) -> Reconstruction:
+    refuse_stray_outlines(inputs.case, inputs.slides.values())
     names = [name for name in inputs.slides if not edits.of(name).excluded]
     planes = {
         name: plane for name in names if (plane := inputs.slice_plane(edits.of(name))) is not None
@@ -112,6 +113,29 @@ def make_truth(
     return inputs.exam.as_stored(truth), used
 
 
+def _truth_notes(
+    inputs: HistologyInputs, truth: Volume, rows: list[SectionRow], used: set[str]
+) -> list[str]:
+    """What the truth lacks for want of outlines or a micro-CT."""
+    settings, notes = inputs.case.settings, []
+    if bare := [row.name for row in rows if row.trusted and row.name not in used]:
+        notes.append(f"Sections without outlines give no truth: {', '.join(bare)}.")
+    if not used or settings.remainder is None:
+        return notes
+    rest = settings.tissues[settings.remainder]
+    for tissue, cause in (
+        ("calcification", "" if inputs.microct_file else " and there is no micro-CT"),
+        ("necrotic core", ""),
+    ):
+        label = match_tissue(tissue, settings.tissues)
+        if label and not (truth.data == label).any():
+            notes.append(
+                f"The truth has no {settings.tissues[label]}, as none is outlined{cause}. "
+                f"If the specimen has some, it now counts as {rest}: outline it before you train."
+            )
+    return notes
+
+
 def save_results(
     inputs: HistologyInputs,
     edits: HistologyEdits,
@@ -126,6 +150,7 @@ def save_results(
     write_volume(truth, case.results / "truth.nii.gz")
     write_reconstruction(case, found, rows, used)
     facts = found.model_dump(include={"stretch", "microct_to_mri", "microct_distance_mm"})
+    facts["notes"] = _truth_notes(inputs, truth, rows, used)
     current = all(fit.edits == edits.of(name).fingerprint for name, fit in found.fits.items())
     complete = current and found.stacked == stack_choices(edits)
     write_step(

@@ -1,0 +1,115 @@
+"""One section's turn and mirroring on a plane, and how sure that choice is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.grid import map_points
+from napari_plaque.histology.anatomy import TEXTURE, Anatomy
+from napari_plaque.histology.probes import Posed, Probes
+from napari_plaque.histology.stack_search import Cuts, every_start
+from napari_plaque.register.engine import Transform
+
+# Two poses are rivals if their points lie this far apart.
+DISTINCT_MM = 0.7
+# The outlines of a turn are plausible up to this misfit beyond twice the best.
+_PLAUSIBLE = 0.05
+_SECTORS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Seat:
+    """One section on its plane. `lead` is by how much its cost beats any other turn or mirror."""
+
+    posed: Posed
+    plane: Floats
+    lead: float
+    height_error_mm: float = 0.0
+
+
+def seat_section(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int = 3) -> Seat:
+    """The best of the section's likely turns and mirror images on a plane."""
+    section = probes.section
+    starts = _likely_starts(anatomy, probes, plane, each_side)
+    if len(section.pairs) >= 2:
+        places = map_points(np.linalg.inv(anatomy.frame), section.pairs[:, 2:])[:, :2]
+        starts += [_through(probes, places, mirror) for mirror in (1, -1)]
+    if section.mirrored is not None:
+        starts = [each for each in starts if _is_mirrored(probes, each) == section.mirrored]
+    tried = [Posed.at(probes, _fitted(probes, start)).settled(anatomy, plane) for start in starts]
+    best = min(tried, key=lambda posed: posed.cost)
+    rivals = [each for each in tried if gap(each.flat, best.flat) > DISTINCT_MM]
+    leads = [_lead(anatomy, plane, best, rival) for rival in rivals]
+    return Seat(best, plane, min(leads, default=np.inf))
+
+
+def affine_between(source: Floats, target: Floats) -> Transform:
+    """As the engine's landmark fit, without leaving each of hundreds of points out in turn."""
+    rows = np.linalg.lstsq(np.column_stack([source, np.ones(len(source))]), target)[0].T
+    return Transform.linear(np.vstack([rows, [0, 0, 1]]))
+
+
+def gap(first: Floats, second: Floats) -> float:
+    return float(np.linalg.norm(first - second, axis=1).mean())
+
+
+def _likely_starts(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int) -> list[Floats]:
+    """The turns that the outlines favor and, as a round vessel favors none, the texture's."""
+    starts, misfits = every_start(probes, Cuts(anatomy, plane[None]))
+    plausible = misfits < 2 * misfits.min(axis=1, keepdims=True) + _PLAUSIBLE
+    flat = starts[plausible][:, probes.kinds[2]][:, ::2]
+    points = map_points(anatomy.frame, np.dstack([flat, plane[0] + flat @ plane[1:]]))
+    left_over = np.full(misfits.shape, np.inf)
+    left_over[plausible] = [
+        probes.blend(each, slice(None, None, 2))[1].var()
+        for each in anatomy.values(points, TEXTURE)
+    ]
+    chosen = []
+    for turns, misfit, left in zip(starts, misfits, left_over, strict=True):
+        best = _dips(misfit)[:each_side]
+        for turn in _dips(left)[:each_side]:
+            if all(gap(turns[turn], turns[other]) > DISTINCT_MM for other in best):
+                best.append(turn)
+        chosen += list(turns[best])
+    return chosen
+
+
+def _dips(costs: Floats) -> list[int]:
+    """Local minima around the circle, the deepest first."""
+    lowest = (costs <= np.roll(costs, 1)) & (costs <= np.roll(costs, -1)) & np.isfinite(costs)
+    return sorted(np.flatnonzero(lowest).tolist(), key=costs.__getitem__)
+
+
+def _lead(anatomy: Anatomy, plane: Floats, best: Posed, rival: Posed) -> float:
+    """The difference in cost, less its standard error between sectors of the wall (Vuong's test).
+
+    A lead that one side of the section gives and another takes away is worth little.
+    """
+    ours, theirs = (each.equations(anatomy, plane).shares for each in (best, rival))
+    angles = np.angle(best.probes.shape @ [1, 1j])
+    by_sector = np.histogram(angles, _SECTORS, (-np.pi, np.pi), weights=theirs - ours)[0]
+    # Where no other section vouches for the mix of contrasts, each pose picks what flatters it.
+    errors = 2 if best.probes.usual_blend is None else 1
+    return max(0, rival.cost - best.cost - errors * float(by_sector.std(ddof=1) * _SECTORS**0.5))
+
+
+def _through(probes: Probes, places: Floats, mirror: int) -> Floats:
+    """The similarity that takes the section's landmarks to these places."""
+    ours, theirs = probes.pixels @ [1, mirror * 1j], places @ [1, 1j]
+    marks = ours[probes.kinds[3]]
+    turn = np.vdot(marks - marks.mean(), theirs) / (np.var(marks) * len(marks) + 1e-9)
+    laid = theirs.mean() + (turn or 1) * (ours - marks.mean())
+    return np.column_stack([laid.real, laid.imag])
+
+
+def _fitted(probes: Probes, start: Floats) -> Floats:
+    """The probes' shape, which a photograph has freed of its warp, in the start's pose."""
+    ours, theirs = probes.shape - probes.shape.mean(axis=0), start - start.mean(axis=0)
+    left, strengths, right = np.linalg.svd(ours.T @ theirs)
+    size = probes.usual_size_mm or strengths.sum() / (ours**2).sum()
+    return np.asarray(start.mean(axis=0) + size * ours @ left @ right)
+
+
+def _is_mirrored(probes: Probes, flat: Floats) -> bool:
+    return affine_between(probes.pixels, flat).mirrored
