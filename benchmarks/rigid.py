@@ -18,7 +18,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_volume
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.register.rigid import find_rigid_motion
-from napari_plaque.study.registration import register
+from napari_plaque.study.registration import register_images
 
 
 def to_itk(volume):
@@ -124,7 +124,7 @@ def compare(trials, axes):
 def beyond_rigid(trials):
     for title, fixed, moving, points, target, _ in trials:
         for kind in ("affine", "deformable") if "moved" not in title else ():
-            timing = timed(partial(register, fixed, moving, kind))
+            timing = timed(partial(register_images, fixed, moving, kind))
             distances = np.linalg.norm(timing.value.map_fixed_to_moving(points) - target, axis=1)
             yield Row(f"Register volumes, {kind}", "Python", title, *spell([(timing, distances)]))
 

@@ -70,10 +70,10 @@ def spell(misses):
 
 def compare(source, stain, scratch, rng):
     from napari_plaque.io.landmarks import read_landmarks, write_points
-    from napari_plaque.study.registration import register
+    from napari_plaque.study.registration import register_images
 
     def work(fixed, moving):
-        result = register(fixed, moving)
+        result = register_images(fixed, moving)
         result.registered()
         return result
 

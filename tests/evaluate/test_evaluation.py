@@ -19,7 +19,7 @@ from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.report.evaluation import evaluation_figures
 from napari_plaque.report.evaluation_style import where
 from napari_plaque.study.cohort import load_cohort
-from napari_plaque.study.evaluation import evaluate
+from napari_plaque.study.evaluation import evaluate_study
 from napari_plaque.study.results import segment
 from napari_plaque.study.training import TrainingOptions, train
 from tests.evaluate.rings import GRID, SETTINGS, ring, write_rings
@@ -35,7 +35,7 @@ def rings(tmp_path_factory):
 @pytest.fixture(scope="module")
 def whole(rings):
     options = TrainingOptions(erosion_mm=1.1)
-    return evaluate(rings, ["mepps", "lda"], options=options, subsets=True, feature_sets=True)
+    return evaluate_study(rings, ["mepps", "lda"], options=options, subsets=True, feature_sets=True)
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ def test_scores_are_those_of_the_labels_that_segment_writes(rings, others, metho
         np.concatenate([values(case / name) for case in cases])
         for name in ("truth.nii.gz", "results/tissue.nii.gz")
     )
-    result = evaluate(rings, method, test=others)
+    result = evaluate_study(rings, method, test=others)
     for label, name in TISSUES.items():
         (row,) = where(result.tables["scores"], method=method, tissue=name)
         pair = true[true > 0] == label, found[true > 0] == label
@@ -74,7 +74,7 @@ def test_scores_are_those_of_the_labels_that_segment_writes(rings, others, metho
 
 def test_a_left_out_subject_is_scored_by_a_model_of_the_others_alone(rings, whole, tmp_path):
     rest, one = write_rings(tmp_path / "rest", range(3)), write_rings(tmp_path / "one", [3])
-    apart = evaluate(rest, ["mepps", "lda"], test=one, options=whole.options)
+    apart = evaluate_study(rest, ["mepps", "lda"], test=one, options=whole.options)
     expected = [row["dice"] for row in apart.tables["subjects"]]
     assert [row["dice"] for row in where(whole.tables["subjects"], subject="s3")] == expected
 
@@ -88,19 +88,19 @@ def test_visits_and_copies_of_one_subject_stay_together(tmp_path):
 
 def test_a_subject_may_not_both_train_and_test(rings, others, tmp_path):
     with pytest.raises(PlaqueError, match="are one subject"):
-        evaluate(rings, "lda", test=rings / "s2")
+        evaluate_study(rings, "lda", test=rings / "s2")
     (others / "s0" / "case.toml").write_text('subject = "s3"')
     with pytest.raises(PlaqueError, match="are one subject"):
-        evaluate(rings, "lda", test=others)
+        evaluate_study(rings, "lda", test=others)
 
 
 def test_corrections_are_ignored_and_reviews_are_not_independent(rings, others):
-    before = evaluate(rings, "lda", test=others)
+    before = evaluate_study(rings, "lda", test=others)
     assert all(row["independent"] for row in before.tables["scores"])
     (others / "s0" / "edits").mkdir()
     shutil.copy(others / "s0" / "truth.nii.gz", others / "s0" / "edits" / "corrections.nii.gz")
     shutil.move(others / "s0" / "truth.nii.gz", others / "s0" / "edits" / "reviewed.nii.gz")
-    after = evaluate(rings, "lda", test=others)
+    after = evaluate_study(rings, "lda", test=others)
     assert dice_of(after, "lda") == dice_of(before, "lda")
     assert not any(row["independent"] for row in after.tables["scores"])
     marks = {(row["subject"], row["independent"]) for row in after.tables["subjects"]}
@@ -111,7 +111,7 @@ def test_artifact_and_unknown_voxels_are_not_scored(rings, others):
     truth = ring(10)["truth"].data
     truth[0], truth[1] = 0, 255 * (truth[1] > 0)
     write_volume(Volume(truth, GRID), others / "s0" / "truth.nii.gz")
-    rows = where(evaluate(rings, "lda", test=others / "s0").tables["scores"], method="lda")
+    rows = where(evaluate_study(rings, "lda", test=others / "s0").tables["scores"], method="lda")
     assert sum(row["true_voxels"] for row in rows) == np.count_nonzero(truth[2:])
     assert rows[0]["slices"] == 2
 
@@ -121,7 +121,7 @@ def test_baselines_follow_from_the_shares_of_the_tissues(rings, others):
         np.bincount(np.ravel([ring(seed)["truth"].data for seed in seeds]))[1:]
         for seeds in (range(4), (10, 11))
     )
-    result = evaluate(rings, "lda", test=others)
+    result = evaluate_study(rings, "lda", test=others)
     accuracy = {row["method"]: row["accuracy"] for row in result.tables["summary"]}
     assert accuracy["all fibrous"] == pytest.approx(true[0] / true.sum())
     assert accuracy["chance"] == pytest.approx(taught @ true / taught.sum() / true.sum())
@@ -139,7 +139,9 @@ def test_merging_loose_matrix_into_fibrous_leaves_the_other_tissues(whole):
 
 def test_a_subset_scores_like_a_study_that_has_only_those_contrasts(whole, tmp_path):
     study = write_rings(tmp_path, range(4), 'contrasts = ["T1", "T2"]\n' + SETTINGS)
-    rows = where(evaluate(study, "mepps", options=whole.options).tables["scores"], method="mepps")
+    rows = where(
+        evaluate_study(study, "mepps", options=whole.options).tables["scores"], method="mepps"
+    )
     (subset,) = where(whole.tables["subsets"], contrasts="T1 + T2")
     assert subset["summed_r2"] == pytest.approx(sum(row["area_r2"] for row in rows), abs=0.01)
     assert subset["rank_without_cet1"] == 1
@@ -194,12 +196,12 @@ def test_the_command_writes_tidy_tables_and_clears_its_old_ones(tmp_path):
 
 def test_bad_requests_are_refused_and_a_run_can_be_cancelled(rings):
     with pytest.raises(PlaqueError, match="two subjects"):
-        evaluate(rings / "s0", "lda")
+        evaluate_study(rings / "s0", "lda")
     with pytest.raises(PlaqueError, match="no method"):
-        evaluate(rings, "svm")
+        evaluate_study(rings, "svm")
     with pytest.raises(PlaqueError, match="Erode less"):
-        evaluate(rings, "lda", options=TrainingOptions(erosion_mm=5))
+        evaluate_study(rings, "lda", options=TrainingOptions(erosion_mm=5))
     seen = []
     progress = Progress(lambda done, _: seen.append(done), lambda: max(seen, default=0) > 0.5)
     with pytest.raises(Cancelled):
-        evaluate(rings, "lda", progress=progress)
+        evaluate_study(rings, "lda", progress=progress)

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication
 from napari_plaque.gui.docks import show_dock
 from napari_plaque.gui.measuring import outputs
 from napari_plaque.study import batch_beside
-from napari_plaque.study.measuring import measure
+from napari_plaque.study.measuring import measure_case
 from tests.geometry import rotation
 from tests.gui.necks import deepest, small_neck, write_case
 from tests.hands import CONTROL, LEFT, NO_KEY
@@ -84,7 +84,7 @@ def test_the_numbers_follow_the_brush_and_equal_the_commands(hands, tmp_path, op
     hands.press(dock.copy)
     copied = read_rows(QApplication.clipboard().text(), "\t")
     assert copied == read_rows(written) and copied[0]["case"] == "'=1+1"
-    (artery,) = measure(folder).arteries
+    (artery,) = measure_case(folder).arteries
     assert dock.live.shown.row == artery
     volume = hands.page.summary.values["wall_volume_mm3"].text()
     assert volume == f"{artery['wall_volume_mm3']:.0f} mm³"
@@ -129,7 +129,7 @@ def test_the_readers_grades_and_references_are_saved_and_undone(hands, tmp_path)
     hands.press(references.here["reference"])
     calm(hands)
     assert hands.workspace.autosave.flush()
-    measures = measure(folder)
+    measures = measure_case(folder)
     (row,) = measures.arteries
     assert (row["plaque_rads"], row["plaque_rads_suggested"]) == (1, 4)
     assert row["reference_slice"] == index

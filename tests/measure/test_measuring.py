@@ -12,7 +12,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.study.case import Case
 from napari_plaque.study.label_source import reading_source
 from napari_plaque.study.measurer import Measurer
-from napari_plaque.study.measuring import measure, measure_study
+from napari_plaque.study.measuring import measure_case, measure_study
 from napari_plaque.study.reading import Reading
 from napari_plaque.study.results import segment
 from tests.measure.shapes import Scene
@@ -49,7 +49,7 @@ def segmented(tmp_path):
 
 def test_a_mask_alone_gives_the_wall(tmp_path):
     plaque().save(tmp_path, names=["vessel"])
-    measure(tmp_path)
+    measure_case(tmp_path)
     row = table(tmp_path / "results/slices.csv")[0]
     assert float(row["max_thickness_mm"]) == approx(4, abs=0.4)
     assert (row["fibrous_area_mm2"], row["status"]) == ("", "wall only")
@@ -64,7 +64,7 @@ def test_the_viewer_and_the_command_agree(segmented):
     live = Measurer(reading.exam).measure(
         reading.edits, reading.arteries, reading.labels(), reading_source(reading), "s"
     )
-    stored = measure(folder)
+    stored = measure_case(folder)
     assert (live.slices, live.arteries) == (stored.slices, stored.arteries)
     assert [row["status"] for row in stored.slices] == ["corrected", *["automatic"] * 3]
     assert stored.arteries[0]["flags"] is None
@@ -74,17 +74,17 @@ def test_later_corrections_count_and_are_flagged(segmented):
     scene, folder = segmented
     painted = ((scene.index == 2) & scene.sector(3, 7, 90, 180)).astype(np.uint8) * 3
     edit(folder, lambda edits, _: replace(edits, corrections=edits.corrections + painted))
-    row = measure(folder).slices[2]
+    row = measure_case(folder).slices[2]
     assert row["calcification_area_mm2"] == approx(10 * np.pi, rel=0.03)
     assert "before the last change of edits" in row["flags"]
-    assert measure(folder, "truth").slices[2]["calcification_area_mm2"] == 0
+    assert measure_case(folder, "truth").slices[2]["calcification_area_mm2"] == 0
 
 
 def test_labels_of_another_mask_are_refused(segmented):
     scene, folder = segmented
     scene.ring(6, 3).save(folder, PLAIN, ["vessel"])
     with pytest.raises(PlaqueError, match=r"before vessel changed.*segment"):
-        measure(folder)
+        measure_case(folder)
 
 
 def test_a_study_skips_what_is_current_and_drops_what_is_not(tmp_path):
@@ -142,7 +142,7 @@ def test_visits_are_compared_where_both_cover(tmp_path):
 @pytest.mark.real_data
 def test_real_bifurcation(real_data, tmp_path):
     shutil.copy(real_data / "bifurcation-wall.nii.gz", tmp_path / "vessel.nii.gz")
-    measures = measure(tmp_path)
+    measures = measure_case(tmp_path)
     assert measures.arteries[0]["bifurcation_slice"] in range(41, 46)
     for branch, low, high in (("common", 25, 65), ("internal", 13, 45), ("external", 6, 15)):
         areas = [row["lumen_area_mm2"] for row in measures.slices if row["branch"] == branch]
@@ -152,7 +152,7 @@ def test_real_bifurcation(real_data, tmp_path):
 
 @pytest.mark.real_data
 def test_real_slice(real_data, tmp_path):
-    (row,) = measure(real_data / "carotid-slice", out=tmp_path).slices
+    (row,) = measure_case(real_data / "carotid-slice", out=tmp_path).slices
     # Wall area over the ring's mean circumference is an independent mean thickness.
     radii = np.sqrt(np.array([row["lumen_area_mm2"], row["vessel_area_mm2"]]) / np.pi)
     assert row["mean_thickness_mm"] == approx(np.ptp(radii), rel=0.15)

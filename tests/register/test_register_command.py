@@ -17,7 +17,7 @@ from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.pictures import Picture, open_picture
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.study import registration_images
-from napari_plaque.study.registration import register
+from napari_plaque.study.registration import register_images
 from napari_plaque.study.registration_files import register_files
 from tests.geometry import oblique_grid, patient_points, rotation, stored_as
 from tests.register.scenes import bend, distance, inside, pose, restained, section
@@ -56,7 +56,7 @@ def test_a_slide_is_fitted_on_a_small_level_but_points_are_in_its_largest(monkey
     monkeypatch.setattr(registration_images, "FITTING_SIDE", 120)
     large = cv2.resize(MOVING, (1200, 600))
     slide = Picture([large, MOVING], (0.05, 0.025), False)
-    result = register(Picture([FIXED], (0.1, 0.1), False), slide)
+    result = register_images(Picture([FIXED], (0.1, 0.1), False), slide)
     found = (result.map_fixed_to_moving(HERE) + 0.5) / (4, 2) - 0.5
     assert distance(found, THERE).mean() < 1.2
     assert result.quality.scale == pytest.approx(1.1, abs=0.05)
@@ -64,7 +64,7 @@ def test_a_slide_is_fitted_on_a_small_level_but_points_are_in_its_largest(monkey
 
 def test_an_oblique_slice_against_a_picture():
     grid = oblique_grid((1, 200, 200), (2, 0.1, 0.1))
-    result = register(Volume(FIXED[None], grid), MOVING)
+    result = register_images(Volume(FIXED[None], grid), MOVING)
     patient = grid.map_indices_to_patient(np.c_[np.zeros(len(HERE)), HERE[:, ::-1]])
     assert distance(result.map_fixed_to_moving(patient), THERE).mean() < 0.7
     assert distance(result.map_moving_to_fixed(THERE), patient).mean() < 0.07
@@ -106,7 +106,7 @@ def test_volumes_of_other_contrast_and_axis_order(kind, tmp_path):
 
 def test_landmarks_settle_an_ambiguous_pair():
     image = FIXED + FIXED[:, ::-1]
-    first = register(image, image)
+    first = register_images(image, image)
     assert "another pose fits about as well" in first.quality.doubts
     here = np.array([[60.0, 70], [130, 80], [90, 140]])
     for there, mirrored in ((here, False), (here * (-1, 1) + (199, 0), True)):
@@ -124,7 +124,7 @@ def test_landmark_files_guide_the_fit(files, tmp_path):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_unrelated_pictures_are_flagged(seed):
-    assert register(section(seed), section(seed + 20)).quality.doubtful
+    assert register_images(section(seed), section(seed + 20)).quality.doubtful
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_unrelated_pictures_are_flagged(seed):
 )
 def test_bad_images_are_refused(moving, words):
     with pytest.raises(PlaqueError, match=words):
-        register(FIXED, moving)
+        register_images(FIXED, moving)
 
 
 def test_bad_points_are_refused_and_inputs_kept(files, tmp_path):
@@ -155,7 +155,7 @@ def test_cancel():
     seen = []
     progress = Progress(lambda done, _: seen.append(done), lambda: max(seen, default=0) > 0.5)
     with pytest.raises(Cancelled):
-        register(FIXED, MOVING, progress=progress)
+        register_images(FIXED, MOVING, progress=progress)
 
 
 @pytest.mark.real_data
@@ -165,6 +165,6 @@ def test_real_stains_turned_and_mirrored(real_data, name, limit):
     here, there = (read_landmarks(stem.with_suffix(".csv")).points[:69] for stem in stems)
     fixed, moving = (read(stem.with_suffix(".jpg")) for stem in stems)
     moving, there = turned(moving, there, 143, mirror=True)
-    result = register(fixed, moving)
+    result = register_images(fixed, moving)
     assert result.quality.mirrored and not result.quality.doubtful
     assert np.median(distance(result.map_fixed_to_moving(here), there)) < limit

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import DEFAULT_TISSUES, rgb, tissue_colors
-from napari_plaque.report.study import report, report_study
+from napari_plaque.report.study import report_study, write_report
 from napari_plaque.study.histology import reconstruct
 from napari_plaque.study.results import segment
 from tests.measure.test_measuring import PLAIN, edit, plaque
@@ -43,7 +43,7 @@ def test_a_case_is_shown_as_it_lies_with_the_methods_used(tmp_path):
     edit(folder, lambda edits, _: replace(edits, corrections=scene.tissue))
     edit(folder, lambda e, a: replace(e, notes=e.notes.with_slice(a, 1, excluded="<b>motion")))
     segment(folder)
-    page = Page(report(folder, tmp_path / "r.html"))
+    page = Page(write_report(folder, tmp_path / "r.html"))
     for words in (
         "not corrected for shading",
         "under 0.8 mm",
@@ -87,7 +87,7 @@ def test_a_mask_alone_can_be_reported(tmp_path):
     assert result.exit_code == 0
     assert "Only the lumen and the wall were measured" in Page(tmp_path / "r.html").text
     with pytest.raises(PlaqueError, match=r"\.html"):
-        report(folder, folder / "vessel.nii.gz")
+        write_report(folder, folder / "vessel.nii.gz")
 
 
 @pytest.mark.real_data
@@ -98,9 +98,9 @@ def test_histology_is_shown_until_it_is_stale(real_data, tmp_path):
     for folder in (case, case / "histology"):
         folder.chmod(0o755)
     (row,) = reconstruct(case)
-    page = Page(report(case, tmp_path / "r.html"))
+    page = Page(write_report(case, tmp_path / "r.html"))
     assert "Section 00 beside the MRI" in page.images
     assert f"{row.quality.wall_dice:.2f}" in page.text
     (case / "histology/00.png").rename(case / "histology/01.png")
-    page = Page(report(case, tmp_path / "r.html"))
+    page = Page(write_report(case, tmp_path / "r.html"))
     assert "sections are not shown" in page.text and "Section 00 beside the MRI" not in page.images

@@ -46,7 +46,7 @@ def evaluate(
         raise typer.BadParameter("Give one study, and a second one after --test.")
     make_folder(out, "evaluation")
     with progress_bar() as progress:
-        result = evaluation.evaluate(
+        result = evaluation.evaluate_study(
             study,
             split_words(*method or (), *more_methods or ()),
             test=test,

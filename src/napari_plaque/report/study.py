@@ -25,7 +25,7 @@ PICTURES_IN_CASE = 16
 PICTURES_IN_STUDY = 3
 
 
-def report(
+def write_report(
     path: str | Path,
     out: str | Path,
     labels: str | Path | None = None,

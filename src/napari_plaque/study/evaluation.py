@@ -43,7 +43,7 @@ class Evaluation:
     model: Model | None = None
 
 
-def evaluate(
+def evaluate_study(
     study: str | Path,
     methods: str | Sequence[str] = DEFAULT_METHOD,
     *,

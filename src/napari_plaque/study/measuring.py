@@ -20,7 +20,7 @@ from napari_plaque.study.provenance import read_step, write_step
 from napari_plaque.study.study_tables import CASE_TABLES, write_dictionary, write_study_tables
 
 
-def measure(
+def measure_case(
     case: Case | str | Path,
     labels: str | Path | None = None,
     *,
@@ -108,7 +108,7 @@ def without_paths(message: str, case: Case) -> str:
 
 
 def _measure_briefly(case: Case, *, labels: Path | None, progress: Progress) -> str:
-    measures = measure(case, labels, progress=progress)
+    measures = measure_case(case, labels, progress=progress)
     if measures.excluded is not None:
         return f"{case.name}: excluded ({measures.excluded})."
     simulated = " (simulated images)" if case.settings.simulated else ""

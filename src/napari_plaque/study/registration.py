@@ -92,7 +92,7 @@ class Registration:
         return _fitted(self, pairs, Start(self.fit, ambiguity), progress)
 
 
-def register(
+def register_images(
     fixed: Image,
     moving: Image,
     transform: Kind = "deformable",

@@ -23,7 +23,7 @@ from napari_plaque.study.registration import (
     LandmarkPairs,
     Registration,
     Similarity,
-    register,
+    register_images,
 )
 from napari_plaque.study.registration_images import Side, read_image
 
@@ -68,7 +68,7 @@ def register_files(
         with about(points.name):
             side = Side.of(ours, fixed.name)
             side.to_engine(wanted.points, 2 if side.is_flat else 3)
-    result = register(
+    result = register_images(
         ours,
         theirs,
         transform,

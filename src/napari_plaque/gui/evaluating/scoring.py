@@ -87,9 +87,9 @@ class ScoringTab(Tab):
 
 def _evaluate(progress: Progress, study: Path, test: Path | None, **choices: Any) -> Findings:
     from napari_plaque.report.evaluation import evaluation_figures, write_evaluation
-    from napari_plaque.study.evaluation import evaluate
+    from napari_plaque.study.evaluation import evaluate_study
 
-    result = evaluate(study, test=test, progress=progress, **choices)
+    result = evaluate_study(study, test=test, progress=progress, **choices)
     views = {}
     for suffix, truth in (("", ""), ("_eroded", ", eroded truth")):
         if scores := result.tables.get(f"scores{suffix}"):

@@ -13,7 +13,7 @@ from napari_plaque.gui.controls import button, column, require, row
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
 from napari_plaque.study.exporting import export_case
-from napari_plaque.study.measuring import measure
+from napari_plaque.study.measuring import measure_case
 
 REPORT_NAME = "report.html"
 
@@ -93,14 +93,16 @@ class Outputs(QWidget):
 
 
 def _write_tables(case: Case, progress: Progress) -> Path:
-    measure(case, progress=progress)
+    measure_case(case, progress=progress)
     return case.results
 
 
 def _write_report(case: Case, progress: Progress) -> Path:
-    from napari_plaque.report.study import report
+    from napari_plaque.report.study import write_report
 
-    return report(case.folder, case.results / REPORT_NAME, results=case.out, progress=progress)
+    return write_report(
+        case.folder, case.results / REPORT_NAME, results=case.out, progress=progress
+    )
 
 
 def _export(case: Case, progress: Progress) -> Path:

@@ -21,7 +21,7 @@ from napari_plaque.gui.tools.tool import Tool
 from napari_plaque.io.pictures import Picture
 from napari_plaque.study.flags import spell_slices
 from napari_plaque.study.images import align_image
-from napari_plaque.study.registration import Registration, register
+from napari_plaque.study.registration import Registration, register_images
 from napari_plaque.study.registration_files import save_registration
 
 _METHODS = {
@@ -126,7 +126,7 @@ class Register(Tool):
             place = {key: place[key][-2:] for key in ("scale", "translate", "units")}
 
         def work(progress: Progress) -> tuple[LayerData, str, Registration]:
-            found = register(
+            found = register_images(
                 first,
                 second,
                 kind,
