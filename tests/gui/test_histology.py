@@ -30,11 +30,7 @@ def sections(hands):
 
 def in_truth(case):
     with (case.results / "sections.csv").open(encoding="utf-8-sig") as file:
-        return [
-            row["section"]
-            for row in csv.DictReader(file)
-            if row["in_truth"].lower() in ("true", "yes", "1")
-        ]
+        return [row["section"] for row in csv.DictReader(file) if row["in_truth"].lower() == "true"]
 
 
 def is_gray(hands, pixel, in_mri=False):
@@ -101,6 +97,12 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     assert len(hands.session.edits.of("03").pairs) == 4 and error_mm(hands.session, "03") < 0.25
     assert "05" not in in_truth(case) and tools.train.toolTip() == "Reconstruct first."
     hands.click_cell(4, EXCLUDE)
+    tools.more.expand(animate=False)
+    hands.settle()
+    hands.press(tools.later)
+    assert [widget.table.item(at, NAME).text() for at in (4, 5)] == ["06", "05"]
+    assert hands.state(4) == "changed" and not {"05", "06"} & {*in_truth(case)}
+    hands.press(tools.undo)
     hands.press(tools.truth)
     truth = hands.reading.exam.on_grid(Case(case.folder).read_truth(), "truth")
     assert (
@@ -181,4 +183,12 @@ def test_a_real_section_shows_over_its_slice(sections, real_data, tmp_path):
         view = sections.display.view
         assert view.backdrop_name == contrast and view.backdrop.data.std() > 10
     assert sections.display.row.quality.wall_dice > 0.9
-    assert not sections.tools.train.isEnabled()
+    # Mending the lumen says nothing about tissue, so it must not make a truth.
+    view = sections.display.view
+    lumen = shapely.Polygon(min(view.mask_outlines, key=len))
+    sections.press(sections.tools.draw)
+    sections.on_slide(shapely.get_coordinates(lumen.simplify(lumen.length / 200)))
+    if sections.tools.accept.isEnabled():
+        sections.press(sections.tools.accept)
+    assert len(sections.session.edits.of("00").outlines) == 1 and sections.display.row.trusted
+    assert not Case(folder).read_truth().data.any() and not sections.tools.train.isEnabled()

@@ -155,7 +155,7 @@ def _backdrop(
     progress: Progress,
 ) -> tuple[str, Raster]:
     if title == TRUTH:
-        cut = views.resliced_labels(session, name, session.truth(progress))
+        cut = views.resliced_truth(session, name, progress)
         colors = np.zeros((256, 3), np.uint8)
         for label, color in tissue_colors(session.case.settings.tissues).items():
             colors[label] = rgb(color)

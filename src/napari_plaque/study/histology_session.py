@@ -18,7 +18,6 @@ from napari_plaque.histology.section import NoTissue
 from napari_plaque.io.drawings import enclosed
 from napari_plaque.study.case import Case
 from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore, SectionEdits
-from napari_plaque.study.histology_inputs import HistologyInputs
 from napari_plaque.study.histology_results import (
     Reconstruction,
     SectionRow,
@@ -36,6 +35,7 @@ from napari_plaque.study.histology_run import (
     make_truth,
     save_results,
 )
+from napari_plaque.study.histology_working import WorkingInputs
 from napari_plaque.study.history import MAX_STEPS
 from napari_plaque.study.provenance import read_step
 
@@ -52,7 +52,7 @@ class HistologySession:
     def __init__(self, case: Case, progress: Progress = SILENT) -> None:
         self.case = case
         self._sources = describe_sources(case)
-        self.inputs = HistologyInputs(case, progress)
+        self.inputs = WorkingInputs(case, progress)
         self._store = HistologyStore(case.edit_store())
         self.edits = self._store.load()
         self.found = read_reconstruction(case) or Reconstruction()

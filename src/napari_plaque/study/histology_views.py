@@ -54,6 +54,18 @@ def resliced_labels(session: HistologySession, name: str, labels: Volume) -> Ras
     return Raster(sample_volume(labels, points, labels=True), onto.spacing, onto.origin)
 
 
+def resliced_truth(session: HistologySession, name: str, progress: Progress = SILENT) -> Raster:
+    """A tilted sheet of voxels has steps, so it is also looked for just off the plane."""
+    truth, placement = session.truth(progress), session.placement(name)
+    onto = view_raster(session, name)
+    points = placement.points_at(onto)
+    reach = 0.3 * truth.grid.spacing.min() * placement.plane_to_patient[:3, 2]
+    labels = sample_volume(truth, points, labels=True)
+    for shift in (reach, -reach):
+        labels[labels == 0] = sample_volume(truth, points[labels == 0] + shift, labels=True)
+    return Raster(labels, onto.spacing, onto.origin)
+
+
 def outlines_in_mri(session: HistologySession, name: str) -> list[tuple[str, Floats]]:
     """Each ring of the section's outlines, with its label's name, as patient points."""
     placement = session.placement(name)

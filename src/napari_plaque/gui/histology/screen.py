@@ -41,6 +41,7 @@ class Screen(QObject):
         self.slide, self.truth = SlideLayer(viewer), TruthLayers(self.workspace)
         self.glass = Glass(self.canvas, self.slide)
         self._is_same_case = True
+        self._left_behind: tuple[object, ...] = ()
         self._located: InMri | None = None
         # Layers must not be changed from within one of napari's own events.
         self._soon = QTimer(self)
@@ -71,6 +72,11 @@ class Screen(QObject):
         session = self.bench.session
         has_scan = session and session.found.microct_to_mri and session.inputs.microct_file
         return [*session.inputs.exam.images, *[MICROCT] * bool(has_scan), TRUTH] if session else []
+
+    @property
+    def _case_state(self) -> tuple[object, ...]:
+        reading = self.desk.reading
+        return id(reading), self.desk.view, reading and reading.has_result
 
     def set(self, **values: Any) -> None:
         was, self.look = self.look, replace(self.look, **values)
@@ -115,6 +121,7 @@ class Screen(QObject):
         old, self.view = self.slide.layer, view
         if old is None:
             self.desk.look(armed=None)
+            self._left_behind = self._case_state
             self._suspend_marks(True)
         is_other = self.slide.show(view, self.bench.session.inputs)
         if (layer := self.slide.layer) is not old and layer is not None:
@@ -122,7 +129,7 @@ class Screen(QObject):
             for key in self.workspace.viewer.keymap:
                 layer.bind_key(key, lambda _: None, overwrite=True)
             for key, action in self.keys.items():
-                layer.bind_key(key, partial(_call, action), overwrite=True)
+                layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
         self.glass.resize(self.canvas.size())
         self.glass.present(view, self.look)
         if is_other:
@@ -141,8 +148,9 @@ class Screen(QObject):
         if self.slide.layer is not None:
             self.slide.take_down(restore_camera=self._is_same_case)
             self._suspend_marks(False)
-            if (scene := self.workspace.scene) and scene.is_built:
-                # The case may have gone on to another contrast or step meanwhile.
+            scene = self.workspace.scene
+            if scene and scene.is_built and self._left_behind != self._case_state:
+                # The case has gone on to another contrast or step meanwhile.
                 active = self.workspace.viewer.layers.selection.active
                 scene.panels.refresh(force=True)
                 self.workspace.viewer.layers.selection.active = active
@@ -207,7 +215,3 @@ class Screen(QObject):
     def _suspend_marks(self, suspended: bool) -> None:
         self.workspace.marks.suspended = suspended
         self.workspace.marks.refresh()
-
-
-def _call(action: Callable[[], object], layer: object) -> None:
-    action()

@@ -46,11 +46,11 @@ class SlideLayer:
         place = {"scale": (view.pixel_mm,) * 2, "translate": shift, "name": f"section {view.name}"}
         limits = (0, 255 if small.dtype == np.uint8 else float(np.max(small)) or 1)
         old = self.layer
+        if old is not None and (old.rgb, old.dtype) == (small.ndim == 3, small.dtype):
+            old.data = view.levels
+            set_changed(old, contrast_limits=limits, **place)
+            return True
         with layers.batched_update():
-            if old is not None and (old.rgb, old.dtype) == (small.ndim == 3, small.dtype):
-                old.data = view.levels
-                set_changed(old, contrast_limits=limits, **place)
-                return True
             self.layer = Image(
                 view.levels,
                 multiscale=True,

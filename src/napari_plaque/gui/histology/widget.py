@@ -49,7 +49,7 @@ class Histology(QWidget):
         )
         self.retry = button("Try again", "Read this case's sections again.", self.bench.load)
         self.look_bar, self.table = LookBar(self.display), SectionTable(self.display)
-        self.verdict = text_box("How the chosen section fits, and why it is flagged.", 3)
+        self.verdict = text_box("How the chosen section fits, and why it is flagged.", 4)
         self.tools, self.job_bar = Tools(marking), JobBar(self.desk)
         self._opening = row(self.open, self.sample, self.retry)
         self._work = column(self.look_bar, self.table, self.verdict, self.tools)
