@@ -1,0 +1,83 @@
+"""A window to work in, and the camera that is pointed at it."""
+
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+import napari
+from PIL import Image
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QDialog, QLabel
+
+from napari_plaque.gui import questions
+from tests.hands import Hands, pause
+
+
+class Studio:
+    """`folder` is for the data, and is deleted afterwards. `hands` work the `viewer`."""
+
+    def __init__(self, folder, out, size):
+        self.folder, self._out = folder, out
+        self.viewer = napari.Viewer(title="napari-plaque")
+        self.viewer.theme = "dark"
+        self.viewer.window.resize(*size)
+        self.hands = Hands(self.viewer)
+        self.window = self.hands.workspace.window
+        self._patches = ExitStack()
+
+    def __enter__(self):
+        self._patches.enter_context(patch.object(QDesktopServices, "openUrl"))
+        self._patches.enter_context(patch.object(QDialog, "exec", _unanswered))
+        return self
+
+    def __exit__(self, *_):
+        self.hands.settle()
+        self.viewer.close()
+        self._patches.close()
+
+    @contextmanager
+    def choosing(self, path):
+        """Every file dialog meanwhile is answered with this path."""
+        answers = dict.fromkeys(("ask_file", "ask_folder", "ask_new_path"), lambda *_: path)
+        with patch.multiple(questions, **answers):
+            yield
+
+    def accepting(self, picture=None):
+        """Every form meanwhile is accepted as it is, perhaps after its picture is taken."""
+
+        def accept(dialog):
+            dialog.show()
+            if picture:
+                self.shoot(picture, dialog)
+            dialog.hide()
+            return True
+
+        return patch.object(QDialog, "exec", accept)
+
+    def shoot(self, name, dialog=None):
+        """Save the window as NAME.png, with a dialog in front of it if one is given."""
+        self.hands.settle()
+        while not self.hands.workspace.autosave.is_idle:
+            pause(50)
+        pause(300)
+        self.viewer.status = "Ready"
+        for label in (dialog or self.window).findChildren(QLabel):
+            if label.isVisible() and self.folder.name in label.text():
+                raise ValueError(f"{name} would show a scratch path: {label.text()}")
+        picture = _grab(self.window)
+        if dialog:
+            front = _grab(dialog)
+            picture = picture.point(lambda value: value // 2)
+            corner = [(a - b) // 2 for a, b in zip(picture.size, front.size, strict=True)]
+            picture.paste(front, corner)
+        self._out.mkdir(parents=True, exist_ok=True)
+        small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, 2, dither=Image.Dither.NONE)
+        small.save(path := self._out / f"{name}.png", optimize=True)
+        print(f"{path.name}: {path.stat().st_size // 1000} KB")
+
+
+def _grab(widget):
+    return Image.fromqpixmap(widget.grab()).convert("RGB")
+
+
+def _unanswered(dialog):
+    raise RuntimeError(f"Nothing answers the dialog '{dialog.windowTitle()}'.")
