@@ -121,3 +121,10 @@ def test_folders_named_for_patients_are_not_listed_as_cases(tmp_path, capsys):
     write_series(tmp_path / "Quillfeather/T1", Volume(np.ones(GRID.shape, np.uint16), GRID))
     assert run_command("info", tmp_path) == 0
     assert (out := capsys.readouterr().out).startswith("DICOM") and "Quill" not in out
+
+
+@pytest.mark.parametrize(("name", "count"), [("s01", 0), ("quillfeather_z", 1), ("PX770412", 1)])
+def test_a_case_named_for_its_patient_is_pointed_out(tmp_path, name, count):
+    plan = plan_import(export(tmp_path / "in", PLAIN[:1]))
+    notes = import_case(plan, tmp_path / "study" / name).notes
+    assert sum("rename the folder" in note for note in notes) == count

@@ -17,7 +17,7 @@ from napari_plaque.cli import (
     viewing,
 )
 from napari_plaque.cli.console import BAD_INPUT, complain
-from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.errors import PlaqueError, explain
 
 app = typer.Typer(
     help="Carotid plaque analysis. For research, not a medical device.",
@@ -46,6 +46,6 @@ for group in (
 def main() -> None:
     try:
         app(prog_name="napari-plaque")
-    except PlaqueError as error:
-        complain(error)
+    except (PlaqueError, OSError, MemoryError) as error:
+        complain(error if isinstance(error, PlaqueError) else explain(error))
         sys.exit(BAD_INPUT)

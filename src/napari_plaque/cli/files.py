@@ -27,11 +27,13 @@ def correct_bias(
     ] = None,
 ) -> None:
     """Remove the coil's shading from an image."""
-    from napari_plaque.io.volumes import read_volume, write_volume
+    from napari_plaque.io.volumes import check_writable, read_volume, write_volume
     from napari_plaque.study import images
     from napari_plaque.study.folders import protect_input
 
     protect_input(image, out, field)
+    for path in filter(None, (out, field)):
+        check_writable(path)
     with progress_bar() as progress:
         volume = read_volume(image)
         with about(image.name):

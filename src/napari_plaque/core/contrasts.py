@@ -1,6 +1,7 @@
 """The known MRI contrasts and the ways people spell them."""
 
 import re
+from unicodedata import normalize
 
 _SPELLINGS = {
     "T1": r"(pre(gd|gad|contrast)?)?t1(w|weighted)?(se|fse|tse)?(pre(gd|gad|contrast)?)?",
@@ -34,4 +35,5 @@ def contrast_key(name: str) -> str:
 
 
 def _bare(name: str) -> str:
-    return re.sub(r"[\s_.+-]+", "", name.casefold())
+    # macOS stores an accent in a file's name as a character of its own.
+    return re.sub(r"[\s_.+-]+", "", normalize("NFC", name).casefold())

@@ -1,13 +1,18 @@
 """Writes that leave either the old file or the whole new one, and file fingerprints."""
 
+import errno
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
-from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.errors import PlaqueError, ReadOnly
+
+MAX_JSON_MB = 20
 
 
 @contextmanager
@@ -16,10 +21,24 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise PlaqueError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Free some space, or choose a folder that you may write to."
-        ) from error
+        raise _refusal(path, error) from error
+
+
+def _refusal(path: Path, error: OSError) -> PlaqueError:
+    start = f"Cannot write {path}:"
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        for blocker in filter(os.path.isfile, (path, *path.parents)):
+            return PlaqueError(f"{start} {blocker} is a file, not a folder. Choose another name.")
+    if isinstance(error, IsADirectoryError):
+        return PlaqueError(f"{start} it is a folder. Give the name of a file.")
+    if isinstance(error, PermissionError) or error.errno == errno.EROFS:
+        return ReadOnly(
+            f"{start} it is read-only, or open in another program. "
+            "Close it there, or choose a folder that you may write to."
+        )
+    return PlaqueError(
+        f"{start} {error.strerror or error}. Free some space, or choose another folder."
+    )
 
 
 @contextmanager
@@ -41,6 +60,16 @@ def atomic_write(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def read_json(path: Path) -> Any:
+    """One of our own small files. Whatever we cannot have written is a ValueError."""
+    if path.stat().st_size > MAX_JSON_MB * 10**6:
+        raise ValueError("too large")
+    try:
+        return json.loads(path.read_bytes())
+    except RecursionError as error:
+        raise ValueError("nested too deeply") from error
 
 
 def digest_files(paths: Iterable[Path]) -> str:

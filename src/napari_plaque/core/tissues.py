@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from itertools import cycle
 from typing import TypeAlias
+from unicodedata import normalize
 
 Tissues: TypeAlias = Mapping[int, str]
 
@@ -37,7 +38,7 @@ def slug(tissue: str) -> str:
     >>> slug("Necrotic core"), slug("non-enhancing")
     ('necrotic_core', 'non_enhancing')
     """
-    return re.sub(r"[\W_]+", "_", tissue.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", normalize("NFC", tissue).casefold()).strip("_")
 
 
 def rgb(color: str) -> tuple[int, ...]:

@@ -14,8 +14,8 @@ from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.bruker_parameters import Parameters, find_images, read_parameters
-from napari_plaque.io.entries import MAX_VOLUMES, Entry, Shape, allocate, reading
+from napari_plaque.io.bruker_parameters import MAX_FRAMES, Parameters, find_images, read_parameters
+from napari_plaque.io.entries import Entry, Shape, allocate, reading
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, mm_per
 from napari_plaque.io.voxel_bytes import VoxelBytes
 
@@ -85,7 +85,9 @@ def _frame_sets(visu: Parameters) -> Iterator[tuple[list[str], list[int], Floats
     groups = re.findall(r"\((\d+), *<FG_(\w+)>", visu.get("VisuFGOrderDesc", ""))
     groups = groups or [(str(count), "SLICE")]
     sizes = [int(size) for size, _ in groups]
-    if math.prod(sizes) != count or count > 100 * MAX_VOLUMES:
+    if count > MAX_FRAMES:
+        raise PlaqueError(f"{count:,} frames are over the limit of {MAX_FRAMES:,}. Export fewer.")
+    if math.prod(sizes) != count:
         raise ValueError("frame groups do not add up")
     # The first group runs fastest.
     counters = np.unravel_index(np.arange(count), sizes, order="F")

@@ -6,7 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.io.small_files import read_bytes
 
+MAX_PARAMETERS_MB = 50
+MAX_FRAMES = 200_000
+_RUN = re.compile(r"@(\d+)\*\(([^()]{1,40})\)")
 # From a reconstruction's own folder up to a study's.
 _PLACES = ("2dseq", "*/2dseq", "pdata/*/2dseq", "*/pdata/*/2dseq")
 
@@ -17,7 +21,9 @@ class Parameters(dict[str, str]):
     def numbers(self, name: str, default: str | None = None) -> Floats:
         text = self[name] if default is None else self.get(name, default)
         # ParaVision 360 writes three zeros as @3*(0).
-        text = re.sub(r"@(\d{1,6})\*\((.*?)\)", lambda run: f"{run[2]} " * int(run[1]), text)
+        if sum(int(count) for count, _ in _RUN.findall(text)) > 9 * MAX_FRAMES:
+            raise ValueError("more numbers than any scan has")
+        text = _RUN.sub(lambda run: f"{run[2]} " * int(run[1]), text)
         return np.array(text.split(), dtype=float)
 
     def words(self, name: str) -> str:
@@ -25,7 +31,8 @@ class Parameters(dict[str, str]):
 
 
 def read_parameters(path: Path) -> Parameters:
-    text = re.sub(r"(?m)^\$\$.*\n", "", path.read_text(encoding="latin-1"))
+    text = read_bytes(path, MAX_PARAMETERS_MB).decode("latin-1").replace("\r", "")
+    text = re.sub(r"(?m)^\$\$.*\n", "", text)
     records = re.findall(r"(?ms)^##\$(\w+)=(?:\( [\d, ]+ \)\s*?\n)?(.*?)(?=^##)", text)
     return Parameters((name, " ".join(value.split())) for name, value in records)
 

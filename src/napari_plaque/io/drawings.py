@@ -11,6 +11,8 @@ from napari_plaque.core.errors import PlaqueError
 
 MAX_OUTLINE_MB = 50
 _MAX_PIXELS = 1e9
+# The crossings to repair grow with the square of this.
+MAX_TANGLE = 200
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ def enclosed(coordinates: ArrayLike) -> shapely.Geometry:
 def repaired(area: shapely.Geometry) -> shapely.Geometry:
     if area.is_valid:
         return area
+    left, top, right, bottom = area.bounds
+    if area.length > MAX_TANGLE * np.hypot(right - left, bottom - top):
+        raise PlaqueError("an outline is a tangle of crossing lines. Delete it, or draw it again.")
     return shapely.make_valid(area, method="structure", keep_collapsed=False)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_plaque.core.arrays import Array
-from napari_plaque.core.errors import Cancelled, PlaqueError
+from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
@@ -146,7 +146,9 @@ def reading(path: Path) -> Iterator[None]:
         cause = "does not exist" if missing == path else f"needs {missing.name}, which is missing"
         raise PlaqueError(f"{path} {cause}. Check the name, or copy it again.") from error
     except PermissionError as error:
-        raise PlaqueError(f"You may not read {path}. Ask its owner for access.") from error
+        raise PlaqueError(explain(PermissionError(error.errno, "", path))) from error
+    except IsADirectoryError as error:
+        raise PlaqueError(f"{path} is a folder, where a file is needed. Name the file.") from error
     except Exception as error:
         # The library's own words may quote the header, and so the patient's name.
         raise PlaqueError(

@@ -3,6 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from napari_plaque.io.small_files import read_bytes
+
+MAX_LOG_MB = 10
+
 
 class Reconstruction(NamedTuple):
     log: Path
@@ -27,7 +31,7 @@ def read_log(path: Path) -> dict[str, dict[str, str]]:
     """Fields by section, in lower case. Comments that users typed make it no strict INI file."""
     sections: dict[str, dict[str, str]] = {}
     fields: dict[str, str] = {}
-    for line in path.read_text(encoding="utf-8-sig", errors="replace").lower().splitlines():
+    for line in read_bytes(path, MAX_LOG_MB).decode("utf-8-sig", "replace").lower().splitlines():
         name, _, value = (part.strip() for part in line.partition("="))
         if name.startswith("["):
             fields = sections.setdefault(name.strip("[]"), {})

@@ -11,7 +11,7 @@ def check_megabytes(path: Path, size: int, limit_mb: int) -> None:
     if size > limit_mb * 10**6:
         raise PlaqueError(
             f"{path} holds {size / 10**6:,.1f} MB; the limit for such a file is {limit_mb} MB. "
-            "Export only the annotations that you need."
+            "Check that it is the right file, or export less."
         )
 
 

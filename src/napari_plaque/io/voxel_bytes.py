@@ -21,6 +21,7 @@ from napari_plaque.io.entries import allocate
 Encoding: TypeAlias = Literal["raw", "gzip", "zlib", "bzip2", "text"]
 
 _CHUNK_BYTES = 2**21
+_TEXT_BYTES_PER_VOXEL = 40
 _WINDOW_BITS = {"gzip": 31, "zlib": 15}
 
 
@@ -50,7 +51,8 @@ class VoxelBytes:
         data = allocate(self.path, shape, self._native)
         with self._opened(data.nbytes, index) as stream:
             if self.encoding == "text":
-                return np.array(stream.read().split(), float).astype(data.dtype).reshape(shape)
+                words = stream.read(_TEXT_BYTES_PER_VOXEL * data.size + _CHUNK_BYTES).split()
+                return np.array(words, float).astype(data.dtype).reshape(shape)
             data = self._filled(data, stream, progress)
             if last:
                 stream.read(1)  # Reaching the end is what checks a compressed stream's sum.

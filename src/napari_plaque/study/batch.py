@@ -7,9 +7,9 @@ from enum import StrEnum
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
-from napari_plaque.core.errors import Cancelled, PlaqueError, about
+from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.study.case import Case
+from napari_plaque.study.case import Case, about_case
 from napari_plaque.study.workers import on_cluster, on_processes
 
 Value = TypeVar("Value", covariant=True)
@@ -92,7 +92,7 @@ def _attempt(
     job: Job[Value], skip: Callable[[Case], bool] | None, case: Case, progress: Progress = SILENT
 ) -> Outcome[Value]:
     try:
-        with about(case.name):
+        with about_case(case):
             # A copy, so that a long list of cases does not keep what each has cached.
             fresh = Case(case.folder, case.out)
             if skip and skip(fresh):
@@ -102,6 +102,8 @@ def _attempt(
         raise
     except PlaqueError as error:
         return Outcome(case, Status.FAILED, reason=str(error))
+    except (OSError, MemoryError) as error:
+        return _failure(case, explain(error))
     except Exception as error:
         return _failure(case, f"Unexpected {type(error).__name__}: {error}")
 

@@ -1,27 +1,32 @@
 """A case is a folder; a study is a folder of cases."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
-from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.errors import PlaqueError, ReadOnly, about
 from napari_plaque.core.files import digest_files
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import VESSEL_PARTS, Tissues
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.volumes import read_labels, read_volume, volume_files, volume_name
+from napari_plaque.io.volumes import read_labels, read_volume, volume_files
 from napari_plaque.study.edit_store import EditStore
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
-from napari_plaque.study.folders import children, find_file, find_volume
+from napari_plaque.study.folders import children, find_file, find_volume, is_output, protect_folder
+from napari_plaque.study.folders import is_case as is_case
 from napari_plaque.study.numbering import renumber
+from napari_plaque.study.record import read_record
 from napari_plaque.study.settings_file import read_settings
 
 TISSUE_FILE = "tissue.nii.gz"
-_CASE_MARKS = {contrast_key(name) for name in (*KNOWN_CONTRASTS, "vessel", "truth")}
+# At the top of a drive, and closed to its users.
+_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
 
 class NoCases(PlaqueError):
@@ -36,10 +41,14 @@ class Case:
     out: Path | None = None
 
     def __post_init__(self) -> None:
+        if Path(self.folder).is_file():
+            raise PlaqueError(f"{self.folder} is a file. Give the folder of a case or a study.")
         if not Path(self.folder).is_dir():
             raise PlaqueError(f"There is no folder {self.folder}. Give a case or a study folder.")
         object.__setattr__(self, "folder", named_path(self.folder))
         object.__setattr__(self, "out", self.out and named_path(self.out))
+        if self.out:
+            protect_folder(self.out, self.folder)
 
     @property
     def name(self) -> str:
@@ -59,7 +68,9 @@ class Case:
 
     @property
     def study_file(self) -> Path:
-        found = find_file(self.folder, "study.toml") or find_file(self.folder.parent, "study.toml")
+        # On a shared drive, the folder above may let a user through but not look around.
+        folders = [self.folder, *[self.folder.parent] * os.access(self.folder.parent, os.R_OK)]
+        found = next(filter(None, (find_file(folder, "study.toml") for folder in folders)), None)
         return found or self.folder.parent / "study.toml"
 
     @property
@@ -69,6 +80,10 @@ class Case:
 
     @cached_property
     def settings(self) -> Settings:
+        for path in self.settings_files:
+            # Notepad adds the ending, and Windows hides it.
+            if not path.exists() and (typed := path.with_suffix(".toml.txt")).exists():
+                raise PlaqueError(f"{typed} would be ignored. Rename it to {path.name}.")
         study, own = (
             read_settings(path if path.exists() else None) for path in self.settings_files
         )
@@ -122,9 +137,22 @@ class Case:
         files = {**self.image_files(also), "vessel": self.label_file("vessel")}
         return {name: digest_files(volume_files(path)) for name, path in files.items() if path}
 
+    def image_digests(self) -> list[str]:
+        return [digest_files(volume_files(path)) for path in self.image_files().values()]
+
+    def is_traced_elsewhere(self) -> bool:
+        """Whether `out` holds the tracing of other images, as when two cases were given one."""
+        images = self.out and read_record(self.out).get("trace", {}).get("images")
+        return bool(images and set(images).isdisjoint(self.image_digests()))
+
     def _read_labels(self, role: str, tissues: Tissues) -> Volume | None:
         if (path := self.label_file(role)) is None:
             return None
+        if role == "vessel" and path.parent == self.out and self.is_traced_elsewhere():
+            raise PlaqueError(
+                f"{path} was traced on other images. Give each case a folder of its own with "
+                "--out, or delete the file and trace again."
+            )
         chosen = {} if path.parent == self.results else self.settings.labels
         return renumber(read_labels(path), role, tissues, chosen, str(path))
 
@@ -142,11 +170,25 @@ def named_path(path: str | Path) -> Path:
     return absolute.resolve() if ".." in absolute.parts else absolute
 
 
-def is_case(folder: Path) -> bool:
-    return any(
-        path.name.lower() == "case.toml" or contrast_key(volume_name(path) or "") in _CASE_MARKS
-        for path in children(folder)
-    )
+@contextmanager
+def about_case(case: Case) -> Iterator[None]:
+    """As `about`, and say how to work on data that may not be written to."""
+    try:
+        with about(case.name):
+            yield
+    except ReadOnly as error:
+        if case.out or str(case.results) not in str(error):
+            raise
+        raise ReadOnly(f"{error} For read-only data, use --out DIR.") from error
+
+
+def _is_member(folder: Path, listed: Iterable[str]) -> bool:
+    """A folder that cannot be opened counts, so that it fails by name and stops no other case."""
+    try:
+        has_listed = any(find_volume(folder, name) for name in listed)
+        return has_listed or (is_case(folder) and not is_output(folder))
+    except (PlaqueError, OSError):
+        return folder.name not in _SYSTEM_FOLDERS
 
 
 def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
@@ -155,11 +197,7 @@ def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
     if is_case(whole.folder):
         return [whole]
     listed = whole.settings.contrasts or ()
-    folders = [
-        folder
-        for folder in children(whole.folder)
-        if is_case(folder) or any(find_volume(folder, name) for name in listed)
-    ]
+    folders = [folder for folder in children(whole.folder) if _is_member(folder, listed)]
     cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
     if not cases and not any(find_volume(whole.folder, name) for name in listed):
         raise NoCases(

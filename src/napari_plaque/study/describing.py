@@ -63,6 +63,8 @@ def _describe_volumes(path: Path, progress: Progress) -> list[str]:
     if len(entries) > 1:
         lines = [f"{len(entries)} volumes; choose one with --series"]
         lines += [f"  {one.key}: {spell_entry(one)}  {one.description}".rstrip() for one in entries]
+    elif entries[0].problem:
+        raise PlaqueError(entries[0].problem)
     else:
         lines = [f"Volume: {spell_entry(entries[0])}"]
         if (grid := entries[0].grid) and grid.anatomical:

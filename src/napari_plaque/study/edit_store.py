@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import digest_files, write_text, writing
+from napari_plaque.core.files import digest_files, read_json, write_text, writing
 from napari_plaque.io.volumes import read_labels, volume_files, write_volume
 from napari_plaque.study.edits import EDIT_VOLUMES, NO_EDITS, NOTES_FORMAT, Edits, Notes
 from napari_plaque.study.exam import Exam
@@ -40,7 +39,9 @@ class EditStore:
         return found
 
     def load(self, exam: Exam) -> Edits:
-        # Taken first: a save that lands during the load then shows up as a conflict.
+        # The notes say whether this version can read the rest.
+        self.read_notes()
+        # Taken before the load: a save that lands during it then shows up as a conflict.
         self._seen = self.digests()
         volumes = {
             name: exam.on_grid(read_labels(path).volume, str(path))
@@ -55,15 +56,17 @@ class EditStore:
         if not path.is_file():
             return Notes()
         try:
-            values = json.loads(path.read_bytes())
+            values = read_json(path)
             if values["format"] > NOTES_FORMAT:
                 raise PlaqueError(f"{path} was saved by a newer napari-plaque. Update to open it.")
-            return Notes.model_validate(values)
-        except (OSError, ValueError, LookupError, TypeError, ValidationError) as error:
+            notes = Notes.model_validate(values)
+            json.dumps(notes.model_dump(), allow_nan=False)
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise PlaqueError(
                 f"{path} is damaged. Restore it from a backup, or move it away to open the case "
                 "without its shifts, grades and exclusions."
             ) from error
+        return notes
 
     def save(self, edits: Edits, exam: Exam) -> None:
         """Write what differs from the last load or save, unless someone else has saved since."""

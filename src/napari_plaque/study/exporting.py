@@ -21,7 +21,9 @@ from napari_plaque.core.tissues import (
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
 from napari_plaque.study.case import Case, named_path
+from napari_plaque.study.folders import protect_folder
 from napari_plaque.study.provenance import last_model, stale_reasons
+from napari_plaque.study.record import RECORD_NAME
 from napari_plaque.study.results import compute
 from napari_plaque.study.segmentation import Contour, Segmentation
 from napari_plaque.vessel.outlines import smooth_rings
@@ -43,12 +45,8 @@ def export_case(
         state = "missing" if "results" in reasons else "out of date"
         raise PlaqueError(f"The results are {state}. Run `napari-plaque segment` first.")
     target = named_path(folder or case.results / "export")
-    # There, the exported mask would replace or rival the one that the case is read from.
-    if (
-        target.resolve()
-        in {path.resolve() for path in (case.folder, case.results, case.edit_store().folder)}
-        or (target / "case.toml").exists()
-    ):
+    protect_folder(target, case.folder)
+    if (target / RECORD_NAME).exists():
         raise PlaqueError(f"{target} holds a case's own files. Export into another folder.")
     # Sub-pixel contours are not stored, and the same inputs give the same labels again.
     segmentation, _ = compute(case, model, progress.part(0, 0.7))

@@ -9,6 +9,7 @@ from napari_plaque.core.files import writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.dicom.contrasts import signature
 from napari_plaque.io.dicom.pixels import read_series
+from napari_plaque.io.dicom.pseudonyms import names_patient
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.study.case import Case, named_path
 from napari_plaque.study.folders import find_file, find_volume
@@ -35,6 +36,8 @@ def import_case(
     """Write the images into a new case, or add them to one. The folder above it is the study."""
     plan.check()
     folder = named_path(folder)
+    if folder.parent.is_file():
+        raise PlaqueError(f"{folder.parent} is a file. Name a case, such as study/s01.")
     if folder.is_file() or find_file(folder, "study.toml") or (folder / KEY_NAME).exists():
         raise PlaqueError(f"{folder} is a file or a study. Name a case, such as study/s01.")
     if present := [name for name in plan.chosen if find_volume(folder, name)]:
@@ -76,7 +79,14 @@ def _case_settings(plan: ImportPlan, folder: Path) -> tuple[dict[str, Any], list
             f"The study's hidden file {KEY_NAME} was missing, so a new one was made. If this "
             "patient is in the study already, copy their `subject` into case.toml."
         )
-    subject = subject_of(next(iter(plan.chosen.values())), folder.parent)
+    series = next(iter(plan.chosen.values()))
+    # Not refused: in data that were made anonymous, the ID is the study's own code.
+    if names_patient(folder.name, series):
+        notes.append(
+            "The case's name holds the patient's name, ID or a date from the headers, and tables "
+            "and reports show it. Unless it is a study code, rename the folder."
+        )
+    subject = subject_of(series, folder.parent)
     if is_pseudonym(own.subject) and own.subject != subject:
         raise PlaqueError(f"{folder} holds another patient's images. Choose a new case folder.")
     if subject and not own.subject:

@@ -4,9 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.label_names import IGNORE, map_names, match_tissue
-from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS, Tissues
+from napari_plaque.core.tissues import ARTIFACT, LUMEN, VESSEL_PARTS, WALL, Tissues
 from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import bounding_window, grow
 from napari_plaque.io.volumes import NamedLabels
 
 
@@ -32,9 +35,30 @@ def renumber(
     meaning = map_names(names.values(), tissues, answers | numbered, source)
     table = np.zeros(256, dtype=np.uint8)
     table[present] = [meaning[name] for name in names.values()]
-    if (table[present] == present).all():
-        return labels.volume
-    return Volume(table[data], labels.volume.grid)
+    if (table[present] != present).any():
+        data = table[data]
+    if role == "vessel" and {LUMEN, WALL} <= set(meaning.values()) and _is_inside_out(data):
+        opposite = {LUMEN: "wall", WALL: "lumen"}
+        lines = [f'"{name}" = "{opposite[to]}"' for name, to in meaning.items() if to in opposite]
+        raise PlaqueError(
+            f"In {source} the lumen surrounds the wall, so their labels are swapped. "
+            "Put these lines into case.toml or study.toml.\n" + "\n".join(["[labels]", *lines])
+        )
+    return labels.volume if data is labels.volume.data else Volume(data, labels.volume.grid)
+
+
+def _is_inside_out(mask: LabelArray) -> bool:
+    """Whether, along two axes, the outside meets lumen and hardly ever wall."""
+    window = bounding_window(mask)
+    near = mask[grow(window, 1, mask.shape)] if window else mask
+    votes = 0
+    for axis in range(3):
+        rows = near.swapaxes(0, axis)
+        # With the labels 0, 1 and 2, the sum of two that differ tells the pair.
+        pairs = (rows[1:] + rows[:-1])[rows[1:] != rows[:-1]]
+        bare_lumen, bare_wall, contact = np.bincount(pairs, minlength=4)[1:4]
+        votes += 4 * bare_wall < contact < 2 * bare_lumen
+    return bool(votes >= 2)
 
 
 def _concerns(answer: str, role: str) -> bool:

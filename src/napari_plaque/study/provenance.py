@@ -19,25 +19,20 @@ from napari_plaque.core.files import write_text
 from napari_plaque.study.case import TISSUE_FILE, Case
 from napari_plaque.study.edits import EDIT_VOLUMES, Edits
 from napari_plaque.study.models import load_model, starter_file
+from napari_plaque.study.record import RECORD_NAME, read_record, spell_record
 from napari_plaque.study.settings_file import STARTER
 
-PROVENANCE_FORMAT = 1
 _SETTINGS_THAT_COUNT = {"protocol", "reference", "contrasts", "tissues", "labels", "preprocess"}
 
 
 def read_step(case: Case, step: str) -> dict[str, Any]:
-    """What provenance.json says of one command. Results can be rebuilt, so damage is no error."""
-    found = _read(case).get(step)
-    return found if isinstance(found, dict) else {}
+    """What provenance.json says of one command."""
+    return dict(read_record(case.results).get(step, {}))
 
 
 def write_step(case: Case, step: str, facts: Mapping[str, Any]) -> None:
-    record = _read(case) | {
-        "format": PROVENANCE_FORMAT,
-        "versions": _versions(),
-        step: facts,
-    }
-    write_text(case.results / "provenance.json", json.dumps(record, indent=2) + "\n")
+    record = read_record(case.results) | {"versions": _versions(), step: facts}
+    write_text(case.results / RECORD_NAME, spell_record(record))
 
 
 def describe_sources(
@@ -60,14 +55,19 @@ def describe_sources(
 def changes_since_run(case: Case, sources: Mapping[str, Any]) -> list[str]:
     """Which of inputs, edits, settings and model differ from those of the stored results.
 
-    "results" means that one of their files has been deleted.
+    "results" means that one of their files has been deleted, cut short or replaced.
     """
     last = read_step(case, "segment")
     if not last.get("complete"):
         return list(sources)
     changed = [name for name, value in sources.items() if last.get(name) != value]
-    is_whole = all((case.results / name).is_file() for name in last.get("files", ()))
+    sizes = result_sizes(case, files := last.get("files", []))
+    is_whole = list(sizes) == files and last.get("sizes", sizes) == sizes
     return changed if is_whole else [*changed, "results"]
+
+
+def result_sizes(case: Case, names: list[str]) -> dict[str, int]:
+    return {name: path.stat().st_size for name in names if (path := case.results / name).is_file()}
 
 
 def stale_reasons(case: Case, model: Model | str | Path | None = None) -> list[str]:
@@ -136,11 +136,3 @@ def _edit_digests(edits: Edits) -> dict[str, str]:
     if decisive := edits.notes.decisive:
         contents["notes"] = memoryview(json.dumps(decisive, sort_keys=True).encode())
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-
-
-def _read(case: Case) -> dict[str, Any]:
-    try:
-        record = json.loads((case.results / "provenance.json").read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return record if isinstance(record, dict) else {}

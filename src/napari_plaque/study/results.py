@@ -24,6 +24,7 @@ from napari_plaque.study.provenance import (
     choose_model,
     describe_sources,
     model_reference,
+    result_sizes,
     stale_reasons,
     write_step,
 )
@@ -140,7 +141,8 @@ def write_results(
                 path.unlink(missing_ok=True)
     columns = (*_ALIGNMENT_COLUMNS, "reason", "side")
     write_table(case.results / "alignment.csv", columns, _alignment_rows(segmentation))
-    write_step(case, "segment", facts | {"files": files, "complete": True})
+    sizes = result_sizes(case, files)
+    write_step(case, "segment", facts | {"files": files, "sizes": sizes, "complete": True})
 
 
 def _alignment_rows(segmentation: Segmentation) -> Iterator[tuple[object, ...]]:

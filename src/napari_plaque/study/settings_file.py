@@ -1,11 +1,12 @@
 """case.toml and study.toml."""
 
+import os
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.errors import PlaqueError, explain
 from napari_plaque.core.files import write_text
 from napari_plaque.core.settings import Settings, parse_settings
 
@@ -24,9 +25,11 @@ def read_settings(path: Path | None) -> Settings:
             f'{path} is not valid TOML: {error}. Write each setting as name = "value", '
             "with straight quotes, a decimal point, and / in paths."
         ) from None
+    if type(written := values.get("format")) is int and written > Settings().format:
+        raise PlaqueError(f"{path} was written by a newer napari-plaque. Update to open it.")
     settings = parse_settings(values, str(path))
     if settings.model and settings.model.lower() != STARTER:
-        model = path.parent / Path(settings.model).expanduser()
+        model = path.parent / os.path.expanduser(settings.model)  # noqa: PTH111
         return settings.model_copy(update={"model": str(model.absolute())})
     return settings
 
@@ -62,4 +65,4 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError:
         raise PlaqueError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
-        raise PlaqueError(f"Cannot read {path}: {error.strerror}.") from error
+        raise PlaqueError(explain(error)) from error

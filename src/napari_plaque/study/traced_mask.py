@@ -12,7 +12,7 @@ from napari_plaque.core.orientation import stored_index
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.case import Case, only_case
+from napari_plaque.study.case import Case, about_case, only_case
 from napari_plaque.study.edits import Edits, Notes
 from napari_plaque.study.exam import Exam
 from napari_plaque.study.folders import find_volume
@@ -44,13 +44,18 @@ def trace(
     Earlier points are traced again unless `fresh`. With `out`, the case folder is not written to.
     """
     case = case if isinstance(case, Case) else only_case(case, out)
-    with about(case.name):
+    with about_case(case):
+        last = {} if case.is_traced_elsewhere() else read_step(case, "trace")
+        if case.out and not last and (other := find_volume(case.out, "vessel")):
+            raise PlaqueError(
+                f"{other} is not this case's tracing. Choose another folder, or delete the file."
+            )
         exam = case.load(progress.part(0, 0.1))
         store = case.edit_store()
         saved = store.load(exam)
         earlier = saved.notes.clicks
         if case.out:
-            earlier = read_step(case, "trace").get("clicks", earlier)
+            earlier = last.get("clicks", earlier)
         clicks = (
             {}
             if fresh
@@ -66,7 +71,8 @@ def trace(
             notes = saved.notes if own_mask else _marked_as_traced(saved.notes, unsure)
             store.save(replace(saved, notes=notes.changed(clicks=traced.notes.clicks)), exam)
         facts = {artery.name: {"side": artery.side, "unsure": at} for artery, at in unsure.items()}
-        write_step(case, "trace", {"clicks": traced.notes.clicks, "arteries": facts})
+        step = {"clicks": traced.notes.clicks, "images": case.image_digests(), "arteries": facts}
+        write_step(case, "trace", step)
     progress.report(1)
     return result
 

@@ -51,6 +51,7 @@ _WANTED = [*_KEYWORDS, *_GROUPS, *_PIXELS]
 _CHARACTER_SET = int(Tag("SpecificCharacterSet"))
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 PREAMBLE_BYTES = 132
+MAX_INFLATED_BYTES = 500 * 10**6
 _SKIPPED_ABOVE_BYTES = 256
 # How a file begins that was saved without the preamble: group 2 or 8, and a low element.
 _BARE_STARTS = {bytes([group, 0, element, 0]) for group in (2, 8) for element in range(0x17)}
@@ -111,7 +112,11 @@ def _fill(header: Header, stream: BinaryIO) -> None:
         return
     syntax = header.text("TransferSyntaxUID")
     if syntax == uid.DeflatedExplicitVRLittleEndian:
-        stream = BytesIO(zlib.decompress(stream.read(), -zlib.MAX_WBITS))
+        stream = BytesIO(
+            zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(), MAX_INFLATED_BYTES)
+        )
+        if len(stream.getvalue()) == MAX_INFLATED_BYTES:
+            raise ValueError("it unpacks to more than any image")
     _collect(_plain_elements(header, stream, syntax), header.attributes)
 
 

@@ -95,7 +95,7 @@ def list_series(source: Path, progress: Progress = SILENT) -> list[Series]:
             f"{source} holds no DICOM image. Choose the folder that the scanner exported, "
             "and unpack it first if it is a zip file."
         )
-    scrub = _scrubber(headers)
+    scrub = scrubber_of(headers)
     depth = len(source.parts) - source.is_file()
     names = {header.path: scrub("/".join(header.path.parts[depth:])) for header in headers}
     found = []
@@ -109,7 +109,7 @@ def damaged(name: str) -> str:
     return f"has a file that is cut short or cannot be read: {name}. Copy or export it again."
 
 
-def _scrubber(headers: list[Header]) -> Callable[[str], str]:
+def scrubber_of(headers: list[Header]) -> Callable[[str], str]:
     def values(*keywords: str) -> set[str]:
         stated = {header.attributes.get(key, ()) for header in headers for key in keywords}
         return {part for value in stated for part in value}
