@@ -206,6 +206,11 @@ def test_the_folder_above_a_case_may_be_closed(success, monkeypatch):
     assert "gaussian" in success("segment st/s1 --force")
 
 
+def test_a_closed_file_is_listed_with_its_case(success, monkeypatch):
+    deny(monkeypatch, "open", "T2.nii.gz")
+    assert success("info st").count("cannot be read: You may not read") == 2
+
+
 def test_a_closed_folder_stops_no_other_case(refusal, monkeypatch):
     Path("st/lost+found").mkdir()
     shutil.rmtree("st/s2/results")

@@ -115,7 +115,8 @@ def test_skyscan_logs(real_data, tmp_path, name, size, micrometers):
         shutil.copy(log, tmp_path)
     for number in range(500, 503):
         Image.new("L", size).save(tmp_path / f"{name}_rec{number:08}.png")
-    assert open_stack(tmp_path).spacing == pytest.approx((micrometers / 1000,) * 3, rel=1e-9)
+    # A grid gives its spacing to six digits.
+    assert open_stack(tmp_path).spacing == pytest.approx((micrometers / 1000,) * 3, rel=5e-6)
 
 
 def test_refused_by_name(real_data):

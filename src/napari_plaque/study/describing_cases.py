@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
-from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.errors import PlaqueError, explain
 from napari_plaque.core.progress import Progress
 from napari_plaque.io.volumes import list_volumes, volume_name
 from napari_plaque.study.case import Case
@@ -62,8 +62,9 @@ def describe_study(cases: Sequence[Case], progress: Progress) -> list[str]:
             truth = "yes" if case.label_file("truth") else "no"
             visit = case.settings.visit or ""
             rows.append((case.name, case.subject, visit, contrasts, truth, case_state(case)))
-        except PlaqueError as error:
-            rows.append((case.name, "", "", "", "", f"cannot be read: {error}"))
+        except (PlaqueError, OSError) as error:
+            cause = explain(error) if isinstance(error, OSError) else error
+            rows.append((case.name, "", "", "", "", f"cannot be read: {cause}"))
     return [f"Study: {len(cases)} case{'s' * (len(cases) != 1)}", *as_table(rows)]
 
 
