@@ -1,13 +1,12 @@
-"""The classifiers on subjects that they were not trained on. Times are those of training."""
+"""The classifiers on simulated subjects that they were not trained on. Times are of training."""
 
-from itertools import combinations
+from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.harness import Row, timed
 from benchmarks.scoring import (
     Subject,
-    brains,
     fit,
     minor_dice,
     minor_tissues,
@@ -15,6 +14,7 @@ from benchmarks.scoring import (
     one_artery,
     specimen,
 )
+from napari_plaque.classify.novelty import judge
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.evaluate.scores import score_tissues
 from napari_plaque.study.edits import NO_EDITS
@@ -31,7 +31,6 @@ def run():
     yield from liu_table()
     yield from in_vivo()
     yield from ex_vivo()
-    yield from real(brains())
 
 
 def test(model, subjects):
@@ -111,6 +110,22 @@ def in_vivo():
     yield from compare(("mepps", "context"), subjects[:14], tests)
     found = spell(*test(load_model("starter"), elsewhere))
     yield Row("The starter model", "Python", "16 necks from other simulated scanners", None, found)
+    yield swaps(load_model("starter"), subjects + elsewhere)
+
+
+def swaps(model, subjects):
+    def suspected(order):
+        walls = (each.known.arteries[0].wall for each in subjects)
+        walls = (replace(wall, images=wall.images[order]) for wall in walls)
+        return [judge(model.parameters, wall).swapped for wall in walls]
+
+    order = np.arange(len(model.card.contrasts))
+    false = sum(map(bool, suspected(order)))
+    pair = [model.card.contrasts.index(name) for name in ("T1", "T2")]
+    order[pair] = pair[::-1]
+    text = f"{suspected(order).count(tuple(pair))} found; {false} false alarms when not swapped"
+    size = f"{len(subjects)} simulated necks"
+    return Row("The starter on swapped T1 and T2", "Python", size, None, text)
 
 
 def ex_vivo():
@@ -118,47 +133,3 @@ def ex_vivo():
     subjects = [Subject.of(specimen(seed, slices=32)) for seed in seeds]
     tests = {"6 + 6 simulated specimens of 32 slices": subjects[6:]}
     yield from compare(("lda", "context"), subjects[:6], tests)
-
-
-def real(subjects):
-    if not subjects:
-        return
-    methods, size = ("mepps", "context"), "brain tumors, p1-p4 + p5-p6"
-    yield from compare(methods, subjects[:4], {size: subjects[4:]})
-    commonest = np.bincount(np.concatenate([each.truth[each.truth > 0] for each in subjects[:4]]))
-    guesses = [
-        each.confusions(np.full_like(each.truth, commonest.argmax())) for each in subjects[4:]
-    ]
-    yield Row(
-        "Guess the most frequent tissue", "Python", size, None, spell(np.concatenate(guesses))
-    )
-    outer = {method: held_out(subjects, method, 1) for method in methods}
-    for method, found in outer.items():
-        pooled = np.concatenate([confusions for confusions, _ in found.values()])
-        beliefs = np.hstack([beliefs for _, beliefs in found.values()])
-        yield Row(method, "Python", "6 brain tumors, each left out", None, spell(pooled, beliefs))
-    yield nested(subjects, outer)
-
-
-def held_out(subjects, method, count):
-    """Results by (subjects left out, subject tested)."""
-    found = {}
-    for left_out in combinations(range(len(subjects)), count):
-        model = fit([each for n, each in enumerate(subjects) if n not in left_out], method)
-        found |= {(left_out, n): test(model, [subjects[n]]) for n in left_out}
-    return found
-
-
-def nested(subjects, outer):
-    """Each subject gets the method that does best among the other five alone."""
-    inner = {method: held_out(subjects, method, 2) for method in outer}
-
-    def without(method, n):
-        results = inner[method].items()
-        others = [found[0] for (pair, tested), found in results if n in pair and tested != n]
-        return minor_dice(np.concatenate(others))
-
-    chosen = [max(outer, key=lambda method: without(method, n)) for n in range(len(subjects))]
-    pooled = np.concatenate([outer[method][(n,), n][0] for n, method in enumerate(chosen)])
-    text = f"{spell(pooled)}; context chosen {chosen.count('context')} times"
-    return Row("The method chosen in inner folds", "Python", "6 brain tumors, nested", None, text)

@@ -15,7 +15,8 @@ from skimage.future import fit_segmenter, predict_segmenter
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.harness import Row, Timing, timed
-from benchmarks.scoring import brains, fit, minor_dice, necks, specimen
+from benchmarks.real_accuracy import models_without
+from benchmarks.scoring import brains, fit, minor_dice, minor_tissues, necks, specimen
 from benchmarks.strokes import paint_two_slices
 from napari_plaque.core.windows import bounding_window, grow
 from napari_plaque.phantom.neck import simulate_neck
@@ -33,7 +34,7 @@ def run():
     models = [fit(subjects[:14], "context")] * 12
     yield from compare("12 simulated necks", subjects[14:], models)
     if subjects := brains():
-        models = [fit(subjects[:n] + subjects[n + 1 :], "context") for n in range(len(subjects))]
+        models = [model for _, model in models_without(subjects, "context", 1)]
         yield from compare("6 brain tumors", subjects, models)
     yield from whole_neck()
     yield from whole_specimen()
@@ -115,8 +116,11 @@ def compare(size, subjects, models):
 
     def summary(name):
         seconds, peaks, confusions = zip(*results[name], strict=True)
-        dice = minor_dice(np.concatenate(confusions))
-        return Timing(np.median(seconds), max(peaks)), f"minor Dice {dice:.3f}"
+        confusions = np.concatenate(confusions)
+        pooled, minor = confusions.sum(axis=0), minor_tissues(confusions)
+        area = pooled[:, minor].sum() / pooled[minor].sum()
+        text = f"minor Dice {minor_dice(confusions):.3f}, minor area / truth {area:.2f}"
+        return Timing(np.median(seconds), max(peaks)), text
 
     for peer in PEERS:
         yield Row("Learn from strokes", "Python", size, *summary("strokes"), peer, *summary(peer))

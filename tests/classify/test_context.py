@@ -4,7 +4,9 @@ from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from napari_plaque.classify import surroundings
+from napari_plaque.classify.adaptation import adapted_probabilities
 from napari_plaque.classify.context import CONTEXT
+from napari_plaque.classify.novelty import judge
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.errors import Cancelled
 from napari_plaque.core.progress import SILENT, Progress
@@ -119,6 +121,42 @@ def test_images_unlike_the_training_data_are_flagged(model, change, contrasts):
     images, vessel, truth = ring(20)
     flags = segment(model, change(images).astype(np.float32), vessel, truth).flags
     assert {flag.contrast for flag in flags if flag.kind == "unlike training"} == contrasts
+
+
+def test_swapped_contrasts_are_named(model):
+    images, vessel, truth = ring(20)
+    flags = segment(model, images[[1, 0, 2]], vessel, truth).flags
+    assert any(flag.message.startswith("T1 and T2 look swapped") for flag in flags)
+
+
+def test_a_gap_in_coverage_neither_hides_a_swap_nor_feigns_one(model):
+    images, vessel, _ = ring(20)
+    images[0, :2] = images[2] = np.nan
+    assert judge(model.parameters, wall_of(images, vessel)).swapped is None
+    assert judge(model.parameters, wall_of(images[[1, 0, 2]], vessel)).swapped == (0, 1)
+
+
+def test_fitting_to_the_case_recovers_a_deposit_of_unusual_signal(model):
+    images, vessel, truth = ring(20)
+    images[:, truth == 2] += np.reshape([0, 0.18, -0.25], (3, 1))
+    wall = wall_of(images, vessel)
+    plain, adapted = (
+        dice(chances.argmax(axis=1) + 1, truth[wall.mask], 2)
+        for chances in (model.probabilities(wall), adapted_probabilities(model, wall, SILENT))
+    )
+    assert adapted > plain + 0.02
+
+
+def test_a_healthy_wall_is_given_no_deposits(model):
+    images, vessel, truth = ring(20, deposits=())
+    assert np.mean(segment(model, images, vessel, truth).prediction[truth > 0] == 1) > 0.98
+
+
+def test_thinning_keeps_the_shares_and_the_rarest_tissue():
+    answers = np.repeat(np.arange(4, dtype=np.uint8), [1000, 300_000, 99_999, 1])
+    thinned = CONTEXT.thinned(answers)
+    assert np.bincount(thinned)[1:].tolist() == [30_000, 10_000, 1]
+    assert ((thinned == answers) | (thinned == 0)).all()
 
 
 def test_a_wall_of_another_thickness_is_flagged(model):

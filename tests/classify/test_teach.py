@@ -97,6 +97,23 @@ def test_strokes_on_one_artery_teach_the_other():
     assert min(dice(run.prediction[..., 80:], truth[..., 80:], label) for label in (2, 3)) > 0.8
 
 
+def test_tissues_that_look_alike_go_to_the_nearer_stroke():
+    images, vessel, truth = ring(20, deposits=(2, 3))
+    images[:, truth == 3] += np.subtract(walls.SIGNALS[2], walls.SIGNALS[3])[:, None]
+    pipeline = Pipeline(example_of(images, vessel, truth).exam)
+    found = predict(pipeline, None, strokes_in(truth, [1, 2, 3]))
+    assert min(dice(found[:3:2], truth[:3:2], label) for label in (2, 3)) > 0.75
+
+
+def test_a_slip_on_one_artery_does_not_mark_the_same_place_in_the_other():
+    images, vessel, truth = (np.concatenate([a, 0 * a, a], axis=-1) for a in ring(20))
+    strokes = (strokes_in(truth * (np.arange(120) < 40), [2], 6) > 0).astype(np.uint8)
+    pipeline = Pipeline(example_of(images, vessel, truth).exam)
+    fibrous = pipeline.segment(trained("context"), Edits(corrections=strokes)).probability(1).data
+    painted = strokes[..., :40] > 0
+    assert fibrous[..., :40][painted].mean() > 5 * fibrous[..., 80:][painted].mean()
+
+
 @pytest.mark.parametrize("method", [None, "context", "mepps"])
 def test_a_preview_is_that_slice_of_the_full_run(method, monkeypatch):
     monkeypatch.setattr(surroundings, "SLAB_VOXELS", 1600)

@@ -17,8 +17,6 @@ from napari_plaque.core.progress import Progress
 
 # The case's say against the model.
 SAY = 0.4
-# Below 1, or small tissues would shrink: the model has allowed for their rarity already.
-SHARE_POWER = 0.6
 SAMPLE_VOXELS = 8000
 
 
@@ -33,7 +31,7 @@ def adapted_probabilities(model: Model, wall: Wall, progress: Progress) -> Float
     sample = around.sample(SAMPLE_VOXELS, progress.part(0, 0.1))
     mixture, shares = Mixture(sample), opinion(sample)
     gaussians = mixture.gaussians(shares)
-    log_shares = SHARE_POWER * np.log(shares.sum(axis=1, keepdims=True) + LEAST)
+    log_shares = np.log(shares.sum(axis=1, keepdims=True) + LEAST)
     found = np.empty((len(shares), around.slabs[-1].rows.stop), dtype=np.float32)
     for slab, _ in progress.part(0.1, 1).each(around.slabs):
         features = around.features(slab)
