@@ -15,10 +15,11 @@ from napari_plaque.study import editing
 from napari_plaque.study.case import Case
 from napari_plaque.study.edit_store import ChangedElsewhere
 from napari_plaque.study.edits import EDIT_VOLUMES
+from napari_plaque.study.measuring import measure_case
 from napari_plaque.study.reading import Reading
 from napari_plaque.study.results import segment
 from tests.killed_editor import edit_until_killed, painted_count
-from tests.small_study import stored_labels, write_study
+from tests.small_study import run_command, stored_labels, write_study
 
 
 @pytest.fixture
@@ -131,3 +132,19 @@ def test_undo_and_redo_pass_through_every_state(shared_case, steps):
             assert reading.edits.notes == state.notes
             for name in EDIT_VOLUMES:
                 assert np.array_equal(getattr(reading.edits, name), getattr(state, name))
+
+
+def test_a_model_replaces_a_model_and_nothing_else(folder):
+    image, model = folder / "T1.nii.gz", folder / "site.model"
+    before = image.read_bytes()
+    assert run_command("train", folder, "--model", image, "--method", "gaussian") == 2
+    assert image.read_bytes() == before
+    for _ in range(2):
+        assert run_command("train", folder, "--model", model, "--method", "gaussian") == 0
+
+
+def test_labels_put_into_the_results_by_hand_are_not_credited_to_the_model(folder):
+    segment(folder)
+    assert "gaussian" in measure_case(folder).arteries[0]["model"]
+    (folder / "truth.nii.gz").replace(folder / "results/tissue.nii.gz")
+    assert measure_case(folder).arteries[0]["model"] == "of unknown origin"

@@ -3,9 +3,11 @@
 import hashlib
 import io
 import json
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -121,6 +123,7 @@ class Model:
         return compete(probabilities, wall, spacing, iterations=iterations)
 
     def save(self, path: str | Path) -> None:
+        check_model_path(Path(path))
         members = {_CARD_NAME: self.card.model_dump_json(indent=2).encode()}
         for name, array in self.parameters.items():
             np.save(buffer := io.BytesIO(), array, allow_pickle=False)
@@ -129,6 +132,16 @@ class Model:
             for name, content in members.items():
                 # A bare ZipInfo carries no date, so equal models are equal files.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def check_model_path(path: Path) -> None:
+    """A model may replace a model, and no other file."""
+    if path.suffix.lower() == ".plaque" or not path.exists() or path.stat().st_size == 0:
+        return
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if _CARD_NAME in archive.namelist():
+            return
+    raise PlaqueError(f"{path} exists and is no model. Choose a name like site.plaque.")
 
 
 def read_model(path: Path) -> Model:
@@ -146,7 +159,7 @@ def read_model(path: Path) -> Model:
                 for name in archive.namelist()
                 if name != _CARD_NAME
             }
-        with np.errstate(divide="raise", invalid="raise"):
+        with np.errstate(divide="raise", over="raise", invalid="raise"):
             return _tried(Model(card, parameters, path))
     except (
         OSError,
@@ -157,6 +170,8 @@ def read_model(path: Path) -> Model:
         TypeError,
         LookupError,
         RuntimeError,
+        SyntaxError,
+        tokenize.TokenError,
         zipfile.BadZipFile,
         zlib.error,
     ) as error:

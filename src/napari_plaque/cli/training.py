@@ -41,8 +41,10 @@ def train(
 ) -> None:
     """Learn a model from a study."""
     from napari_plaque.classify.methods import DEFAULT_METHOD
+    from napari_plaque.classify.model import check_model_path
     from napari_plaque.study import training
 
+    check_model_path(model)
     options = training.TrainingOptions(split_words(features) or None, erosion_mm, sample)
     with progress_bar() as progress:
         trained = training.train(

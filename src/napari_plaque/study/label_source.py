@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from napari_plaque.study.case import Case
+from napari_plaque.study.case import TISSUE_FILE, Case
 from napari_plaque.study.flags import Flag
-from napari_plaque.study.provenance import read_step
+from napari_plaque.study.provenance import read_step, result_sizes
 
 if TYPE_CHECKING:
     from napari_plaque.study.reading import Reading
@@ -42,7 +42,10 @@ UNKNOWN_SOURCE = LabelSource("of unknown origin")
 def stored_source(case: Case, outdated_by: Sequence[str] = ()) -> LabelSource:
     """What provenance.json says of the last `segment`."""
     last = read_step(case, "segment")
-    if not last:
+    # The viewer lays later edits into the file; any other change was made by someone else.
+    written = last.get("sizes", {}).get(TISSUE_FILE)
+    is_replaced = written and written != result_sizes(case, [TISSUE_FILE]).get(TISSUE_FILE)
+    if not last or (is_replaced and "edits" not in outdated_by):
         return UNKNOWN_SOURCE
     flags = [Flag(**flag) for flag in last.get("flags", ())]
     return _source(last.get("model"), flags, outdated_by)

@@ -43,7 +43,9 @@ def _neck_midline(artery: Artery, image: Volume) -> float | None:
         return None
     index, row, column = grid.map_patient_to_indices(artery.anchor).round().astype(int)
     band = int(np.ceil(10 / grid.spacing[1]))
-    rows = np.nan_to_num(image.data[index, max(row - band, 0) : row + band].astype(float))
+    rows = np.nan_to_num(
+        image.data[index, max(row - band, 0) : row + band].astype(float), posinf=0, neginf=0
+    )
     profile = ndimage.uniform_filter1d(rows.mean(axis=0), int(np.ceil(2 / grid.spacing[2])))
     near = int(np.ceil(20 / grid.spacing[2]))
     level = np.median(profile[max(column - near, 0) : column + near])

@@ -123,10 +123,12 @@ class Transform:
         try:
             if saved["version"] > FORMAT_VERSION:
                 raise PlaqueError("This transform is from a newer napari-plaque. Update it.")
-            transform = cls(tuple(map(_read_step, saved["steps"])))
-            if not np.isfinite(transform.inverse().map_points(np.zeros(transform.ndim))).all():
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                transform = cls(tuple(map(_read_step, saved["steps"])))
+                origin = transform.inverse().map_points(np.zeros(transform.ndim))
+            if not np.isfinite(origin).all():
                 raise ValueError("not finite")
-        except (LookupError, TypeError, ValueError) as error:
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise PlaqueError("This transform is damaged. Register the images again.") from error
         return transform
 
