@@ -71,7 +71,7 @@ class WallClassifier:
         """The label of each wall voxel of one slice, which must have some."""
         slab, rows = self.wall.surroundings.locate(index)
         best = self._classify(slab, lesson).memberships[rows].argmax(axis=1)
-        return np.array(self.labels(lesson), dtype=np.uint8)[best]
+        return np.asarray(np.take(self.labels(lesson), best), dtype=np.uint8)
 
     @cached_property
     def sample(self) -> Voxels:

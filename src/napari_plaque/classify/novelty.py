@@ -45,7 +45,7 @@ def describe(features: Floats, classes: Array, typical: Floats) -> dict[str, Arr
     farthest = np.percentile(_distances(_smooth(typical), means, covariance), USUAL_PERCENTILES[1])
     return {
         "usual_ranges": np.transpose(ranges),
-        "usual_spreads": _spreads(typical).filled(0),
+        "usual_spreads": np.nan_to_num(_spreads(typical)),
         "usual_means": means,
         "usual_covariance": covariance,
         "usual_distance": np.array(farthest),
@@ -61,9 +61,7 @@ def judge(parameters: Parameters, wall: Wall) -> Novelty:
     outside = ((ranged < low) | (ranged > high)).sum(axis=0)
     odd = outside > UNFAMILIAR_SHARE * np.isfinite(ranged).sum(axis=0)
     spreads, usual = _spreads(features), parameters["usual_spreads"]
-    odd[:-1] |= ((spreads > SPREAD_RATIO * usual) | (spreads * SPREAD_RATIO**2 < usual)).filled(
-        False
-    )
+    odd[:-1] |= (spreads > SPREAD_RATIO * usual) | (spreads * SPREAD_RATIO**2 < usual)
     distances = _distances(
         _smooth(features), parameters["usual_means"], parameters["usual_covariance"]
     )
@@ -77,8 +75,10 @@ def _ranged(features: Floats) -> Floats:
     return np.column_stack([by_kind(features)[:, VALUE], features[:, -GEOMETRY]])
 
 
-def _spreads(features: Floats) -> "np.ma.MaskedArray[tuple[int], np.dtype[np.float64]]":
-    return np.ma.masked_invalid(np.abs(by_kind(features)[:, RELATIVE.start])).mean(axis=0)
+def _spreads(features: Floats) -> Floats:
+    """NaN for a missing contrast."""
+    gaps = np.ma.masked_invalid(np.abs(by_kind(features)[:, RELATIVE.start]))
+    return np.asarray(gaps.mean(axis=0).filled(np.nan))
 
 
 def _smooth(features: Floats) -> Floats:

@@ -90,7 +90,7 @@ def _landmarks(places: Floats, answers: Floats) -> Floats:
     """For each tissue, a few places spread over its strokes. Any will do for an unpainted one."""
     groups = (np.flatnonzero(each) if each.any() else np.zeros(1, int) for each in answers)
     steps = (np.arange(LANDMARKS) + 0.5) / LANDMARKS
-    return places[np.array([group[(steps * len(group)).astype(int)] for group in groups])]
+    return places.take([group[(steps * len(group)).astype(int)] for group in groups], axis=0)
 
 
 def _seeded(shares: Floats, is_new: Array, looks: Floats, totals: Floats, counts: Floats) -> Floats:

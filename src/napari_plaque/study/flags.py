@@ -18,6 +18,7 @@ class Flag(NamedTuple):
         "missing coverage",
         "doubtful alignment",
         "other reference",
+        "mask does not fit",
         "unlike training",
     ]
     message: str
@@ -39,6 +40,9 @@ def find_flags(
         flags.append(Flag("other reference", message, wanted))
     for prepared in arteries:
         artery = prepared.artery
+        if not prepared.mask_fits:
+            message = f"The mask of {artery.title} follows no edge. Is it from this scan?"
+            flags.append(Flag("mask does not fit", message, "", artery.name))
         for name in prepared.images:
             if slices := prepared.uncovered_slices(name):
                 message = f"{name} does not cover {artery.title} on {spell_slices(slices)}."
@@ -60,9 +64,12 @@ def _unlike_training(prepared: PreparedArtery, model: Model) -> list[Flag]:
     if novelty.thickness:
         odd[f"The wall thickness of {artery.title}"] = ""
     advice = "is unlike what the model was trained on. Check the tissue, and correct or retrain."
-    return [
-        Flag("unlike training", f"{what} {advice}", name, artery.name) for what, name in odd.items()
-    ]
+    messages = {f"{what} {advice}": name for what, name in odd.items()}
+    if novelty.swapped:
+        one, other = (prepared.contrasts[index] for index in novelty.swapped)
+        hint = f"{one} and {other} look swapped at {artery.title}. Check which image is which."
+        messages = {hint: one} | messages
+    return [Flag("unlike training", text, name, artery.name) for text, name in messages.items()]
 
 
 def spell_slices(slices: Iterable[int]) -> str:
