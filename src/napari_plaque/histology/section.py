@@ -19,7 +19,7 @@ Area: TypeAlias = shapely.Geometry
 # Pixels across the vessel in the working copy.
 WORKING_PIXELS = 160
 # A hole has less than this share of the stain of dense tissue.
-_HOLE = 0.12
+_HOLE = 0.1
 
 
 class NoTissue(PlaqueError):
@@ -72,7 +72,7 @@ class Cut:
     def holes(self) -> Mask:
         """Wall on which there is no stain."""
         stain, wall = self.density.data, self.vessel == WALL
-        return np.asarray(wall & (stain < _HOLE * np.percentile(stain[wall], 75)))
+        return np.asarray(wall & (stain < _HOLE * np.percentile(stain, 95)))
 
     @property
     def lumen_uncertain(self) -> bool:
