@@ -97,4 +97,5 @@ class SectionTable(QTableWidget):
         field = {POSITION: "position_mm", FLIP: "mirrored", EXCLUDE: "excluded"}[column]
         is_checked = item.checkState() == Qt.CheckState.Checked
         value = item.data(_Role.EditRole) if column == POSITION else is_checked
+        self._screen.set(name=name)
         self._bench.edit(HistologySession.change, name, **{field: value})
