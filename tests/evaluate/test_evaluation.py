@@ -190,7 +190,7 @@ def test_the_command_writes_tidy_tables_and_clears_its_old_ones(tmp_path):
     with (out / "scores.csv").open() as file:
         header, row, *_ = csv.reader(file)
     assert ",".join(header[:9]) == "method,tissue,dice,sensitivity,specificity,ppv,npv,auc,area_r2"
-    assert (row[1], row[-1]) == ("'=wall", "true")
+    assert (row[1], row[-1]) == ("'=wall", "TRUE")
     assert json.loads((out / "evaluation.json").read_text())["methods"] == ["lda", "qda"]
 
 

@@ -78,7 +78,7 @@ def test_written_cells(tmp_path):
     ]
     write_table(tmp_path / "t.csv", ["@a"], [row])
     assert (tmp_path / "t.csv").read_bytes() == (
-        b"'@a\r\n,,true,false,-1.5,0.1,-3,-2.50,'=1+1,'-a\r\n"
+        b"'@a\r\n,,TRUE,FALSE,-1.5,0.1,-3,-2.50,'=1+1,'-a\r\n"
     )
 
 

@@ -48,7 +48,7 @@ def test_the_command_writes_everything(files, tmp_path):
     red = np.asarray(open_picture(out / "registered.ome.tif").levels[0])[..., 0]
     assert np.corrcoef(red.ravel(), np.sqrt(FIXED).ravel())[0, 1] < -0.98
     (row,) = csv.DictReader((out / "quality.csv").read_text().splitlines())
-    assert (row["flagged"], row["mirrored"]) == ("false", "true")
+    assert (row["flagged"], row["mirrored"]) == ("FALSE", "TRUE")
     assert cv2.imread(str(out / "overlay.png")).std() > 20
 
 

@@ -168,7 +168,7 @@ def _cell_text(value: object) -> str:
     if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
         return ""
     if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
+        return "TRUE" if value else "FALSE"
     text = str(value)
     if isinstance(value, float | np.floating) or _NUMBER.fullmatch(text):
         return text
