@@ -9,6 +9,8 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.report.evaluation_style import where
 from napari_plaque.study.agreement import agree
+from napari_plaque.study.case import Case
+from napari_plaque.study.edits import NO_EDITS, Edits
 from tests.evaluate.rings import GRID, ring, write_rings
 from tests.geometry import rotation, stored_as
 
@@ -33,6 +35,29 @@ def test_two_files_agree_with_scikit_learn_in_any_axis_order(tmp_path):
     assert np.array_equal(result.disagreements["labels"].data, ONE != OTHER)
     (core,) = where(result.tables["bland_altman"], measure="area_mm2", tissue="necrotic core")
     assert core["bias"] == pytest.approx(((OTHER == 2).sum() - (ONE == 2).sum()) * 0.2 / 4)
+
+
+def test_areas_and_volumes_hold_for_a_sheared_stack_stored_sideways(tmp_path):
+    shear = np.eye(4)
+    shear[1, 2] = 0.5
+    first, second = (Volume(each, GRID.moved(shear)) for each in (ONE, OTHER))
+    first = stored_as(first, (2, 1, 0), (True, False, False))
+    result = agree(*files(tmp_path, first, second))
+    core = where(result.tables["pairs"], tissue="necrotic core")
+    areas = (ONE == 2).sum(axis=(1, 2)) * 0.2
+    assert [row["first"] for row in core] == pytest.approx([*areas, areas.sum() * 2], rel=1e-4)
+    assert result.disagreements["labels"].grid.matches(first.grid)
+
+
+def test_an_excluded_slice_is_not_compared(tmp_path):
+    first, second = write_rings(tmp_path / "a", [0]), write_rings(tmp_path / "b", [1])
+    case = Case(second / "s0")
+    exam = case.load()
+    notes = NO_EDITS.notes.with_slice(NO_EDITS.arteries(exam)[0], 2, excluded="motion")
+    case.edit_store().save(Edits(notes=notes), exam)
+    core = where(agree(first, second).tables["pairs"], tissue="necrotic core")
+    assert [row["slice"] for row in core] == [0, 1, 3, None]
+    assert core[-1]["first"] == pytest.approx((ONE[[0, 1, 3]] == 2).sum() * 0.4)
 
 
 def test_a_thinner_wall_disagrees_unless_zero_means_unknown(tmp_path):

@@ -7,7 +7,8 @@ import numpy as np
 
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.orientation import reorder
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.resample import resample_labels
 from napari_plaque.core.tissues import ARTIFACT, Tissues
@@ -15,6 +16,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
 from napari_plaque.evaluate.scores import classes_of, count_confusions
 from napari_plaque.evaluate.tally import Place, Table, Tally, join_tallies
+from napari_plaque.measure.frame import Frame
 from napari_plaque.study.agreement_inputs import Labels as Labels
 from napari_plaque.study.agreement_inputs import Pair as Pair
 from napari_plaque.study.agreement_inputs import Source, read_pairs
@@ -57,8 +59,10 @@ def agree_on(
         if not same_tissues(tissues := tissues or pair.settings.tissues, pair.settings.tissues):
             raise PlaqueError(f"{pair.case} has other [tissues]. Set them once in study.toml.")
         simulated |= pair.settings.simulated
-        grid = pair.first.volume.grid
-        one, other = pair.first.volume.data, resample_labels(pair.second.volume, grid)
+        stored = pair.first.volume.grid
+        grid = upright(stored)
+        one = reorder(pair.first.volume, grid.directions).data
+        other = resample_labels(pair.second.volume, grid)
         compared = (one != ARTIFACT) & (other != ARTIFACT) & ((one > 0) | (other > 0))
         for labels, side in ((one, pair.first), (other, pair.second)):
             compared &= (labels > 0) | (not (overlap or side.partial))
@@ -66,7 +70,7 @@ def agree_on(
         compared[~(labelled[0] & labelled[1])] = False
         if lone := np.count_nonzero(labelled[0] ^ labelled[1]):
             notes.append(f"{pair.case}: slices that only one set labels are left out ({lone}).")
-        tally = _tally(pair, one * compared, other * compared)
+        tally = _tally(pair, grid, one * compared, other * compared)
         totals = tally.volumes.sum(axis=1)[:, :-1]
         if not reorder(pair.second.volume, grid.directions).grid.matches(grid):
             notes.append(f"{pair.case}: the grids differ, so voxels are matched by position.")
@@ -76,7 +80,7 @@ def agree_on(
             volumes.append((pair.subject, pair.case, totals))
         tallies.append(tally)
         kinds = np.select([one == other, other == 0, one == 0], [0, 2, 3], 1) * compared
-        disagreements[pair.case] = Volume(kinds.astype(np.uint8), grid)
+        disagreements[pair.case] = reorder(Volume(kinds.astype(np.uint8), grid), stored.directions)
     if not volumes:
         raise PlaqueError("The two sets label nothing in common. Check that they show one scan.")
     tables = tabulate_agreement(join_tallies(tallies), volumes)
@@ -84,12 +88,12 @@ def agree_on(
     return Agreement(tables, disagreements, tissues, simulated, notes)
 
 
-def _tally(pair: Pair, one: LabelArray, other: LabelArray) -> Tally:
-    tissues, grid = pair.settings.tissues, pair.first.volume.grid
+def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> Tally:
+    tissues = pair.settings.tissues
     order, where = [*tissues, 0], np.nonzero(one | other)
     numbers, slices = np.unique(where[0], return_inverse=True)
     classes = classes_of(one[where], order), classes_of(other[where], order)
-    size = grid.pixel_area, float(grid.spacing[0])
+    size = grid.pixel_area, Frame(grid).slice_distance
     return Tally(
         [*tissues.values(), UNLABELLED],
         [Place(pair.subject, pair.case, "", number, *size) for number in numbers.tolist()],
@@ -98,5 +102,5 @@ def _tally(pair: Pair, one: LabelArray, other: LabelArray) -> Tally:
 
 
 def _whole_volumes(labels: Volume, tissues: Tissues) -> list[float]:
-    voxel = labels.grid.pixel_area * float(labels.grid.spacing[0])
+    voxel = labels.grid.pixel_area * Frame(labels.grid).slice_distance
     return [float(np.count_nonzero(labels.data == label)) * voxel for label in tissues]

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.resample import resample_labels
 from napari_plaque.core.settings import Settings
-from napari_plaque.core.tissues import VESSEL_PARTS
+from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import grow
 from napari_plaque.io.volumes import NamedLabels, read_labels, volume_name
 from napari_plaque.study.case import TISSUE_FILE, Case, find_cases, is_case
+from napari_plaque.study.measure_inputs import load_measured_exam
 from napari_plaque.study.models import same_tissues
 from napari_plaque.study.numbering import renumber
+from napari_plaque.vessel.arteries import BESIDE_MM
 
 NO_CASE = "labels"
 # Under these names 0 means "not known", and elsewhere "not wall".
@@ -131,4 +137,20 @@ def _read(source: Path | Unsaved, case: Case | None, settings: Settings, is_vess
     labels = source.labels if isinstance(source, Unsaved) else read_labels(source)
     role = "vessel" if is_vessel else "truth"
     volume = renumber(labels, role, settings.tissues, chosen, str(source))
+    if case:
+        volume = _without_excluded(volume, case)
     return Labels(volume, _name(source) in _PARTIAL)
+
+
+def _without_excluded(labels: Volume, case: Case) -> Volume:
+    """An excluded slice counts as artifact, also just beside its artery, where sets may differ."""
+    store = case.edit_store()
+    if not any(is_excluded for *_, is_excluded in store.read_notes().decisive):
+        return labels
+    exam = load_measured_exam(case)
+    edits, left_out = store.load(exam), np.zeros(exam.grid.shape, dtype=np.uint8)
+    for artery in edits.arteries(exam):
+        _, rows, columns = grow(artery.window, BESIDE_MM / exam.grid.spacing, exam.grid.shape)
+        left_out[edits.excluded_slices(artery), rows, columns] = ARTIFACT
+    placed = resample_labels(Volume(left_out, exam.grid), labels.grid)
+    return Volume(np.maximum(labels.data, placed), labels.grid)

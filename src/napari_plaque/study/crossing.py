@@ -16,6 +16,7 @@ from napari_plaque.evaluate import baselines, scores
 from napari_plaque.evaluate.folds import Fold
 from napari_plaque.evaluate.subsets import with_only
 from napari_plaque.evaluate.tally import Place, Tally, join_tallies
+from napari_plaque.measure.frame import Frame
 from napari_plaque.study.examples import KnownArtery, KnownCase
 from napari_plaque.study.training import TrainingOptions, fit_model, lessons_from
 
@@ -33,7 +34,7 @@ class Scorer:
         self._true = true[self._known]
         slices = np.nonzero(known.wall.mask)[0][self._known] + artery.window[0].start
         numbers, self._slices = np.unique(slices, return_inverse=True)
-        size = artery.grid.pixel_area, float(artery.grid.spacing[0])
+        size = artery.grid.pixel_area, Frame(artery.grid).slice_distance
         self._places = [
             Place(case.subject, case.name, artery.name, number, *size)
             for number in numbers.tolist()

@@ -98,7 +98,7 @@ def load_measure_inputs(
     progress: Progress = SILENT,
 ) -> MeasureInputs:
     """`digests` are the "inputs" of `describe_measure_sources`."""
-    exam = _load_exam(case, all_images, progress)
+    exam = load_measured_exam(case, all_images, progress)
     edits = case.edit_store().load(exam)
     if edits.notes.excluded is not None:
         return MeasureInputs(exam, edits, [], None, LabelSource(None))
@@ -125,7 +125,8 @@ def load_measure_inputs(
     return MeasureInputs(exam, edits, arteries, *_given_labels(case, path, exam, edits))
 
 
-def _load_exam(case: Case, all_images: bool, progress: Progress) -> Exam:
+def load_measured_exam(case: Case, all_images: bool = False, progress: Progress = SILENT) -> Exam:
+    """The reference and MPRAGE or, without any image, the mask alone."""
     files, vessel = image_files(case), case.read_vessel()
     if vessel and _is_hollow_binary(vessel):
         vessel = Volume(vessel.data * np.uint8(WALL), vessel.grid)
