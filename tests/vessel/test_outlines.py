@@ -4,9 +4,10 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from shapely import Polygon
 from skimage.measure import points_in_poly
 
-from napari_plaque.vessel.outlines import fill_ring, label_rings, ring_area, smooth_rings
+from napari_plaque.vessel.outlines import fill_ring, label_rings, smooth_rings
 
 ROWS, COLUMNS = np.indices((48, 48))
 RADIUS = np.hypot(ROWS - 23.3, COLUMNS - 24.1)
@@ -38,7 +39,7 @@ def test_tissue_contours_run_smoothly_along_the_wall(inner):
     for ring, radius in ((outer, 16), (hole, inner)):
         # A staircase is 5% longer than its circle.
         assert shapely.LinearRing(ring.points).length == pytest.approx(2 * np.pi * radius, rel=0.02)
-        assert ring_area(ring.points) == pytest.approx(np.pi * radius**2, rel=0.03)
+        assert Polygon(ring.points).area == pytest.approx(np.pi * radius**2, rel=0.03)
 
 
 def test_a_border_between_tissues_lies_nearer_to_the_less_clear_side():

@@ -13,7 +13,7 @@ from napari_plaque.core.tissues import (
     tissue_colors,
 )
 from napari_plaque.io.outlines import Outline
-from napari_plaque.study.exporting import _outlines, _vessel_contours
+from napari_plaque.study.exporting import pixel_outlines, vessel_contours
 from napari_plaque.study.reading import Reading
 from napari_plaque.study.segmentation import Contour, Segmentation
 from napari_plaque.vessel.outlines import label_rings
@@ -30,8 +30,8 @@ def case_outlines(
         contours = _tissue_contours(reading, progress)
     else:
         names, colors = dict(VESSEL_PARTS), dict(VESSEL_COLORS)
-        contours = _vessel_contours(Segmentation(exam, reading.edits, None, (), ()), progress)
-    outlines = list(_outlines(contours, names, exam.stored_grid))
+        contours = vessel_contours(Segmentation(exam, reading.edits, None, (), ()), progress)
+    outlines = list(pixel_outlines(contours, names, exam.stored_grid))
     return outlines, {name: colors[label] for label, name in names.items()}
 
 

@@ -78,10 +78,10 @@ def export_segmentation(
     write_labels(segmentation.tissue, paths[0], tissues, colors, progress.part(0, 0.3, "Exporting"))
     write_labels(vessel, paths[1], VESSEL_PARTS, VESSEL_COLORS, progress.part(0.3, 0.6))
     outlines = [
-        *_outlines(
-            _vessel_contours(segmentation, progress.part(0.6, 1)), VESSEL_PARTS, vessel.grid
+        *pixel_outlines(
+            vessel_contours(segmentation, progress.part(0.6, 1)), VESSEL_PARTS, vessel.grid
         ),
-        *_outlines(segmentation.contours, tissues, vessel.grid),
+        *pixel_outlines(segmentation.contours, tissues, vessel.grid),
     ]
     by_name = {name: colors[label] for label, name in tissues.items()}
     by_name |= {name: VESSEL_COLORS[label] for label, name in VESSEL_PARTS.items()}
@@ -96,7 +96,7 @@ def _suffix(file_format: str) -> str:
     return suffix
 
 
-def _vessel_contours(segmentation: Segmentation, progress: Progress) -> Iterator[Contour]:
+def vessel_contours(segmentation: Segmentation, progress: Progress) -> Iterator[Contour]:
     for artery, part in progress.each(segmentation.edits.arteries(segmentation.exam)):
         grid = artery.grid.crop(artery.window)
         for index, _ in part.each(range(len(artery.labels))):
@@ -107,7 +107,7 @@ def _vessel_contours(segmentation: Segmentation, progress: Progress) -> Iterator
                     yield Contour(artery.name, number, label, points, ring.is_hole)
 
 
-def _outlines(contours: Iterable[Contour], names: Tissues, grid: Grid) -> Iterator[Outline]:
+def pixel_outlines(contours: Iterable[Contour], names: Tissues, grid: Grid) -> Iterator[Outline]:
     """Holes follow the ring that they lie in."""
     to_pixels = np.column_stack([stored_index(grid, 1, 0, 0), stored_index(grid, 0, 1, 0)])
     areas: list[list[Contour]] = []

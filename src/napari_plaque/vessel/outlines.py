@@ -78,13 +78,3 @@ def fill_ring(points: Floats, shape: tuple[int, ...]) -> Mask:
     toggles = np.zeros((shape[0], shape[1] + 1), dtype=bool)
     np.logical_xor.at(toggles, (row, np.ceil(crossing).clip(0, shape[1]).astype(int)), True)
     return np.asarray(np.logical_xor.accumulate(toggles, axis=1)[:, :-1])
-
-
-def ring_area(points: Floats) -> float:
-    """Pixels enclosed by a closed line.
-
-    >>> ring_area(np.array([[0, 0], [0, 2], [3, 2], [3, 0]]))
-    6.0
-    """
-    rows, columns = points.T
-    return abs(float(rows @ np.roll(columns, 1) - columns @ np.roll(rows, 1))) / 2
