@@ -1,10 +1,14 @@
 """The sample's six contrasts side by side."""
 
+from napari_plaque.study.samples import sample_case
+from scripts.reader import Reader
+
 
 def take(studio):
     hands = studio.hands
     hands.press(hands.page.sample)
     hands.press(hands.bench.next.button)
-    hands.key("G")
-    hands.key("O")
+    for key in "AGO":
+        hands.key(key)
+    Reader(hands, sample_case().folder).go_to_plaque()
     studio.shoot("workbench")

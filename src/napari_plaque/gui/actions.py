@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui.desk import Desk
-from napari_plaque.gui.navigation import following, voxel_at, zoom_to_artery
+from napari_plaque.gui.navigation import following, voxel_at, zoom_to, zoom_to_artery
 from napari_plaque.study import editing, tracing
 from napari_plaque.study.flags import spell_slices
 from napari_plaque.study.reading import Reading
@@ -23,9 +23,11 @@ def toggle(desk: Desk, option: str) -> None:
 def flick_corrected(desk: Desk) -> None:
     if desk.corrected:
         toggle(desk, "corrected")
-    elif desk.reading:
+    elif desk.artery:
         desk.look(corrected=True)
         desk.prepare()
+    elif desk.reading:
+        desk.complain("Images are corrected around an artery, so outline one first.")
 
 
 def next_contrast(desk: Desk) -> None:
@@ -53,6 +55,21 @@ def nudge(desk: Desk, contrast: str, down_and_right: ArrayLike | None) -> None:
         move = None if down_and_right is None else step_mm * np.asarray(down_and_right)
         desk.look(corrected=True)
         desk.edit(editing.nudge, artery, desk.slice, contrast, move)
+
+
+def await_click(desk: Desk) -> None:
+    """The artery to trace lies outside a view that is zoomed on another."""
+    desk.look(armed="trace", side_by_side=desk.view.side_by_side and not desk.artery)
+    if desk.artery:
+        zoom_to(desk, None)
+
+
+def remove_artery(desk: Desk) -> None:
+    if artery := desk.artery:
+        desk.edit(editing.remove_artery, artery)
+        if not desk.is_complaint:
+            desk.say(f"Removed {artery.title}. Undo brings it back.")
+            zoom_to_artery(desk)
 
 
 def trace_at(desk: Desk, world: ArrayLike) -> None:

@@ -12,6 +12,7 @@ from napari_plaque.study.contour_editing import Handle, Redrawn
 
 _FINISHED = ("added", "changed", "removed")
 _ELLIPSE_POINTS = 48
+_WIDTH = 0.4
 
 
 class Contours:
@@ -24,7 +25,7 @@ class Contours:
         on_released: Callable[[], object],
         **arguments: Any,
     ) -> None:
-        self.layer = Shapes(ndim=3, face_color="transparent", edge_width=0.3, **arguments)
+        self.layer = Shapes(ndim=3, face_color="transparent", edge_width=_WIDTH, **arguments)
         self.drawing = next(iter(colors))
         self._colors, self._on_redrawn, self._on_released = colors, on_redrawn, on_released
         self._handles: Sequence[Handle] = ()
@@ -66,6 +67,9 @@ class Contours:
             if chosen:
                 layer.selected_data = set()
             layer.data = [(np.insert(each.points, 0, index, axis=1), "polygon") for each in handles]
+            # napari makes each further shape a whole pixel wide, which hides the edge under it.
+            if any(width != _WIDTH for width in layer.edge_width):
+                layer.edge_width = _WIDTH
             if handles:
                 layer.edge_color = [self._colors[each.label] for each in handles]
         # The vertices of a contour show only while it is selected.

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPolygon
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -77,7 +77,10 @@ def require(control: QWidget, missing: str | None) -> None:
 
 def swatch(color: str) -> QIcon:
     picture = QPixmap(12, 12)
-    picture.fill(QColor(color))
+    # The rim keeps a blue apart from a pressed button.
+    picture.fill(QColor("white"))
+    with QPainter(picture) as painter:
+        painter.fillRect(1, 1, 10, 10, QColor(color))
     return QIcon(picture)
 
 
@@ -116,13 +119,29 @@ def grid(parts: Iterable[QWidget], columns: int) -> QWidget:
 
 
 def folded(title: str, *parts: QWidget) -> QCollapsible:
-    section = QCollapsible(title)
+    section = QCollapsible(
+        title,
+        expandedIcon=_arrow((2, 6), (22, 6), (12, 20)),
+        collapsedIcon=_arrow((6, 2), (6, 22), (20, 12)),
+    )
     section.setDuration(0)
     section.toggleButton().setFocusPolicy(Qt.FocusPolicy.TabFocus)
     for layout in filter(None, (section.layout(), section.content().layout())):
         layout.setContentsMargins(0, 0, 0, 0)
     section.addWidget(column(*parts))
     return section
+
+
+def _arrow(*corners: tuple[int, int]) -> QIcon:
+    """A gray that shows in both of napari's themes."""
+    picture = QPixmap(24, 24)
+    picture.fill(Qt.GlobalColor.transparent)
+    with QPainter(picture) as painter:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor("#9aa3ad"))
+        painter.drawPolygon(QPolygon([QPoint(*corner) for corner in corners]))
+    picture.setDevicePixelRatio(2)
+    return QIcon(picture)
 
 
 class _Choice(QComboBox):

@@ -20,6 +20,7 @@ from napari_plaque.study.mosaic import Mosaic
 from napari_plaque.study.pipeline import NothingToLearnFrom
 from napari_plaque.study.prepare import PreparedArtery
 from napari_plaque.study.reading import Reading
+from napari_plaque.study.review import describe_change
 from napari_plaque.study.segmentation import Segmentation
 from napari_plaque.vessel.arteries import Artery
 
@@ -96,10 +97,10 @@ class Desk(QObject):
         self.changed.emit()
 
     def undo(self) -> None:
-        self._step_in_history(Reading.undo)
+        self._step_in_history(Reading.undo, "Undone")
 
     def redo(self) -> None:
-        self._step_in_history(Reading.redo)
+        self._step_in_history(Reading.redo, "Redone")
 
     def use_model(self, model: Model | None) -> None:
         self.edit(Reading.use_model, model)
@@ -130,11 +131,16 @@ class Desk(QObject):
         reading.adopt_preview(prediction)
         self.changed.emit()
 
-    def _step_in_history(self, move: Callable[[Reading], None]) -> None:
+    def _step_in_history(self, move: Callable[[Reading], None], word: str) -> None:
+        if (reading := self.reading) is None:
+            return
+        before = reading.edits
         self.edit(move)
-        run = self.reading and self.reading.segmentation
+        if reading.edits is not before:
+            self.say(f"{word}: {describe_change(reading, before)}.")
+        run = reading.segmentation
         # What a run made of a stroke goes with the stroke, also without live update.
-        if run and self.reading and run.edits.decides_otherwise(self.reading.edits):
+        if run and run.edits.decides_otherwise(reading.edits):
             self.refit()
 
     def _run(self, title: str, classify: bool, by_request: bool) -> None:

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from napari_plaque.gui import questions
+from napari.layers import Image
+
+from napari_plaque.gui import actions, questions
+from napari_plaque.gui.loose import ask_and_adopt, loose_layers
 from napari_plaque.gui.navigation import following, next_doubtful_slice
 from napari_plaque.gui.view import Step
 from napari_plaque.gui.workspace import Workspace
@@ -35,18 +38,25 @@ def finished_steps(workspace: Workspace) -> set[Step]:
 
 def next_step(workspace: Workspace) -> Advice:
     desk, reading = workspace.desk, workspace.desk.reading
+    if reading is None and loose_layers(workspace, Image):
+        return Advice(
+            "Next: work on these images.", "Use layers", partial(ask_and_adopt, workspace)
+        )
     if reading is None:
-        return Advice("Next: open a case, or drop one on the window.")
+        return Advice("Next: open a case, or drop a case or images on the window.")
+    if desk.view.armed == "trace":
+        is_specimen = reading.exam.settings.protocol == "ex-vivo"
+        return Advice(f"Next: click in the {'specimen' if is_specimen else 'lumen of an artery'}.")
     done, total = review_counts(reading.arteries, reading.edits)
     if not total:
-        return Advice(
-            "Next: outline the vessel.", "Trace", partial(desk.look, step="Vessel", armed="trace")
-        )
+        return Advice("Next: outline the vessel.", "Trace", partial(_trace, workspace))
     if not reading.has_result and reading.model:
         return Advice("Next: classify the wall.", "Segment", desk.segment)
     if not reading.has_result:
         return Advice(
-            "Next: paint two tissues, or choose a model.", "Paint", partial(_paint, workspace)
+            "Next: paint two tissues, or choose a model under Classify.",
+            "Paint",
+            partial(_paint, workspace),
         )
     if (changes := reading.outdated_by()) and not desk.jobs.is_busy:
         return Advice(
@@ -82,6 +92,13 @@ def warning(workspace: Workspace) -> Advice | None:
 def next_case(workspace: Workspace) -> None:
     if reading := workspace.desk.reading:
         workspace.open_case(following(workspace.desk.cases, reading.case))
+
+
+def _trace(workspace: Workspace) -> None:
+    workspace.desk.look(step="Vessel")
+    if workspace.scene:
+        workspace.scene.pick_tool("vessel", "pan_zoom")
+    actions.await_click(workspace.desk)
 
 
 def _paint(workspace: Workspace) -> None:

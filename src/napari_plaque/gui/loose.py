@@ -130,7 +130,15 @@ def ask_and_adopt(workspace: Workspace) -> None:
         workspace.desk.complain("Two layers were given the same contrast. Use one of them.")
         return
     mask = next((layer for layer in masks if layer.name == vessel.currentData()), None)
-    adopt(workspace, dict(used), mask, None, Settings(protocol=protocol.currentData()))
+    dims = workspace.viewer.dims
+    point = dims.point
+
+    def stay_on_slice() -> None:
+        if mask is None and len(point) == dims.ndim:
+            dims.point = point
+
+    settings = Settings(protocol=protocol.currentData())
+    adopt(workspace, dict(used), mask, None, settings, stay_on_slice)
 
 
 def _is_as_read(labels: Layer | Volume) -> bool:

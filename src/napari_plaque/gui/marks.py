@@ -68,6 +68,9 @@ class Marks(QObject):
             return ""
         parts = [f"slice {desk.slice}"] * (dims.ndim - 3 in dims.not_displayed)
         parts += [desk.artery.title] if desk.artery else []
+        if (artery := desk.artery) and dims.ndim - 3 in dims.not_displayed:
+            parts += ["reviewed"] * (desk.slice in reading.edits.reviewed_slices(artery))
+            parts += ["excluded"] * (desk.slice in reading.edits.excluded_slices(artery))
         state = "corrected" if desk.view.corrected and desk.corrected else "raw"
         if dims.ndisplay == 2:
             parts.append(state if desk.mosaic else f"{desk.view.contrast} {state}")

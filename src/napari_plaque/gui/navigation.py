@@ -11,6 +11,7 @@ from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.frame import Frame
 from napari_plaque.study.review import doubtful_slices
+from napari_plaque.vessel.arteries import Artery
 
 Item = TypeVar("Item")
 _MARGIN_MM = 5.0
@@ -51,6 +52,10 @@ def go_to(desk: Desk, index: int | None = None, artery: str | None = None) -> No
 
 
 def zoom_to_artery(desk: Desk) -> None:
+    zoom_to(desk, desk.artery)
+
+
+def zoom_to(desk: Desk, artery: Artery | None) -> None:
     """Side by side, to all panels; with no artery, to the whole image."""
     viewer, dims = desk.viewer, desk.viewer.dims
     if desk.reading is None or dims.displayed[-2:] != (dims.ndim - 2, dims.ndim - 1):
@@ -61,7 +66,7 @@ def zoom_to_artery(desk: Desk) -> None:
         end = desk.mosaic.origins.max(axis=0) + desk.mosaic.size
         corners = (np.array([(0, 0, 0), (0, *end)]) - 0.5) * grid.spacing
     else:
-        box, margin = (grid.crop(desk.artery.window), _MARGIN_MM) if desk.artery else (grid, 0)
+        box, margin = (grid.crop(artery.window), _MARGIN_MM) if artery else (grid, 0)
         corners = map_points(_to_world(box, grid), box.corners)
     size = np.ptp(corners, axis=0)[1:] + 2 * margin
     viewer.scene.camera.center = tuple(corners.mean(axis=0))

@@ -9,6 +9,8 @@ from napari_plaque.gui.stage import Stage, set_changed
 
 # In outline, a trace of fill still shows the brush at work.
 _FILL_OPACITY, _TRACE_OF_FILL = 0.4, 0.08
+# The wall has its outline too, and what lies in it has to be seen.
+_VESSEL_OPACITY = 0.15
 
 
 class Panels:
@@ -33,6 +35,11 @@ class Panels:
         is_whole = self.stage.reading.has_result and not self.desk.view.corrections_only
         return is_whole and self.edited_role == roles.TISSUE
 
+    @property
+    def _outlines_wall(self) -> bool:
+        """Tissue that fills the wall shows its outline by itself."""
+        return self.desk.view.outline or not self._is_filled
+
     def layer_for(self, role: str) -> Layer | None:
         """Side by side, the tiled labels stand in for the ones being edited."""
         if self.tiles and self.desk.view.side_by_side and role == self.edited_role:
@@ -52,12 +59,15 @@ class Panels:
         if wanted != self._applied or force:
             was, self._applied = self._applied, wanted
             before = self.viewer.layers.selection.active
+            # A layer that napari hides forgets its tool.
+            mode = None if before is None else before.mode
             with self.viewer.layers.batched_update():
                 labels = self._show_all() if view.side_by_side else self._show_one()
             is_faint = view.outline or (view.map and not view.side_by_side)
-            set_changed(labels, opacity=_TRACE_OF_FILL if is_faint else _FILL_OPACITY)
+            fill = _VESSEL_OPACITY if self.edited_role == roles.VESSEL else _FILL_OPACITY
+            set_changed(labels, opacity=_TRACE_OF_FILL if is_faint else fill)
             if wanted[:2] != was[:2] or force:
-                self._activate(labels, before if wanted[1:2] == was[1:2] else None)
+                self._activate(labels, before if wanted[1:2] == was[1:2] else None, mode)
             else:
                 # napari makes each new layer the active one.
                 self.viewer.layers.selection.active = before
@@ -69,11 +79,11 @@ class Panels:
         if self.tiles and self.desk.view.side_by_side and self.tiles.refresh(self.edited_role):
             zoom_to_artery(self.desk)
 
-    def _activate(self, labels: Layer, before: Layer | None) -> None:
+    def _activate(self, labels: Layer, before: Layer | None, mode: str | None) -> None:
         """The tool in hand stays in hand."""
         self.viewer.layers.selection.active = labels
         if isinstance(before, type(labels)):
-            set_changed(labels, mode=before.mode, brush_size=before.brush_size)
+            set_changed(labels, mode=mode, brush_size=before.brush_size)
 
     def _show_one(self) -> Layer:
         view, stage = self.desk.view, self.stage
@@ -83,8 +93,7 @@ class Panels:
         shown = {view.contrast, self.edited_role}
         if self.edited_role == roles.TISSUE:
             shown.add(roles.TISSUE_CONTOURS)
-        # Tissue that fills the wall shows its outline by itself.
-        if not self._is_filled or view.outline:
+        if self._outlines_wall:
             shown.add(roles.VESSEL_CONTOURS)
         if view.map:
             named = {"picture": roles.PICTURE, "bias": roles.BIAS}
@@ -103,7 +112,7 @@ class Panels:
     def _show_all(self) -> Layer:
         layers = self.viewer.layers
         self.tiles = tiles = self.tiles or SideBySide(self.stage)
-        shown = tiles.layers if self.desk.view.outline else tiles.layers[:2]
+        shown = tiles.layers if self._outlines_wall else tiles.layers[:2]
         for layer in shown:
             if layer not in layers:
                 layers.append(layer)

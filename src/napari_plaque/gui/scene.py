@@ -29,6 +29,7 @@ class Scene:
         self._keys = Keys(desk)
         self.stage.on_added = self._connect
         self.is_built = self._is_refreshing = False
+        self._artery: str | None = None
 
     @property
     def layers(self) -> list[Layer]:
@@ -40,7 +41,7 @@ class Scene:
 
     def build(self, reading: Reading) -> Steps:
         desk, place = self.desk, self.desk.view.place
-        self.is_built = False
+        self.is_built, self._artery = False, None
         yield from self.stage.load(reading)
         index = reading.exam.grid.shape[0] // 2
         if artery := desk.artery:
@@ -67,6 +68,7 @@ class Scene:
             self._is_refreshing = False
         self.stage.refresh()
         self._keys.refresh()
+        self._follow_artery()
         for role in roles.PAINTERS:
             if (layer := self.panels.layer_for(role)) is not None and layer.selected_label:
                 set_changed(layer, selected_label=self._label_for(role))
@@ -119,6 +121,13 @@ class Scene:
         self.is_built = False
         self._keys.release()
         self.desk.mosaic = None
+
+    def _follow_artery(self) -> None:
+        """When the artery in view is gone, the view moves to the one that takes its place."""
+        artery = self.desk.artery
+        was, self._artery = self._artery, artery.name if artery else None
+        if was and artery and all(each.name != was for each in self.stage.reading.arteries):
+            zoom_to_artery(self.desk)
 
     def _label_for(self, role: str) -> int:
         view = self.desk.view

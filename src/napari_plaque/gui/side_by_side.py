@@ -45,7 +45,7 @@ class SideBySide:
             ndim=2,
             name="outlines side by side",
             vector_style="line",
-            edge_width=0.35,
+            edge_width=0.5,
             opacity=1,
             **flat,
         )
@@ -97,7 +97,8 @@ class SideBySide:
     def _draw_outlines(self, mosaic: Mosaic) -> None:
         lines: list[Floats] = [np.zeros((0, 2, 2))]
         colors: list[str] = []
-        for role in [roles.VESSEL] + [roles.TISSUE] * (self._role == roles.TISSUE):
+        has_tissue = self._role == roles.TISSUE and self._desk.view.outline
+        for role in [roles.VESSEL] + [roles.TISSUE] * has_tissue:
             palette = VESSEL_COLORS if role == roles.VESSEL else self._stage.colors
             for handle in self._stage.handles(role):
                 panels, _ = mosaic.locate(starts := handle.points - mosaic.corner)

@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.gui import actions
-from napari_plaque.gui.controls import button, choice, column, note, offer, row
+from napari_plaque.gui.controls import button, choice, column, note, offer, require, row
 from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.navigation import go_to, voxel_at, zoom_to_artery
 from napari_plaque.study.review import probe
@@ -53,6 +53,9 @@ class ViewBar(QWidget):
         for option, control in self.toggles.items():
             control.setChecked(getattr(view, option))
         self.corrected.setChecked(view.corrected and bool(desk.corrected))
+        require(
+            self.corrected, None if arteries else "Outline an artery first, in the Vessel step."
+        )
 
     def _show_artery(self, name: str) -> None:
         go_to(self._desk, artery=name)
@@ -69,7 +72,7 @@ class Probe(QWidget):
         self.text.setAlignment(Qt.AlignmentFlag.AlignBottom)
         self.text.setFixedHeight(4 * self.fontMetrics().lineSpacing())
         self.setToolTip(
-            "Under the mouse: each contrast's normalized intensity, each tissue's probability."
+            "Under the mouse: each contrast's normalized intensity, the likeliest tissues."
         )
         column(self.text, holder=self)
         self._soon = QTimer(self)
@@ -94,7 +97,7 @@ class Probe(QWidget):
                 ],
                 ["painted by you"]
                 if found.is_painted
-                else [f"{name} {value:.0%}" for name, value in likeliest],
+                else [f"{name} {value:.0%}" for name, value in likeliest[:3] if value >= 0.005],
             ]
         unbroken = ([part.replace(" ", "\N{NO-BREAK SPACE}") for part in line] for line in lines)
         self.text.setText("\n".join(" · ".join(line) for line in unbroken if line))

@@ -46,10 +46,12 @@ class Workbench(QWidget):
         self.next, self.warning = _AdviceLine(), _AdviceLine()
         self.warning.text.setStyleSheet(COMPLAINT_STYLE)
         self.warning.hide()
+        # Room for the longest advice, or the buttons under it would move.
+        self.next.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
         self.next_case = button(
             "Next case", "Save this case and open the next.", partial(guide.next_case, workspace)
         )
-        self.next_case.setMaximumWidth(90)
+        self.next_case.setFixedWidth(90)
         self.view_bar, self.probe, self.job_bar = ViewBar(desk), Probe(desk), JobBar(desk)
         scroller = QScrollArea()
         scroller.setWidget(column(*self.pages.values()))
@@ -125,6 +127,7 @@ class Workbench(QWidget):
 
     def _go(self, step: Step) -> None:
         is_blank = step == "Vessel" and self.desk.reading and not self.desk.artery
+        self.desk.say("")
         self.desk.look(step=step, armed="trace" if is_blank else None, map="", marking_fluid=False)
         self.refresh()
 

@@ -94,7 +94,9 @@ class Workspace(QObject):
         if not self.may_close():
             return
         desk, case = self.desk, Case(case.folder, case.out)
-        model = desk.reading.model if desk.reading and case in desk.cases else None
+        # A model goes along to the next case of its study, and no further.
+        was = desk.reading
+        model = was.model if was and case in desk.cases and was.case in desk.cases else None
 
         def read(progress: Progress) -> tuple[Reading, dict[str, Array]]:
             reading = Reading(case, model, progress.part(0, 0.8))
@@ -212,6 +214,8 @@ class Workspace(QObject):
         self.autosave.forget_case()
         if scene:
             scene.take_down()
+        desk.say("")
+        desk.look(step="Open", armed=None)
         desk.changed.emit()
 
     def _notify(self) -> None:

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from napari_plaque.core.arrays import Array, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS, WALL
+from napari_plaque.study.flags import spell_slices
 from napari_plaque.study.reading import Reading
 from napari_plaque.vessel.arteries import Artery, Side
 
 Voxels = tuple[Array, ...]
 
-_LOCKED = "That slice is reviewed, and so locked. Clear Reviewed to change it."
+_LOCKED = "That slice is reviewed, and so locked. To change it, untick Slice reviewed (Y)."
 
 
 def paint_tissue(reading: Reading, voxels: Voxels, labels: LabelArray) -> None:
@@ -53,8 +54,11 @@ def paint_fluid(reading: Reading, voxels: Voxels, labels: LabelArray) -> None:
 
 
 def remove_artery(reading: Reading, artery: Artery) -> None:
-    if reading.edits.reviewed_slices(artery):
-        raise PlaqueError(f"Some slices of {artery.title} are reviewed. Clear Reviewed first.")
+    if locked := reading.edits.reviewed_slices(artery):
+        raise PlaqueError(
+            f"{artery.title.capitalize()} is reviewed on {spell_slices(locked)}. "
+            "Untick Slice reviewed there first, in the Review step."
+        )
     vessel = reading.mask.copy()
     vessel[artery.window][artery.labels > 0] = 0
     reading.change(vessel=vessel, notes=reading.edits.notes.with_artery(artery, slices={}))

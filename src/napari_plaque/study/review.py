@@ -10,10 +10,18 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.windows import window_start
 from napari_plaque.study.case import TISSUE_FILE, Case, find_cases, is_case, named_path
 from napari_plaque.study.edits import Edits
+from napari_plaque.study.flags import spell_slices
 from napari_plaque.study.folders import find_file, find_volume
 from napari_plaque.study.provenance import stale_reasons
 from napari_plaque.study.reading import Reading
 from napari_plaque.vessel.arteries import Artery
+
+_EDIT_WORDS = {
+    "vessel": "the outline",
+    "corrections": "paint",
+    "reviewed": "the review",
+    "fluid": "the fluid's mark",
+}
 
 
 class Probe(NamedTuple):
@@ -48,6 +56,19 @@ def review_counts(arteries: list[Artery], edits: Edits) -> tuple[int, int]:
         done += len(wanted.intersection(edits.reviewed_slices(artery)))
         total += len(wanted)
     return done, total
+
+
+def describe_change(reading: Reading, before: Edits) -> str:
+    """What differs from these edits, and where: it may lie out of sight."""
+    after, parts = reading.edits, []
+    for name, words in _EDIT_WORDS.items():
+        old, new = getattr(before, name), getattr(after, name)
+        if old is not new:
+            blank = reading.exam.input_mask if name == "vessel" else 0
+            differs = (blank if old is None else old) != (blank if new is None else new)
+            if slices := np.flatnonzero(differs.any(axis=(1, 2))).tolist():
+                parts.append(f"{words} on {spell_slices(slices)}")
+    return " and ".join(parts) or "a nudge, grade or other choice"
 
 
 def probe(reading: Reading, voxel: tuple[int, int, int]) -> Probe:

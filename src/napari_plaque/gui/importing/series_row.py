@@ -57,8 +57,8 @@ class SeriesRow(QWidget):
         series = self.series
         key, _, description, voxels, mm, plane, times, notes = series_row(series, plan)
         self.title.setText(f"{key}  {description}")
-        size = f"{voxels}, {mm} mm" if mm else voxels
-        facts = [plane, times and f"TR/TE {times} ms", "" if series.problem else notes]
+        size = ", ".join(filter(None, (voxels, plane)))
+        facts = [mm and f"{mm} mm", times and f"TR/TE {times} ms", "" if series.problem else notes]
         self.facts.setText(f"{size}\n{', '.join(filter(None, facts))}".strip())
         name = next((name for name, one in plan.chosen.items() if one is series), UNUSED)
         names = {each: each for each in (*KNOWN_CONTRASTS, *plan.chosen)}

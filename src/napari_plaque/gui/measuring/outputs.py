@@ -23,6 +23,12 @@ def open_outside(path: Path) -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.absolute())))
 
 
+def from_results(path: Path) -> str:
+    """The end of a path, from the folder that holds the results. A whole one fills the dock."""
+    depth = path.parts[::-1].index("results") + 2 if "results" in path.parts[-2:] else 2
+    return str(Path(*path.parts[-depth:]))
+
+
 def once_saved(workspace: Workspace, start: Callable[[], object]) -> None:
     """Files are made from files, so the last stroke and what follows from it are saved first."""
     desk, reading = workspace.desk, workspace.desk.reading
@@ -83,7 +89,7 @@ class Outputs(QWidget):
         once_saved(self._workspace, partial(self._desk.jobs.submit, title, work, self._written))
 
     def _written(self, path: Path) -> None:
-        self._desk.say(f"Written to {path}")
+        self._desk.say(f"Written to {from_results(path)}. Folder shows it.")
         if path.name == REPORT_NAME:
             open_outside(path)
 

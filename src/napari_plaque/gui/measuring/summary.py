@@ -20,6 +20,7 @@ _MAIN = {
     "max_lipid_arc_deg": "Lipid arc",
     "nascet_percent": "NASCET",
 }
+_FITS_BELOW = 10_000
 
 
 class Summary(QWidget):
@@ -49,5 +50,8 @@ class Summary(QWidget):
         for column in (each for each in columns if each.name in _MAIN):
             unit = "" if row[column.name] is None else f" {column.unit}".replace(" °", "°")
             mark = "⚠" * words.is_unresolved(row, column)
-            self.values[column.name].setText(f"{words.spell(row, column)}{unit}{mark}".strip())
+            number = words.spell(row, column)
+            if unit == " mm³" and row[column.name] >= _FITS_BELOW:
+                number, unit = f"{row[column.name] / 1000:.1f}", " cm³"
+            self.values[column.name].setText(f"{number}{unit}{mark}".strip())
             self.values[column.name].setToolTip(words.explain(row, column))

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.controls import button, choice, column, note, offer, require, row, tell
+from napari_plaque.gui.docks import show_dock
 from napari_plaque.gui.measuring import outputs
 from napari_plaque.gui.measuring.text_box import put, text_box
 from napari_plaque.gui.workspace import Workspace
@@ -39,12 +40,23 @@ class WholeStudy(QWidget):
             "Measure all", "Write each case's tables, and join them for the study.", self._measure
         )
         self.report = button("Report all", "Write the study's report, and open it.", self._report)
+        self.evaluate = button(
+            "Evaluate…",
+            "Score methods on this study's truth or reviewed slices.",
+            lambda: show_dock(workspace.viewer, "Evaluate"),
+        )
         self.jobs = choice("Each takes a core, and memory for one case.", lambda _: None)
         cores = os.cpu_count() or 1
         offer(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
         self.outcome, self.failures = note(), text_box("The cases that failed, and why.", 4)
         actions = row(self.segment, self.measure, self.report)
-        column(actions, row("Cases at once", self.jobs), self.outcome, self.failures, holder=self)
+        column(
+            actions,
+            row("Cases at once", self.jobs, self.evaluate),
+            self.outcome,
+            self.failures,
+            holder=self,
+        )
         self._tell("", [])
         self._desk.jobs.busy_changed.connect(self._notice_stop)
 
@@ -118,7 +130,7 @@ class WholeStudy(QWidget):
         failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
         text = f"{len(outcomes)} cases: {sum_up(outcomes)}."
         if product and len(failed) < len(outcomes):
-            text += f" Written to {product}"
+            text += f" Written to {outputs.from_results(product)}."
             if product.name == outputs.REPORT_NAME:
                 outputs.open_outside(product)
         self._end(text, outcomes)

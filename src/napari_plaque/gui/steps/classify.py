@@ -54,8 +54,10 @@ class ClassifyPage(Page):
         if model:
             about = f"{model.summary}, on {', '.join(model.card.contrasts)}."
         self.about.setText(about)
-        for control in (self.model, self.train):
-            require(control, self.lacking_case)
+        require(self.model, self.lacking_case)
+        may_train = self.desk.study or (reading and reading.edits.reviewed is not None)
+        unreviewed = None if may_train else "Mark a slice as reviewed first, in the Review step."
+        require(self.train, self.lacking_case or unreviewed)
         require(self.segment, self.lacking_artery)
         maps = {"": "Tissue labels", "picture": "Tissue and confidence"}
         for label in run.labels if run else ():
@@ -85,7 +87,9 @@ class ClassifyPage(Page):
         def done(model: Model) -> None:
             desk.use_model(model)
             if not desk.is_complaint:
-                desk.say(f"Saved {model.source}: {model.summary}.")
+                desk.say(
+                    f"Saved {model.source and model.source.name} in {folder.name}: {model.summary}."
+                )
                 desk.refit()
 
         desk.say("")

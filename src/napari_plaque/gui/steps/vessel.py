@@ -38,7 +38,9 @@ class VesselPage(Page):
         )
         self.side = choice("Which side of the patient this artery is on.", self._set_side)
         self.remove = button(
-            "Remove artery", "Delete this artery. Undo brings it back.", self._remove
+            "Remove artery",
+            "Delete this artery. Undo brings it back.",
+            partial(actions.remove_artery, desk),
         )
         self.fluid = button(
             "Mark the fluid",
@@ -48,13 +50,13 @@ class VesselPage(Page):
         )
         self.arrange(
             self.trace,
-            self.state,
             self.parts,
             self.tools,
             row(self.retrace, self.interpolate),
             row("Side", self.side),
             self.remove,
             self.fluid,
+            self.state,
         )
 
     def refresh(self) -> None:
@@ -70,25 +72,27 @@ class VesselPage(Page):
         is_specimen = bool(reading and reading.exam.settings.protocol == "ex-vivo")
         self.fluid.setVisible(is_specimen)
         self.fluid.setChecked(desk.view.marking_fluid)
-        state, said, found = "", None, "unknown"
-        if desk.view.armed == "trace":
-            state = "Click in the specimen." if is_specimen else "Click in the lumen of an artery."
-        elif reading and artery and (unsure := reading.edits.unsure_slices(artery)):
-            state = f"Unsure of {spell_slices(unsure)}. N goes there; correct what is off."
+        state, said, found = "", None, "not known"
+        if reading and artery and (unsure := reading.edits.unsure_slices(artery)):
+            state = f"The outline is unsure on {spell_slices(unsure)}. The key N goes there."
         if reading and artery:
             said = reading.edits.notes.on_artery(artery).side
-            found = artery.side if said is None else "as found"
-        offer(
-            self.side,
-            {None: found if said else f"{found} (found)", "left": "left", "right": "right"},
-            said,
-        )
+            is_found = artery.side != "unknown"
+            found = (
+                "as found"
+                if said
+                else f"{artery.side} (found)"
+                if is_found
+                else "not known: choose"
+            )
+        offer(self.side, {None: found, "left": "left", "right": "right"}, said)
         tell(self.state, state)
 
     def _arm(self) -> None:
         is_armed = self.desk.view.armed == "trace"
         self.tools.pick("Look")
-        self.desk.look(armed=None if is_armed else "trace")
+        if not is_armed:
+            actions.await_click(self.desk)
         self.refresh()
 
     def _pick_part(self, label: int) -> None:
@@ -99,10 +103,6 @@ class VesselPage(Page):
     def _set_side(self, side: Side | None) -> None:
         if artery := self.desk.artery:
             self.desk.edit(editing.set_side, artery, side)
-
-    def _remove(self) -> None:
-        if artery := self.desk.artery:
-            self.desk.edit(editing.remove_artery, artery)
 
     def _mark_fluid(self) -> None:
         actions.toggle(self.desk, "marking_fluid")
