@@ -66,7 +66,7 @@ def gray_window(image: Array, arteries: Sequence[Artery] = ()) -> tuple[float, f
     return black, max(bright, black + 1.25 * (plaque - black))
 
 
-def _patched(whole: Floats, arteries: Sequence[PreparedArtery], patches: list[Floats]) -> Floats:
+def _patched(whole: Floats, arteries: Sequence[PreparedArtery], patches: Sequence[Floats]) -> Floats:
     for each, patch in zip(arteries, patches, strict=True):
         whole[each.region] = patch
     # Regions can overlap; right at an artery, its own alignment has the last word.

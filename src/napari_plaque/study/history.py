@@ -53,9 +53,10 @@ def _move(now: Edits, source: deque[_Step], target: deque[_Step]) -> Edits:
     step = source.pop()
     volumes = {}
     for name, (window, values) in step.patches.items():
-        volumes[name] = values if window is None else getattr(now, name).copy()
+        volumes[name] = values
         if window is not None:
-            volumes[name][window] = values
+            volumes[name] = patched = getattr(now, name).copy()
+            patched[window] = values
     then = replace(now, notes=step.notes, **volumes)
     target.append(_way_back(now, then))
     return then

@@ -35,7 +35,7 @@ def on_processes(
     jobs: int,
 ) -> Generator[Result, None, None]:
     """Each process is a pool of its own, so its death costs only its item, which is tried again."""
-    from joblib.externals import loky  # type: ignore[import-untyped]
+    from joblib.externals import loky
 
     jobs = min(jobs, len(items))
     share = str(max(1, loky.cpu_count() // jobs))
