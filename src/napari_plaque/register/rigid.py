@@ -7,14 +7,13 @@ from scipy import fft, ndimage
 from scipy.spatial.transform import Rotation
 
 from napari_plaque.core.arrays import Array, Floats
-from napari_plaque.core.grid import Grid, map_points
-from napari_plaque.core.orientation import upright
+from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.resample import resample
 from napari_plaque.core.volume import Volume
 from napari_plaque.register.patches import PATCH_WIDTH, Agreement, Patches, choose_patches, compare
+from napari_plaque.register.pyramid import LEVELS, SEARCH_MM, build_pyramid, shared_part
 
-SEARCH_MM = 12.0
 PLAUSIBLE_MM = 15.0
 PLAUSIBLE_DEGREES = 15.0
 MIN_OVERLAP = 0.3
@@ -23,7 +22,6 @@ THIN_SLICES = 3
 
 # Pixels across the fixed image at the coarsest level; each further level has twice as many.
 _COARSE_PIXELS = 32
-_LEVELS = 3
 _PATCHES = (200, 400, 2000)
 _STARTS = 4
 _MIN_PATCHES = 20
@@ -60,7 +58,10 @@ def find_rigid_motion(fixed: Volume, moving: Volume, progress: Progress = SILENT
     The fit is doubtful if the scans overlap poorly, agree little better than chance or need an
     implausibly large motion. With nothing to compare, it is the identity.
     """
-    fixed_box, moving_box = _near(fixed.grid, moving.grid), _near(moving.grid, fixed.grid)
+    fixed_box, moving_box = (
+        shared_part(fixed.grid, moving.grid),
+        shared_part(moving.grid, fixed.grid),
+    )
     if fixed_box is None or moving_box is None:
         return RigidFit(np.eye(4), doubtful=True)
     # Patches come from the thinner or much smaller scan, so that the other surrounds them.
@@ -78,14 +79,14 @@ def _fit(
     to_frame = np.linalg.inv(frame_to_patient)
     extent = fixed_box.spacing * fixed_box.shape
     coarsest = float(np.sqrt(extent[1] * extent[2])) / _COARSE_PIXELS
-    fixed_levels = _pyramid(fixed, fixed_box, moving_box, coarsest, progress.part(0, 0.3))
-    moving_levels = _pyramid(moving, moving_box, fixed_box, coarsest, progress.part(0.3, 0.6))
+    fixed_levels = build_pyramid(fixed, fixed_box, moving_box, coarsest, progress.part(0, 0.3))
+    moving_levels = build_pyramid(moving, moving_box, fixed_box, coarsest, progress.part(0.3, 0.6))
     free = _IN_PLANE if moving_box.shape[0] <= THIN_SLICES else _ALL
     # Millimeters that one unit of each parameter moves a typical point.
     reach = np.repeat([1, np.linalg.norm(extent) / 4], 3)
 
     motions: list[Floats] = []
-    for level, part in progress.part(0.6, 1).each(range(_LEVELS)):
+    for level, part in progress.part(0.6, 1).each(range(LEVELS)):
         ours, theirs = (
             Volume(image.data, image.grid.moved(to_frame))
             for image in (fixed_levels[level], moving_levels[level])
@@ -102,7 +103,7 @@ def _fit(
         trials.sort(key=lambda trial: -trial.merit)
         if trials[0].merit == -np.inf:
             return RigidFit(np.eye(4), doubtful=True)
-        motions = [trial.motion for trial in trials[: _LEVELS - 1 - level]]
+        motions = [trial.motion for trial in trials[: LEVELS - 1 - level]]
 
     best = trials[0]
     scores, parameters = best.agreement.scores, _parameters(best.motion)
@@ -116,27 +117,6 @@ def _fit(
     return RigidFit(frame_to_patient @ best.motion @ to_frame, bool(doubtful))
 
 
-def _near(grid: Grid, other: Grid) -> Grid | None:
-    """The part of `grid` within reach of `other`, in an axis order that storage cannot alter."""
-    grid = upright(grid)
-    normal = grid.directions[:, 0]
-    if normal[np.argmax(np.abs(normal))] < 0:
-        flip = np.diag([-1.0, 1, 1, 1])
-        flip[0, 3] = grid.shape[0] - 1
-        grid = replace(grid, affine=grid.affine @ flip)
-    corners = map_points(other.indices_to(grid), other.corners)
-    margin = SEARCH_MM / grid.spacing
-    starts = _whole(corners.min(0) - margin).clip(0)
-    stops = np.minimum(_whole(corners.max(0) + margin) + 1, grid.shape)
-    slices, rows, columns = map(slice, starts.tolist(), stops.tolist())
-    return grid.crop((slices, rows, columns)) if (stops > starts).all() else None
-
-
-def _whole(values: Floats) -> Array:
-    """Round, with ties going one way in spite of the last digits."""
-    return np.asarray(np.floor(values + 0.501), dtype=int)
-
-
 def _cubic_mm(grid: Grid) -> float:
     return float(np.prod(grid.spacing * grid.shape))
 
@@ -147,39 +127,6 @@ def _frame(grid: Grid) -> Floats:
     frame[:3, :3] = np.linalg.qr(grid.directions[:, ::-1])[0][:, ::-1]
     frame[:3, 3] = grid.map_indices_to_patient(grid.corners.mean(0))
     return frame
-
-
-def _pyramid(
-    image: Volume, box: Grid, other: Grid, coarsest: float, progress: Progress
-) -> list[Volume]:
-    """Smoothed copies from coarse to fine, none finer than either scan in any direction."""
-    others_voxel = np.linalg.norm(box.directions.T @ other.affine[:3, :3], axis=1)
-    levels = []
-    for level, part in progress.each(range(_LEVELS - 1, -1, -1)):
-        spacing = np.maximum(np.maximum(box.spacing, others_voxel), coarsest / 2**level)
-        slices, rows, columns = shape = _whole(box.spacing * box.shape / spacing).clip(1)
-        to_box = np.diag([*(box.shape / shape), 1])
-        to_box[:3, 3] = (box.shape / shape - 1) / 2
-        grid = Grid((slices, rows, columns), box.affine @ to_box)
-        slabs = [
-            resample(image, grid.crop(np.s_[first : min(first + 16, slices), 0:rows, 0:columns]))
-            for first, _ in part.each(range(0, slices, 16))
-        ]
-        image = Volume(np.concatenate(slabs), grid)
-        levels.append(Volume(_smooth(image.data), grid))
-    return levels[::-1]
-
-
-def _smooth(data: Floats) -> Floats:
-    """Blur each slice a little; lone missing voxels are filled, larger gaps stay."""
-    known = np.isfinite(data)
-    # A unit range keeps squares within float32, whatever the scanner's units.
-    values = np.where(known, data, 0)
-    values /= np.abs(values).max() or 1
-    total, share = ndimage.gaussian_filter(
-        np.stack([values, known]), 0.7, axes=(2, 3), radius=2, mode="nearest"
-    )
-    return np.asarray(total / np.where(share > 0.5, share, np.nan))
 
 
 def _likely_shifts(fixed: Volume, moving: Volume, in_plane: bool) -> list[Floats]:
