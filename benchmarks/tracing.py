@@ -20,7 +20,7 @@ from napari_plaque.study.exam import Exam
 from napari_plaque.study.tracing import retrace, with_tracing
 from tests.vessel.tracing_scenes import any_click, clicked, forked_artery, lumen_and_wall_dice
 
-# No seed from here up was used for tuning.
+# The tracer was tuned on lower seeds, but for two limits that docs/tracing.md names.
 FIRST_SEED = 9000
 # A slice is bad when its Dice is below one of these, for lumen and wall.
 BAD_BELOW = (0.85, 0.8)
@@ -101,11 +101,11 @@ def one_click(size, scenes, settings=IN_VIVO):
     )
 
 
-def after_one_correction(scenes):
-    """The worst slice is replaced by the truth. Its neighbors are scored before and after."""
+def after_one_correction(size, scenes, settings=IN_VIVO):
+    """The worst slice is replaced by the truth. Those within 2 mm are scored before and after."""
     timings, walls = [], []
     for seed, (images, vessel) in enumerate(scenes):
-        exam = Exam(images)
+        exam = Exam(images, None, settings)
         edits = clicked(exam, any_click(vessel, seed))
         before = by_slice(edits.vessel, vessel.data)[:, 1]
         worst, mask = int(before.argmin()), edits.vessel.copy()
@@ -114,12 +114,13 @@ def after_one_correction(scenes):
         edits = replace(edits, vessel=mask, notes=notes)
         timings.append(timed(partial(retrace, exam, edits, edits.arteries(exam)[0])))
         after = by_slice(with_tracing(exam, edits, timings[-1].value).vessel, vessel.data)[:, 1]
-        beside = np.abs(np.arange(len(mask)) - worst) == 1
+        away = np.abs(np.arange(len(mask)) - worst)
+        beside = (away > 0) & (away <= max(round(2 / vessel.grid.spacing[0]), 1))
         walls.append((before[beside].mean(), after[beside].mean()))
     accuracy = "mean wall Dice beside it {:.3f} before, {:.3f} after".format(
         *np.mean(walls, axis=0)
     )
-    size = f"{len(scenes)} simulated arteries, T1 alone"
+    size = f"{len(scenes)} simulated {size}"
     return Row("Trace from a corrected slice", "Python", size, median_time(timings), accuracy)
 
 
@@ -145,7 +146,7 @@ def run():
     yield one_click("arteries, random scanners", sites)
     yield one_click("arteries, T1 and T2", only(usual[:6] + sites[:6], "T1", "T2"))
     yield one_click("arteries, T1 alone", only(usual + sites, "T1"))
-    yield after_one_correction(only(usual[:6] + sites[:6], "T1"))
+    yield after_one_correction("arteries, T1 alone", only(usual[:6] + sites[:6], "T1"))
     long = [neck(seed, ISOTROPIC, slices=110, contrasts=["T1", "TOF"]) for seed in seeds(3)]
     yield one_click("3D scans, 110 slices of 0.7 mm", long)
     forks = [forked_artery(seed, SPACINGS[seed % 4]) for seed in seeds(12)]
@@ -154,4 +155,5 @@ def run():
     specimens = [(each.images, each.vessel) for each in made]
     yield one_click("specimens, 4 contrasts, 72 × 80²", specimens, EX_VIVO)
     yield one_click("specimens, GRE alone", only(specimens, "GRE"), EX_VIVO)
+    yield after_one_correction("specimens, GRE alone", only(specimens, "GRE"), EX_VIVO)
     yield from_the_shell()

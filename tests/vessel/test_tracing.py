@@ -8,6 +8,7 @@ import pytest
 from scipy import ndimage
 
 from napari_plaque.core.errors import Cancelled, PlaqueError
+from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
@@ -16,7 +17,7 @@ from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.study.case import Case
 from napari_plaque.study.edits import NO_EDITS
 from napari_plaque.study.exam import Exam
-from napari_plaque.study.tracing import trace_at
+from napari_plaque.study.tracing import retrace, trace_at, with_tracing
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
 from tests.vessel.tracing_scenes import (
     any_click,
@@ -112,6 +113,46 @@ def test_a_single_slice_is_traced():
     assert dice(found == 1, vessel.data[first] == 1) > 0.93
 
 
+def after_correcting(exam, edits, index, labels):
+    vessel = edits.vessel.copy()
+    vessel[index] = labels
+    notes = edits.notes.with_slice(edits.arteries(exam)[0], index, traced=False)
+    edits = replace(edits, vessel=vessel, notes=notes)
+    return with_tracing(exam, edits, retrace(exam, edits, edits.arteries(exam)[0])).vessel
+
+
+def dark_tubes(*tubes):
+    """Each tube is its columns by slice, and its two radii, in mm."""
+    _, y, x = np.indices((8, 100, 100)) * 0.4
+    away = np.min(
+        [
+            (np.hypot((y - 20) * across / down, x - np.reshape(middle, (-1, 1, 1))) - across)
+            for middle, down, across in tubes
+        ],
+        axis=0,
+    )
+    signal = ndimage.gaussian_filter(np.select([away < 0, away < 1.2], [0.1, 1.3], 0.9), (0, 1, 1))
+    signal += np.random.default_rng(0).normal(0, 0.03, signal.shape)
+    return Exam({"T1": Volume(signal, Grid.axial(signal.shape, (2, 0.4, 0.4)))})
+
+
+def test_a_branch_that_the_reader_removes_goes_back_to_its_source():
+    exam = dark_tubes((15, 3, 3), ([15, 16.5, 18.5, 20.5, 22, 23, 24, 24], 2, 2))
+    edits = clicked(exam, (0, 50, 37))
+    assert (edits.vessel[4:, 50, 57] == 1).all()
+    found = after_correcting(exam, edits, 7, edits.vessel[0])
+    assert not found[4:, 50, 57].any()
+    assert (found[:, 50, 37] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("radii", "unsure"), [((3, 3), False), ((3, 5), True), ((5.2, 5.2), True), ((1.6, 1.6), True)]
+)
+def test_a_flat_wide_or_narrow_vessel_is_unsure_throughout(radii, unsure):
+    traced = trace_at(dark_tubes((20, *radii)), NO_EDITS, (3, 50, 50))
+    assert (len(traced.tracing.unsure) == 8) == unsure
+
+
 def test_a_click_in_no_lumen_is_explained():
     images, _vessel = fork()
     with pytest.raises(PlaqueError, match="No lumen was found at that point on T1"):
@@ -157,6 +198,17 @@ def test_a_slit_specimen_keeps_its_lumen_and_is_flagged():
     assert click[0] in edits.unsure_slices(edits.arteries(exam)[0])
     with pytest.raises(PlaqueError, match="No specimen surrounds that point"):
         clicked(exam, (click[0], 40, 10))
+
+
+def test_a_wide_gap_in_a_specimen_takes_a_click_and_is_mended_from_one_slice():
+    image, truth, click = specimen_in_tube()
+    gap = (slice(click[0] - 2, click[0] + 3), slice(42, 56), slice(44, 66))
+    image.data[gap] = np.median(image.data[click[0], 46:52, 37:43])
+    exam = Exam({"GRE": image}, None, EX_VIVO)
+    edits, beside = clicked(exam, click), [click[0] - 1, click[0] + 1]
+    assert not (edits.vessel[beside] == 1).any()
+    found = after_correcting(exam, edits, click[0], truth[click[0]])
+    assert min(lumen_and_wall_dice(found[beside], truth[beside])) > 0.95
 
 
 def test_other_contrasts_show_the_tissue_that_the_reference_hides():

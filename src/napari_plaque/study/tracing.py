@@ -51,7 +51,7 @@ def trace_at(exam: Exam, edits: Edits, click: ArrayLike, progress: Progress = SI
         )
     if exam.settings.protocol == "ex-vivo":
         images = _sample(exam, edits, artery, exam.grid.window, None, progress.part(0, 0.3))
-        tracing = trace_specimen(images, exam.grid, voxel, progress.part(0.3, 1))
+        tracing = trace_specimen(images, exam.grid, voxel, progress.part(0.3, 1), fixed=own)
     else:
         tracing = trace_artery(
             partial(_sample, exam, edits, artery),

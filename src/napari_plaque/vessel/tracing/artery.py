@@ -39,6 +39,9 @@ ROUGH_WALL_MM = 1.5
 CLEAR_CLOSURE = 0.8
 # An artery whose area changes by more than this share within 2 mm has lost or gained something.
 AREA_JUMP = 0.3
+# A carotid is round on some slices and of this size. Veins are flat or wider, bone is neither.
+ROUND = 0.7
+CAROTID_WIDTH_MM = (4.0, 9.0)
 
 
 def trace_artery(
@@ -97,9 +100,23 @@ def trace_artery(
     labels = interpolate_slices(labels, spacing)
     labels[taken & ~is_drawn[:, None, None]] = 0
     doubtful = walls.doubtful | (course.closure < CLEAR_CLOSURE) | _jumps(labels, spacing[0])
+    doubtful |= not (is_drawn.any() or _is_like_carotid(course.lumen, pixel))
     unsure = np.flatnonzero(doubtful & labels.any(axis=(1, 2)) & ~is_drawn).tolist()
     progress.report(1)
     return Tracing(window, labels, unsure)
+
+
+def _is_like_carotid(lumen: Mask, pixel: Floats) -> bool:
+    widths, roundness = [], []
+    for mask in lumen[in_use(lumen)]:
+        pieces, _ = ndimage.label(mask)
+        places = np.argwhere(pieces == np.bincount(pieces[mask]).argmax()) * pixel
+        least, most = np.linalg.eigvalsh(np.cov(places.T, bias=True) + np.diag(pixel**2) / 12)
+        widths.append(2 * np.sqrt(len(places) * pixel.prod() / np.pi))
+        roundness.append(np.sqrt(least / most))
+    narrowest, widest = CAROTID_WIDTH_MM
+    is_sized = max(widths) >= narrowest and np.median(widths) <= widest
+    return bool(is_sized and np.percentile(roundness, 75) >= ROUND)
 
 
 def _jumps(labels: LabelArray, slice_mm: float) -> Mask:
@@ -125,6 +142,7 @@ def _follow(
     course = Course(blood, spacing, drawn == LUMEN, np.ones(len(drawn)), is_drawn)
     course.begin(start)
     course.follow(progress)
+    course.drop_dead_ends(start)
     return course
 
 

@@ -53,14 +53,18 @@ def find_tissue(
     if reference[voxel] == 0 and np.mean(reference[voxel[0]][spot] == 0) > 0.5:
         return Tissue(reference != 0, is_masked=True)
     power, weight, darkness = np.zeros((3, *reference.shape), dtype=np.float32)
+    votes = np.zeros(reference.shape, dtype=np.int8)
     for values, part in progress.part(0, 0.7).each(images):
         if found := _departure(values, spacing, voxel, spot, away <= NEARBY_MM, part):
             say = np.float32(found.clarity**2) * np.isfinite(found.size)
             power += say * np.nan_to_num(found.size) ** 2
             weight += say
-            darkness += 0 if found.dark is None else say * found.dark
+            if found.dark is not None:
+                darkness += say * found.dark
+                votes += np.where(found.dark, 1, -1).astype(np.int8) * (say > 0)
     tissue = power > weight
-    air = _air(darkness > weight / 2, tissue, progress.part(0.7, 1))
+    # Air is dark in every contrast, so the clearest one may not decide alone.
+    air = _air((darkness > weight / 2) & (votes > 0), tissue, progress.part(0.7, 1))
     return Tissue(tissue & ~air, is_masked=False)
 
 

@@ -1,6 +1,8 @@
 """Follow lumens from slice to slice, up, down and into branches."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from scipy import ndimage
@@ -13,6 +15,8 @@ from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highe
 # A lumen that continues the artery may be fainter than one that adds to it.
 LEAST_CLOSURE, BRANCH_CLOSURE = 0.65, 0.75
 LEAST_LEVEL, BRANCH_LEVEL = 0.65, 0.78
+# A second lumen this many times larger than the one it leaves is mostly a leak into dark fat.
+SWELLING, SWOLLEN_CLOSURE = 3.0, 0.9
 # Radii of the least blood that continues a lumen, that forks off within it, and beside it.
 SEED_MM = 0.45
 FORK_MM = 0.55
@@ -34,6 +38,7 @@ class Course:
     lumen: Mask
     closure: Floats
     settled: Mask
+    _outlined: dict[int, list[Mask]] = field(default_factory=lambda: defaultdict(list))
 
     def begin(self, start: Mask) -> None:
         """Outline the lumens of `start` on this blood map, or else keep them as they are."""
@@ -57,6 +62,23 @@ class Course:
                         if self._extend(piece, target, abs(target - index)):
                             break
                         self.closure[[index, target]] = 0
+
+    def drop_dead_ends(self, start: Mask) -> None:
+        """Remove lumens that run into a settled slice where it has none, back to their source."""
+        count = len(self.lumen)
+        for index in np.flatnonzero(self.settled & self.lumen.any(axis=(1, 2))).tolist():
+            for order in (range(index, count), range(index, -1, -1)):
+                for last, target in pairwise(order):
+                    known, found = self.lumen[last], self._outlined[target]
+                    near = distance_to(known, self.spacing[1:]) <= DRIFT * self.spacing[0]
+                    kept = [
+                        mask
+                        for mask in found
+                        if _overlaps(mask, near, known) or (mask & start[target]).any()
+                    ]
+                    if len(kept) in (0, len(found)):
+                        break
+                    self._outlined[target], self.lumen[target] = kept, np.any(kept, axis=0)
 
     def _extend(self, known: Mask, target: int, slices_away: int) -> bool:
         """Add what continues one known lumen on another slice, and say whether anything does."""
@@ -82,6 +104,8 @@ class Course:
                 if ndimage.label(found | lumen.mask)[1] > MOST_LUMENS:
                     break
                 found |= lumen.mask
+                self._outlined[target].append(np.zeros_like(self.lumen[target]))
+                self._outlined[target][-1][box] = lumen.mask
                 self.closure[target] = min(self.closure[target], lumen.closure)
         return _goes_on(known, near, found)
 
@@ -102,9 +126,15 @@ def _surroundings(mask: Mask, pixel: Floats) -> tuple[slice, ...]:
 
 def _continues(lumen: Lumen, near: Mask, known: Mask, goes_on: bool) -> bool:
     is_new = goes_on and (lumen.mask & known).sum() < 0.5 * lumen.mask.sum()
+    is_swollen = is_new and lumen.mask.sum() > SWELLING * known.sum()
     return bool(
         lumen.is_tubular
+        and (not is_swollen or lumen.closure >= SWOLLEN_CLOSURE)
         and lumen.closure >= (BRANCH_CLOSURE if is_new else LEAST_CLOSURE)
         and lumen.level >= (BRANCH_LEVEL if is_new else LEAST_LEVEL)
-        and (lumen.mask & near).sum() > LEAST_OVERLAP * min(lumen.mask.sum(), 1.5 * known.sum())
+        and _overlaps(lumen.mask, near, known)
     )
+
+
+def _overlaps(mask: Mask, near: Mask, known: Mask) -> bool:
+    return bool((mask & near).sum() > LEAST_OVERLAP * min(mask.sum(), 1.5 * known.sum()))

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Floats, Mask
+from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.core.windows import bounding_window, grow, window_start
 from napari_plaque.vessel.tracing.fluid import find_tissue
+from napari_plaque.vessel.tracing.guidance import carry_corrections
 from napari_plaque.vessel.tracing.masks import distance_from, distance_to
 from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
 
@@ -25,11 +26,17 @@ AREA_JUMP = 0.15
 
 
 def trace_specimen(
-    images: Sequence[Floats], grid: Grid, click: ArrayLike, progress: Progress = SILENT
+    images: Sequence[Floats],
+    grid: Grid,
+    click: ArrayLike,
+    progress: Progress = SILENT,
+    *,
+    fixed: LabelArray | None = None,
 ) -> Tracing:
     """Wall and lumen of the specimen around `click`, a (slice, row, column) in its lumen.
 
-    The `images` lie on `grid`, the reference first.
+    The `images` lie on `grid`, the reference first. Slices of `fixed` that hold a wall guide their
+    neighbors.
     """
     pixel = grid.spacing[1:]
     voxel = clicked_voxel(click, grid.shape)
@@ -38,7 +45,8 @@ def trace_specimen(
     if not is_masked:
         tissue = ndimage.binary_opening(tissue, ndimage.generate_binary_structure(2, 1)[None])
     specimen = _piece_around(tissue, voxel, pixel)
-    box = bounding_window(specimen)
+    fixed = np.zeros(grid.shape, dtype=np.uint8) if fixed is None else fixed
+    box = bounding_window(specimen | (fixed > 0))
     if box is None:
         raise _no_lumen()
     window = grow(box, (0, *(CUT_MM / pixel + 2)), grid.shape)
@@ -47,11 +55,11 @@ def trace_specimen(
     holes, is_cut = np.zeros_like(specimen), np.zeros(len(specimen), dtype=bool)
     for index, _ in progress.part(0.6, 0.95).each(range(len(specimen))):
         holes[index], is_cut[index] = _holes(specimen[index], pixel)
-    if ((inner < 0) | (inner >= holes.shape)).any() or not holes[tuple(inner)]:
-        raise _no_lumen()
-    lumen = _lumens(holes, specimen, tuple(inner), grid.pixel_area)
+    seed = _enclosed_voxel(holes | (fixed[window] == LUMEN), specimen, inner)
+    lumen = _lumens(holes, specimen, seed, grid.pixel_area)
     wall = specimen if is_masked else specimen | holes
     labels = np.select([lumen, wall], [LUMEN, WALL]).astype(np.uint8)
+    labels = carry_corrections(labels, fixed[window], grid.spacing, progress.part(0.95, 1))
 
     areas = np.count_nonzero(labels == WALL, axis=(1, 2))
     usual = ndimage.median_filter(areas, 7, mode="nearest")
@@ -65,6 +73,18 @@ def _no_lumen() -> PlaqueError:
         "No specimen surrounds that point. Click in the fluid inside the lumen, clear of bubbles, "
         "on a slice where the wall goes all the way round."
     )
+
+
+def _enclosed_voxel(holes: Mask, wall: Mask, voxel: Array) -> tuple[int, ...]:
+    """The click or, where the wall is open, the nearest enclosed voxel straight along the fluid."""
+    if ((voxel < 0) | (voxel >= holes.shape)).any():
+        raise _no_lumen()
+    index, row, column = voxel.tolist()
+    stretches, _ = ndimage.label(holes[:, row, column] | ~wall[:, row, column])
+    found = np.flatnonzero(holes[:, row, column] & (stretches == stretches[index]))
+    if not found.size:
+        raise _no_lumen()
+    return int(found[np.abs(found - index).argmin()]), row, column
 
 
 def _piece_around(tissue: Mask, voxel: tuple[int, int, int], pixel: Floats) -> Mask:

@@ -14,6 +14,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import WALL
 from napari_plaque.vessel.tracing import rays
 from napari_plaque.vessel.tracing.appearance import wall_map
+from napari_plaque.vessel.tracing.guidance import toward_drawn
 from napari_plaque.vessel.tracing.masks import Disc, in_use, signed_distance
 from napari_plaque.vessel.tracing.ovals import best_ovals
 from napari_plaque.vessel.tracing.tubes import find_tubes
@@ -99,6 +100,7 @@ def find_walls(
         (first ^ last).sum(axis=(1, 2)),
         first.sum(axis=(1, 2)) + last.sum(axis=(1, 2)),
     )
+    to_outer = np.minimum(toward_drawn(to_outer, to_lumen, drawn, spacing), to_lumen - THINNEST_MM)
     is_faint = np.array([np.mean(each or 0) < CLEAR_EDGE for each in edges])
     return Walls(to_outer < 0, is_faint | (changed > STEADY_SHARE * both))
 
