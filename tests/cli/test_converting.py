@@ -1,5 +1,6 @@
 import csv
 import json
+import tomllib
 
 import numpy as np
 import pytest
@@ -123,3 +124,9 @@ def test_every_sample_is_described_or_refused_by_name(real_data):
         except PlaqueError as error:
             assert path.name in str(error)
     assert described >= 60
+
+
+def test_info_turns_a_labs_label_table_into_settings(tmp_path):
+    (path := tmp_path / "lab.label").write_text('7 255 0 0 1 1 1 "LRNC"\n9 0 255 0 1 1 1 "Ca"\n')
+    settings = tomllib.loads("\n".join(describe(path)[1:]))
+    assert settings == {"labels": {"7": "LRNC", "9": "Ca"}}

@@ -10,7 +10,7 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
 
 # An axis this much coarser than both others is the one along which slices were acquired.
-THICK_SLICE_RATIO = 1.5
+THICK_SLICE_RATIO = 1.9
 
 
 def reorder(volume: Volume, directions: Floats) -> Volume:

@@ -8,7 +8,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.io.small_files import read_text
 from napari_plaque.io.tables import MAX_TABLE_MB, Table, read_table
 
-LABEL_TABLE_SUFFIXES = (".label", ".txt", ".ctbl", ".csv")
+LABEL_TABLE_SUFFIXES = (".label", ".ctbl")
 
 _VALUE_COLUMNS = ("labelvalue", "label_value", "value", "index", "number", "id", "label")
 # Value, red, green, blue, opacity, two switches, name.

@@ -1,11 +1,13 @@
 """What a file or folder holds, in lines for a person. No voxels are loaded to describe an image."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.entries import reading, spell_shape
+from napari_plaque.io.label_tables import LABEL_TABLE_SUFFIXES, read_label_table
 from napari_plaque.io.suffixes import FORMATS, PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import is_dicom_source, list_volumes, volume_name
 from napari_plaque.study.case import Case, NoCases, find_cases, named_path
@@ -26,6 +28,8 @@ def describe(source: str | Path, progress: Progress = SILENT) -> list[str]:
 
         is_one = cases[0].folder == named_path(path)
         return describe_case(cases[0]) if is_one else describe_study(cases, progress)
+    if path.suffix.lower() in LABEL_TABLE_SUFFIXES:
+        return _describe_label_table(path)
     if path.is_file() and not suffix_of(path):
         from napari_plaque.study.marks import is_marks_file
 
@@ -90,6 +94,18 @@ def _describe_picture(path: Path) -> list[str]:
     shapes = [spell_shape(level.shape[:2]) for level in picture.levels]
     lines = [f"Picture: {shapes[0]} pixels, {size}, {'color' if picture.rgb else 'gray'}"]
     return lines + [f"Smaller levels: {', '.join(shapes[1:])}"] * (len(shapes) > 1)
+
+
+def _describe_label_table(path: Path) -> list[str]:
+    lines = [
+        f"{label} = {json.dumps(name, ensure_ascii=False)}"
+        for label, name in read_label_table(path).items()
+    ]
+    return [
+        "Label names. To use this numbering, put these lines in study.toml:",
+        "[labels]",
+        *lines,
+    ]
 
 
 def _describe_marks(path: Path) -> list[str]:
