@@ -14,7 +14,6 @@ from importlib import import_module
 from pathlib import Path
 
 from scripts import pictures
-from scripts.studio import Studio
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
@@ -28,6 +27,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := {*arguments.names} - {*known}:
         parser.error(f"no such pictures: {', '.join(sorted(unknown))}")
+    # napari reads this on import. The pictures neither use nor change the user's preferences.
+    os.environ["NAPARI_CONFIG"] = ""
+    from scripts.studio import Studio
+
     for name in arguments.names or known:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["PLAQUE_RECOVERY_DIR"] = str(Path(scratch, "recovery"))

@@ -11,6 +11,8 @@ from qtpy.QtWidgets import QDialog, QLabel
 from napari_plaque.gui import questions
 from tests.hands import Hands, pause
 
+_MOST_BYTES = 155_000
+
 
 class Studio:
     """`folder` is for the data, and is deleted afterwards. `hands` work the `viewer`."""
@@ -59,7 +61,7 @@ class Studio:
         while not self.hands.workspace.autosave.is_idle:
             pause(50)
         pause(300)
-        self.viewer.status = "Ready"
+        self.viewer.status = ""
         for label in (dialog or self.window).findChildren(QLabel):
             if label.isVisible() and self.folder.name in label.text():
                 raise ValueError(f"{name} would show a scratch path: {label.text()}")
@@ -70,8 +72,12 @@ class Studio:
             corner = [(a - b) // 2 for a, b in zip(picture.size, front.size, strict=True)]
             picture.paste(front, corner)
         self._out.mkdir(parents=True, exist_ok=True)
-        small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, 2, dither=Image.Dither.NONE)
-        small.save(path := self._out / f"{name}.png", optimize=True)
+        path = self._out / f"{name}.png"
+        for colors in (256, 176, 128):
+            small = picture.quantize(colors, Image.Quantize.MAXCOVERAGE, 2)
+            small.save(path, optimize=True)
+            if path.stat().st_size <= _MOST_BYTES:
+                break
         print(f"{path.name}: {path.stat().st_size // 1000} KB")
 
 

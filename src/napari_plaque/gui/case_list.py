@@ -10,6 +10,8 @@ from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
 from napari_plaque.study.review import case_state
 
+_WIDEST_NAME = 150
+
 
 class CaseList(QTreeWidget):
     """States are looked up for the rows in view only, since a study may hold thousands."""
@@ -39,6 +41,8 @@ class CaseList(QTreeWidget):
             self._lookups.cancel()
             self.clear()
             self.addTopLevelItems([QTreeWidgetItem([case.name, "…"]) for case in self._cases])
+            self.resizeColumnToContents(0)
+            self.setColumnWidth(0, min(self.columnWidth(0) + 10, _WIDEST_NAME))
         if (index := self._open_index()) is not None:
             self.setCurrentItem(self.topLevelItem(index))
         self._look_up()

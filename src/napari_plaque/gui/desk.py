@@ -171,7 +171,9 @@ class Desk(QObject):
                 reading.adopt(None)
                 self.changed.emit()
             if is_early:
-                self.say("Paint a second tissue, and the rest of the wall fills in.")
+                self.say(
+                    self.message or "Paint a second tissue, and the rest of the wall fills in."
+                )
             elif isinstance(error, NothingToLearnFrom):
                 self.complain("Choose a model in the Classify step, or paint two tissues or more.")
             elif by_request or reading.arteries:

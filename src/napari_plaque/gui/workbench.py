@@ -47,7 +47,7 @@ class Workbench(QWidget):
         self.warning.text.setStyleSheet(COMPLAINT_STYLE)
         self.warning.hide()
         # Room for the longest advice, or the buttons under it would move.
-        self.next.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 2)
+        self.next.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 6)
         self.next_case = button(
             "Next case", "Save this case and open the next.", partial(guide.next_case, workspace)
         )

@@ -35,8 +35,11 @@ def corrected_images(
         own = exam.find(name) or name
         patches = []
         for each in arteries:
-            low, high = _percentiles(each.images[name], (0.5, 50))
-            raw_low, raw_high = _percentiles(raw[own][each.region], (0.5, 50))
+            before, after = _sample(raw[own][each.region]), _sample(each.images[name])
+            # In a masked image most voxels are blank, and say nothing of its gray scale.
+            has_signal = np.isfinite(before) & (before != 0)
+            low, high = _percentiles(after[has_signal], (0.5, 50))
+            raw_low, raw_high = _percentiles(before[has_signal], (0.5, 50))
             gain = (raw_high - raw_low) / (high - low)
             patches.append((each.images[name] - low) * gain + raw_low)
         images[own] = _patched(raw[own].astype(np.float32), arteries, patches)
@@ -66,7 +69,9 @@ def gray_window(image: Array, arteries: Sequence[Artery] = ()) -> tuple[float, f
     return black, max(bright, black + 1.25 * (plaque - black))
 
 
-def _patched(whole: Floats, arteries: Sequence[PreparedArtery], patches: Sequence[Floats]) -> Floats:
+def _patched(
+    whole: Floats, arteries: Sequence[PreparedArtery], patches: Sequence[Floats]
+) -> Floats:
     for each, patch in zip(arteries, patches, strict=True):
         whole[each.region] = patch
     # Regions can overlap; right at an artery, its own alignment has the last word.

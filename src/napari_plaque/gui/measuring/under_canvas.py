@@ -18,6 +18,9 @@ class UnderCanvas(QObject):
         assert isinstance(window, QMainWindow)
         self._widget, self._window = widget, window
         self._widths = {dock.objectName(): dock.width() for dock in self._column()}
+        # Set first: a dock that opens under the side columns too makes the window taller.
+        window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         # Qt lays the window out between these steps.
         self._steps = [self._move, self._resize, self.placed.emit]
         self._turn = QTimer(self)
@@ -38,8 +41,6 @@ class UnderCanvas(QObject):
         ]
 
     def _move(self) -> None:
-        self._window.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
-        self._window.setCorner(Qt.Corner.BottomRightCorner, _Area.RightDockWidgetArea)
         for dock in self._column():
             if dock.isAncestorOf(self._widget):
                 self._window.addDockWidget(_Area.BottomDockWidgetArea, dock)

@@ -46,6 +46,7 @@ class WholeStudy(QWidget):
             lambda: show_dock(workspace.viewer, "Evaluate"),
         )
         self.jobs = choice("Each takes a core, and memory for one case.", lambda _: None)
+        self.jobs.setMinimumContentsLength(2)
         cores = os.cpu_count() or 1
         offer(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
         self.outcome, self.failures = note(), text_box("The cases that failed, and why.", 4)
@@ -62,7 +63,8 @@ class WholeStudy(QWidget):
 
     def refresh(self) -> None:
         reading = self._desk.reading
-        lacking = None if reading and self._desk.study else "Open a study first."
+        is_in_study = reading and self._desk.study and reading.case in self._desk.cases
+        lacking = None if is_in_study else "Open a case of the study first."
         lacking = lacking or (None if self._running is None else "A batch is running.")
         for control in (self.measure, self.report, self.jobs):
             require(control, lacking)

@@ -82,7 +82,7 @@ class ClassifyPage(Page):
         desk, reading = self.desk, self.desk.reading
         if reading is None or not self.workspace.autosave.flush():
             return
-        folder = desk.study or reading.case.folder
+        folder = desk.study if desk.study and reading.case in desk.cases else reading.case.folder
 
         def done(model: Model) -> None:
             desk.use_model(model)
