@@ -7,7 +7,7 @@ from scripts.reader import Reader
 
 def take(studio):
     hands = studio.hands
-    (case,) = simulate_study(studio.folder / "practice", 1, pixels=256)
+    (case,) = simulate_study(studio.folder / "neck", 1, pixels=256)
     reader = Reader(hands, case)
     files = (case / f"{name}.nii.gz" for name in KNOWN_CONTRASTS)
     hands.open([path for path in files if path.exists()])
