@@ -41,6 +41,11 @@ def test_answers_outrank_spellings():
     assert list(map_names(names, DEFAULT_TISSUES, chosen).values()) == [4, 3, 0, 5]
 
 
+def test_qupaths_ignore_class_needs_no_answer():
+    assert map_names(["Ignore*"], DEFAULT_TISSUES, {}) == {"Ignore*": 0}
+    assert map_names(["Ignore*"], DEFAULT_TISSUES, {"Ignore*": "artifact"}) == {"Ignore*": 255}
+
+
 def test_the_message_can_be_pasted_into_the_settings():
     names = ['the "cap"', "", "NC", ""]
     with pytest.raises(UnknownNames, match=r"03\.geojson") as caught:

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import shapely
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.io.outlines import read_outlines
 from napari_plaque.study import histology_views as views
 from napari_plaque.study.edit_store import ChangedElsewhere
+from napari_plaque.study.histology import reconstruct, truth_notes
 from napari_plaque.study.histology_session import HistologySession
 
 
@@ -42,6 +44,46 @@ def test_a_flagged_section_enters_the_truth_only_as_accepted(session):
     row = session.rows()[0]
     assert row.quality.mirrored != fit.quality.mirrored
     assert not row.accepted
+
+
+def test_a_wrong_flip_is_flagged_until_accepted_and_a_right_one_is_not(session):
+    is_mirrored = session.rows()[1].quality.mirrored
+    session.change("02", mirrored=is_mirrored)
+    session.refit("02")
+    assert session.rows()[1].trusted
+    session.change("02", mirrored=not is_mirrored)
+    session.refit("02")
+    assert "without your flip" in session.rows()[1].doubts[0]
+    row = reconstruct(session.case)[1]
+    assert "without your flip" in "".join(row.doubts) and not row.trusted
+    session = HistologySession(session.case)
+    session.accept("02")
+    assert session.rows()[1].trusted
+
+
+def test_a_lumen_on_the_wrong_side_is_flagged_and_a_right_one_is_not(session, specimen):
+    wall, lumen = (specimen.sections[1].outlines[name] for name in ("wall", "lumen"))
+    ring = shapely.get_coordinates(lumen.convex_hull)
+    session.add_outline("02", "lumen", shapely.get_coordinates(lumen.simplify(1)))
+    session.refit("02")
+    assert session.rows()[1].trusted
+    session.undo()
+    session.add_outline("02", "lumen", 2 * shapely.get_coordinates(wall.centroid) - ring)
+    session.refit("02")
+    assert "without your flip" in session.rows()[1].doubts[0]
+
+
+def test_the_command_makes_no_truth_of_a_drawn_lumen_and_names_lone_landmarks(case, specimen):
+    (case.folder / "histology" / "02.geojson").unlink()
+    (case.folder / "histology" / "01.csv").write_text("x,y,name\n50,60,notch\n")
+    session = HistologySession(case)
+    ring = shapely.get_coordinates(specimen.sections[1].outlines["lumen"].simplify(1))
+    session.add_outline("02", "lumen", ring)
+    session.add_outline("02", "artifact", ring[0] + 5 * np.array([[0, 0], [0, 1], [1, 1]]))
+    assert reconstruct(case)[1].trusted
+    bare, lone = truth_notes(case)[:2]
+    assert bare == "Sections without outlines give no truth: 02."
+    assert "without a partner were not used: 01 (notch)" in lone
 
 
 def test_order_and_exclusion_call_for_a_new_stack(session):

@@ -8,6 +8,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import ARTIFACT, Tissues, slug
 
 IGNORE = "ignore"
+_QUPATH_IGNORE = "Ignore*"
 
 # Words that labs use for different things (core, cap, thrombus, plaque, media) are left out.
 _SPELLINGS = {
@@ -71,7 +72,7 @@ def _label_of(name: str, tissues: Tissues, chosen: Mapping[str, str]) -> int | N
     alike = {answer for key, answer in chosen.items() if _bare(key) == _bare(name)}
     answers = {chosen[name]} if name in chosen else alike
     if not answers:
-        return match_tissue(name, tissues)
+        return 0 if name == _QUPATH_IGNORE else match_tissue(name, tissues)
     labels = {_answered_label(name, answer, tissues) for answer in answers}
     return labels.pop() if len(labels) == 1 else None
 

@@ -11,8 +11,8 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.histology.anatomy import TEXTURE, Anatomy
 from napari_plaque.histology.fitting import Advice, Fit, fit_section, plane_of
 from napari_plaque.histology.probes import Probes
-from napari_plaque.histology.seating import seat_section
-from napari_plaque.histology.section import Section
+from napari_plaque.histology.seating import Seat, seat_section, unedited_lead
+from napari_plaque.histology.section import NoTissue, Section
 from napari_plaque.histology.stack import fit_stack
 
 _CLEAR_STACK_LEAD = 5.0
@@ -51,7 +51,7 @@ def place_sections(
         elif stretch is not None and not 0.8 < abs(stretch) < 1.45:
             doubt = "the spacing of the cuts does not suit the MRI"
     fits = {
-        seat.posed.probes.section.name: fit_section(anatomy, seat, part)
+        seat.posed.probes.section.name: fit_section(anatomy, _questioned(anatomy, seat), part)
         for seat, part in progress.part(0.7, 1, "Bending the sections").each(seats)
     }
     return Placed(fits, stretch, doubt)
@@ -68,8 +68,21 @@ def refit_section(
     probes = replace(_probes(anatomy, section), usual_size_mm=advice.usual_size_mm)
     if advice.usual_blend and len(advice.usual_blend) == anatomy.fields[..., TEXTURE].shape[-1]:
         probes = replace(probes, usual_blend=np.array(advice.usual_blend))
-    seat = seat_section(anatomy, probes, plane_of(anatomy, plane_to_patient))
+    seat = _questioned(anatomy, seat_section(anatomy, probes, plane_of(anatomy, plane_to_patient)))
     return fit_section(anatomy, replace(seat, height_error_mm=advice.position_error_mm), progress)
+
+
+def _questioned(anatomy: Anatomy, seat: Seat) -> Seat:
+    """A flip, landmark or outline is obeyed, but it may be a slip."""
+    told = seat.posed.probes
+    if told.section.unedited is None:
+        return seat
+    try:
+        free = _probes(anatomy, told.section.unedited)
+    except NoTissue:
+        return seat
+    free = replace(free, usual_blend=told.usual_blend, usual_size_mm=told.usual_size_mm)
+    return replace(seat, unedited_lead=unedited_lead(anatomy, seat, free))
 
 
 def _probes(anatomy: Anatomy, section: Section) -> Probes:

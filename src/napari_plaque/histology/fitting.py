@@ -95,6 +95,7 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
         landmark_error_mm=float(misses.max()) if len(marks) else None,
         left_out_error_mm=_left_out_error(anatomy, seat),
         pose_lead=min(float(seat.lead), 999.0),
+        unedited_lead=min(seat.unedited_lead, 999.0),
         position_error_mm=float(seat.height_error_mm),
         covered=float(anatomy.covers(points).mean()),
         mirrored=placed.plane_to_section.mirrored,

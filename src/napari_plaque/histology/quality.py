@@ -32,10 +32,13 @@ class Quality(BaseModel):
     outlines_found: bool
     lumen_uncertain: bool = False
     unstained: float = 0.0
+    unedited_lead: float = 0.0
 
     @property
     def doubts(self) -> list[str]:
         checks = {
+            "it fits clearly better without your flip, landmarks or outline": self.unedited_lead
+            >= CLEAR_LEAD,
             "its lumen is open or hard to find, so outline it": self.lumen_uncertain,
             "much of its outlined wall is bare glass": self.unstained > 0.4
             and not self.outlines_found,

@@ -20,12 +20,16 @@ _SECTORS = 12
 
 @dataclass(frozen=True, eq=False)
 class Seat:
-    """One section on its plane. `lead` is by how much its cost beats any other turn or mirror."""
+    """One section on its plane. `lead` is by how much its cost beats any other turn or mirror.
+
+    `unedited_lead` is by how much another pose beats it once the user's choices are set aside.
+    """
 
     posed: Posed
     plane: Floats
     lead: float
     height_error_mm: float = 0.0
+    unedited_lead: float = 0.0
 
 
 def seat_section(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int = 3) -> Seat:
@@ -42,6 +46,22 @@ def seat_section(anatomy: Anatomy, probes: Probes, plane: Floats, each_side: int
     rivals = [each for each in tried if gap(each.flat, best.flat) > DISTINCT_MM]
     leads = [_lead(anatomy, plane, best, rival) for rival in rivals]
     return Seat(best, plane, min(leads, default=np.inf))
+
+
+def unedited_lead(anatomy: Anatomy, seat: Seat, unedited: Probes) -> float:
+    """By how much the images favor the pose that the section takes when left to itself."""
+    free, told = seat_section(anatomy, unedited, seat.plane).posed, seat.posed
+    ours, theirs = (affine_between(x.probes.pixels, x.flat) for x in (free, told))
+    if gap(*(each.map_points(unedited.pixels) for each in (ours, theirs))) <= DISTINCT_MM:
+        return 0.0
+    middle = unedited.pixels.mean(axis=0)
+    sums, costs = [], []
+    for posed in (free, told):
+        # The landmarks' own cost is left out, as only one of the two pays it.
+        shares = posed.equations(anatomy, seat.plane).shares
+        sums.append(_by_sector(posed.probes.pixels - middle, shares))
+        costs.append(float(shares.sum() + posed.amounts @ posed.amounts / 2))
+    return _less_error(costs[1] - costs[0], sums[1] - sums[0], unedited)
 
 
 def affine_between(source: Floats, target: Floats) -> Transform:
@@ -87,11 +107,18 @@ def _lead(anatomy: Anatomy, plane: Floats, best: Posed, rival: Posed) -> float:
     A lead that one side of the section gives and another takes away is worth little.
     """
     ours, theirs = (each.equations(anatomy, plane).shares for each in (best, rival))
-    angles = np.angle(best.probes.shape @ [1, 1j])
-    by_sector = np.histogram(angles, _SECTORS, (-np.pi, np.pi), weights=theirs - ours)[0]
+    by_sector = _by_sector(best.probes.shape, theirs - ours)
+    return _less_error(rival.cost - best.cost, by_sector, best.probes)
+
+
+def _by_sector(places: Floats, shares: Floats) -> Floats:
+    return np.histogram(np.angle(places @ [1, 1j]), _SECTORS, (-np.pi, np.pi), weights=shares)[0]
+
+
+def _less_error(lead: float, by_sector: Floats, probes: Probes) -> float:
     # Where no other section vouches for the mix of contrasts, each pose picks what flatters it.
-    errors = 2 if best.probes.usual_blend is None else 1
-    return max(0, rival.cost - best.cost - errors * float(by_sector.std(ddof=1) * _SECTORS**0.5))
+    errors = 2 if probes.usual_blend is None else 1
+    return max(0, lead - errors * float(by_sector.std(ddof=1) * _SECTORS**0.5))
 
 
 def _through(probes: Probes, places: Floats, mirror: int) -> Floats:

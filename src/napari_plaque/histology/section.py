@@ -122,7 +122,8 @@ class Section:
     """`tissues` are outlined areas by label, or None if nobody has outlined this section.
 
     Each row of `pairs` is a pixel's x, y and its place x, y, z in the MRI. `to_block` leads to the
-    stacked block-face photographs. `mirrored` is None unless the user has said.
+    stacked block-face photographs. `mirrored` is None unless the user has said. `unedited`
+    is the section without the user's flip, landmarks, lumen and wall, if there are any.
     """
 
     name: str
@@ -134,6 +135,7 @@ class Section:
     mirrored: bool | None = None
     to_block: Transform | None = None
     stacked: bool = False
+    unedited: "Section | None" = None
 
 
 def fill(area: Area, raster: Raster) -> Mask:

@@ -41,12 +41,9 @@ def reconstruct(
         raise PlaqueError("To put a section on a slice, give both --section and --slice.")
     if artery:
         session.inputs.artery_mask(artery)
-        for name in names:
-            session.change(name, artery=artery)
+        session.choose_artery(artery)
     if on_slice is not None:
-        chosen = session.edits.changed(section or names[0], on_slice=on_slice)
-        session.inputs.slice_plane(chosen.of(section or names[0]))
-        session.change(section or names[0], on_slice=on_slice)
+        session.put_on_slice(section or names[0], on_slice)
     session.reconstruct(progress.part(0.05, 1))
     return session.rows()
 
@@ -65,7 +62,7 @@ def is_reconstructed(case: Case) -> bool:
 
 
 def truth_notes(case: Case) -> list[str]:
-    """What the last reconstruction's truth lacks, as sentences for the user."""
+    """What the last reconstruction's truth lacks and what it left unused, as sentences."""
     return list(read_step(case, STEP).get("notes", []))
 
 

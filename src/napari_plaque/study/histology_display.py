@@ -62,12 +62,16 @@ class SectionView:
 
 
 class InMri(NamedTuple):
-    """On the case's upright grid. `sections` gave the truth; `slices` is where each one lies."""
+    """On the case's upright grid. `sections` gave the truth; `slices` is where each one lies.
+
+    `colors` are those of the tissues in the truth.
+    """
 
     truth: LabelArray
     sections: set[str]
     outlines: list[Line]
     slices: dict[str, int]
+    colors: set[str]
 
 
 def open_session(case: Case, progress: Progress = SILENT) -> HistologySession:
@@ -144,7 +148,9 @@ def in_mri(session: HistologySession, progress: Progress = SILENT) -> InMri:
     for name, fit in session.found.fits.items():
         middle = grid.map_patient_to_indices(np.array(fit.plane_to_patient)[:3, 3])
         slices[name] = int(np.clip(round(middle[0]), 0, grid.shape[0] - 1))
-    return InMri(inputs.exam.on_grid(truth, "The truth"), used, lines, slices)
+    palette = tissue_colors(session.case.settings.tissues)
+    present = {color for label, color in palette.items() if (truth.data == label).any()}
+    return InMri(inputs.exam.on_grid(truth, "The truth"), used, lines, slices, present)
 
 
 def _backdrop(

@@ -1,5 +1,8 @@
 """A case's files and edits as the values that the registration takes, each read once."""
 
+import threading
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +12,12 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.label_names import map_names
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import LUMEN, VESSEL_PARTS, WALL
+from napari_plaque.core.tissues import ARTIFACT, LUMEN, VESSEL_PARTS, WALL
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.anatomy import Anatomy, axes_around
 from napari_plaque.histology.microct import standardize
 from napari_plaque.histology.photographs import Photograph, stack_photographs, tie_to_photograph
-from napari_plaque.histology.section import Area, Cut, Section
+from napari_plaque.histology.section import Area, Cut, NoTissue, Section
 from napari_plaque.io.drawings import enclosed
 from napari_plaque.io.outlines import Outline
 from napari_plaque.register.engine import Raster, Transform
@@ -47,6 +50,8 @@ class HistologyInputs:
         self.vessel = Volume(self._edits.mask(self.exam), self.exam.grid)
         self.microct_file = find_volume(case.folder, "microct")
         self._overviews: dict[Slide, Raster] = {}
+        self._cuts: dict[tuple[str, bool], Cut] = {}
+        self._keeping = threading.Lock()
         self._anatomies: dict[str | None, Anatomy] = {}
         self._microct: Volume | None = None
         self._with_microct: tuple[Anatomy, bytes, Anatomy] | None = None
@@ -122,21 +127,39 @@ class HistologyInputs:
 
     def section(self, name: str, edits: HistologyEdits, progress: Progress = SILENT) -> Section:
         slide, chosen = self.slides[name], edits.of(name)
-        outlines = self.outlines(name, chosen)
-        cut, tissues = self._cut(slide, outlines, progress)
+        saved = self.outlines(name, SectionEdits())
+        cut, tissues = self._cut(slide, saved, progress)
         size, marks = slide.picture.pixel_mm, slide.landmarks()
         pairs = [
             np.r_[at, self._in_mri[mark]] for mark, at in marks.items() if mark in self._in_mri
         ]
-        return Section(
+        unedited = Section(
             name,
             self.positions(edits)[name],
-            cut,
+            self._kept((name, False), cut),
             pixel_mm=float(np.sqrt(size[0] * size[1])) if size else None,
-            tissues=tissues if outlines else None,
+            pairs=np.reshape(pairs, (-1, 5)),
+        )
+        if chosen.outlines:
+            cut, tissues = self._cut(slide, self.outlines(name, chosen), progress)
+        is_redrawn = not _same_vessel(cut, unedited.cut)
+        is_steered = is_redrawn or bool(chosen.pairs) or chosen.mirrored is not None
+        # Whoever draws only lumen, wall or artifacts has not called the rest fibrous.
+        is_read = bool({*tissues} - {ARTIFACT}) or any(self._labels(saved, slide).values())
+        return replace(
+            unedited,
+            cut=self._kept((name, True), cut) if is_redrawn else unedited.cut,
+            tissues=tissues if is_read else None,
             pairs=np.reshape([*pairs, *chosen.pairs], (-1, 5)),
             mirrored=chosen.mirrored,
+            unedited=unedited if is_steered else None,
         )
+
+    def lone_landmarks(self, name: str) -> list[str]:
+        """Those in a section's file that are neither in the MRI's nor on its photograph."""
+        photograph = list_slides(self.case, "blockface").get(name)
+        partners = {*self._in_mri, *(photograph.landmarks() if photograph else ())}
+        return [mark for mark in self.slides[name].landmarks() if mark not in partners]
 
     def photographed(self, section: Section, progress: Progress = SILENT) -> Section:
         if section.name not in self._photographs:
@@ -161,6 +184,16 @@ class HistologyInputs:
             zip(slides, zip(photographs, stack_photographs(photographs), strict=True), strict=True)
         )
 
+    def _kept(self, key: tuple[str, bool], cut: Cut) -> Cut:
+        """Reading a picture's stain takes longer than fitting it, so an equal cut is reused."""
+        with self._keeping:
+            if key not in self._cuts or not _same_vessel(self._cuts[key], cut):
+                self._cuts[key] = cut
+                # Filled here, as GEOS lets only one thread at a time use a prepared shape.
+                with suppress(NoTissue):
+                    _ = cut.vessel
+            return self._cuts[key]
+
     def _cut(
         self, slide: Slide, outlines: list[Outline], progress: Progress
     ) -> tuple[Cut, dict[int, Area]]:
@@ -179,3 +212,7 @@ class HistologyInputs:
         settings, source = self.case.settings, str(slide.outline_file or slide.path)
         known = {**settings.tissues, _LUMEN: VESSEL_PARTS[LUMEN], _WALL: VESSEL_PARTS[WALL]}
         return map_names((each.name for each in outlines), known, settings.labels, source)
+
+
+def _same_vessel(first: Cut, second: Cut) -> bool:
+    return (first.wall, first.lumen) == (second.wall, second.lumen)

@@ -136,6 +136,16 @@ def _truth_notes(
     return notes
 
 
+def _landmark_notes(inputs: HistologyInputs, rows: list[SectionRow]) -> list[str]:
+    lone = {row.name: inputs.lone_landmarks(row.name) for row in rows if not row.excluded}
+    listed = "; ".join(f"{name} ({', '.join(marks)})" for name, marks in lone.items() if marks)
+    note = (
+        f"Landmarks without a partner were not used: {listed}. "
+        "Give each the name of a point in landmarks/mri.csv or on its photograph."
+    )
+    return [note] if listed else []
+
+
 def save_results(
     inputs: HistologyInputs,
     edits: HistologyEdits,
@@ -150,7 +160,7 @@ def save_results(
     write_volume(truth, case.results / "truth.nii.gz")
     write_reconstruction(case, found, rows, used)
     facts = found.model_dump(include={"stretch", "microct_to_mri", "microct_distance_mm"})
-    facts["notes"] = _truth_notes(inputs, truth, rows, used)
+    facts["notes"] = _truth_notes(inputs, truth, rows, used) + _landmark_notes(inputs, rows)
     current = all(fit.edits == edits.of(name).fingerprint for name, fit in found.fits.items())
     complete = current and found.stacked == stack_choices(edits)
     write_step(
