@@ -9,7 +9,8 @@ from qtpy.QtGui import QColor
 
 from napari_plaque.gui import questions
 from napari_plaque.gui.docks import show_dock
-from napari_plaque.gui.histology.table import EXCLUDE, NAME
+from napari_plaque.gui.frame import OWN
+from napari_plaque.gui.histology.table import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.pictures import Picture, write_picture
 from napari_plaque.study.case import Case
@@ -40,6 +41,13 @@ def is_gray(hands, pixel, in_mri=False):
     return QColor(hands.canvas.grab().toImage().pixel(spot)).hsvSaturation() < 10
 
 
+def is_ticked(table, at, column):
+    """Whether the screen shows a tick, which napari's style sheet can hide."""
+    cell = table.viewport().grab(table.visualItemRect(table.item(at, column))).toImage()
+    across = (QColor(cell.pixel(x, cell.height() // 2)) for x in range(cell.width()))
+    return any(color.hsvSaturation() > 150 for color in across)
+
+
 def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_path):
     hands, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
     case = copy_sample(tmp_path / "plaque é 1", SPECIMEN_NAME)
@@ -53,6 +61,8 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     assert hands.display.view.name == "03" and error_mm(hands.session, "03") < 0.25
     assert [layer.name for layer in viewer.layers if layer.visible] == ["section 03"]
     assert viewer.dims.range[0] == slider and not hands.workspace.marks.caption.isVisible()
+    assert "necrotic" in widget.legend.text() and "hemorrhage" not in widget.legend.text()
+    assert is_ticked(widget.table, 2, FLIP) and not is_ticked(widget.table, 1, FLIP)
     hands.key("Y")
     assert hands.reading.edits.reviewed is None
 
@@ -104,6 +114,7 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     assert hands.state(4) == "changed" and not {"05", "06"} & {*in_truth(case)}
     hands.press(tools.undo)
     hands.press(tools.truth)
+    assert OWN in viewer.layers["histology truth"].metadata and not widget.notes.isVisible()
     truth = hands.reading.exam.on_grid(Case(case.folder).read_truth(), "truth")
     assert (
         np.array_equal(viewer.layers["histology truth"].data, truth)
@@ -147,6 +158,7 @@ def test_one_slide_goes_on_a_slice_of_a_neck(sections, tmp_path, monkeypatch):
         hands.press(tools.accept)
     truth = Case(folder).read_truth().data
     assert set(np.nonzero(truth)[0]) == {2} and (truth == 5).any()
+    assert widget.notes.isVisible() and "no micro-CT" in widget.notes.toPlainText()
 
     tools.more.expand(animate=False)
     for path in (folder / "histology" / "a.geojson", tmp_path / "back.geojson"):

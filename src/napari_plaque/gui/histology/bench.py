@@ -12,6 +12,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui import questions
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.histology import truth_notes
 from napari_plaque.study.histology_display import InMri, in_mri, open_session
 from napari_plaque.study.histology_files import outline_colors
 from napari_plaque.study.histology_results import SectionRow
@@ -36,6 +37,7 @@ class Bench(QObject):
         self.session: HistologySession | None = None
         self.rows: list[SectionRow] = []
         self.in_mri: InMri | None = None
+        self.notes: list[str] = []
         self.problem = ""
         # Nothing may be edited while the session is being read or replaced.
         self.is_locked = self._is_flushing = False
@@ -183,13 +185,16 @@ class Bench(QObject):
             self._survey(fork)
 
     def _survey(self, fork: HistologySession) -> None:
-        def done(found: InMri) -> None:
+        def work(progress: Progress) -> tuple[InMri, list[str]]:
+            return in_mri(fork, progress), truth_notes(fork.case)
+
+        def done(found: tuple[InMri, list[str]]) -> None:
             if self.session and self.session.inputs is fork.inputs:
-                self.in_mri = found
+                self.in_mri, self.notes = found
                 self.changed.emit()
 
         if fork.found.fits or self.in_mri:
-            self.saves.submit("Making the truth", partial(in_mri, fork), done)
+            self.saves.submit("Making the truth", work, done)
 
     def _follow_case(self) -> None:
         if self._reading and self.desk.reading is not self._reading:

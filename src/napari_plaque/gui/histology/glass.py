@@ -17,7 +17,8 @@ from napari_plaque.gui.histology.look import Look
 from napari_plaque.gui.histology.slide_layer import SlideLayer
 from napari_plaque.study.histology_display import SectionView
 
-_MASK, _GRID, _ON_SECTION, _IN_MRI = "#00ffff", "#80ff80", "#ff40ff", "#ffff00"
+MASK_COLOR = "#00ffff"
+_GRID, _ON_SECTION, _IN_MRI = "#80ff80", "#ff40ff", "#ffff00"
 _Align = Qt.AlignmentFlag
 
 
@@ -61,7 +62,7 @@ class Glass(QWidget):
             self.look.grid,
         ):
             lines = [(_GRID, each) for each in view.grid if look.grid]
-            lines += [(_MASK, each) for each in view.mask_outlines if look.outlines]
+            lines += [(MASK_COLOR, each) for each in view.mask_outlines if look.outlines]
             lines += view.outlines if look.outlines else []
             self._lines = [(color, _polygon(points)) for color, points in lines]
         self.view, self.look = view, look

@@ -2,7 +2,13 @@
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QBrush, QColor
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
+)
 
 from napari_plaque.gui.histology import words
 from napari_plaque.gui.histology.screen import Screen
@@ -13,7 +19,8 @@ _HEADINGS = {
     "mm": "Position along the block. Double-click to change it.",
     "Flip": "Whether it lies mirrored. Click to overrule the fit; a * marks your choice.",
     "Exclude": "Leave it out of the fit and the truth.",
-    "Dice": "Overlap of its wall with the MRI's. Rest the mouse on a value for all figures.",
+    "Dice": "Overlap of its wall with the MRI's, which a wrong flip can leave high. "
+    "Rest the mouse on a value for all figures.",
     "State": "A flagged section stays out of the truth until you repair or accept it.",
 }
 NAME, POSITION, FLIP, EXCLUDE, DICE, STATE = range(6)
@@ -39,9 +46,13 @@ class SectionTable(QTableWidget):
         down.setDefaultSectionSize(_ROW_PIXELS)
         self.setStyleSheet(
             "QHeaderView::section { padding: 2px; } "
-            "QTableWidget::indicator { border: 1px solid gray; }"
+            "QTableWidget::indicator { border: 1px solid #9aa3ad; } "
+            "QTableWidget::indicator:checked "
+            "{ background-color: #2f6fb0; image: url(theme_dark:/check.svg); }"
         )
         self.setMinimumHeight(6 * _ROW_PIXELS)
+        # The table gives way, so that the buttons below it stay in sight.
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.setWordWrap(False)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)

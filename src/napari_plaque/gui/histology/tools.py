@@ -93,7 +93,7 @@ class Tools(QWidget):
         )
         self._placing = row(self.on_slice, self.artery)
         self.more = folded(
-            "Order and export",
+            "Order, reset and export",
             row(self.earlier, self.later, self.reset),
             row(self.export_tissue, self.export_vessel),
             self.reload,

@@ -5,6 +5,7 @@ from napari.layers import Labels, Layer, Vectors
 
 from napari_plaque.core.tissues import rgb
 from napari_plaque.gui import stage as roles
+from napari_plaque.gui.frame import OWN
 from napari_plaque.gui.measuring.own_layers import add_quietly, on_case, remove_if_there
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.histology_display import InMri
@@ -63,4 +64,5 @@ class TruthLayers:
         if len(outlines.data):
             outlines.edge_color = np.concatenate(colors)
         for layer in self.layers if is_new else ():
+            layer.metadata[OWN] = True
             add_quietly(viewer, layer)

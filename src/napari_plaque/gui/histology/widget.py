@@ -11,6 +11,7 @@ from napari_plaque.gui import questions
 from napari_plaque.gui.controls import CHECKED_STYLE, button, column, note, require, row
 from napari_plaque.gui.histology import actions, words
 from napari_plaque.gui.histology.bench import Bench
+from napari_plaque.gui.histology.legend import Legend
 from napari_plaque.gui.histology.look_bar import LookBar
 from napari_plaque.gui.histology.marking import Marking
 from napari_plaque.gui.histology.screen import Screen
@@ -49,10 +50,15 @@ class Histology(QWidget):
         )
         self.retry = button("Try again", "Read this case's sections again.", self.bench.load)
         self.look_bar, self.table = LookBar(self.display), SectionTable(self.display)
+        self.legend = Legend(self.display)
         self.verdict = text_box("How the chosen section fits, and why it is flagged.", 4)
+        self.notes = text_box("What the truth lacks, and what was not used.", 4)
         self.tools, self.job_bar = Tools(marking), JobBar(self.desk)
+        # With room for a message, the buttons do not move from under the mouse when one comes.
+        lines = 3 * self.fontMetrics().lineSpacing() + 14
+        self.job_bar.setMinimumHeight(self.job_bar.sizeHint().height() + lines)
         self._opening = row(self.open, self.sample, self.retry)
-        self._work = column(self.look_bar, self.table, self.verdict, self.tools)
+        self._work = column(self.look_bar, self.legend, self.table, self.verdict, self.tools)
         self._filler = QWidget()
         for part in (self._work, self._filler):
             part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -63,7 +69,7 @@ class Histology(QWidget):
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        column(scroller, self.job_bar, holder=self)
+        column(scroller, self.notes, self.job_bar, holder=self)
         self.setContentsMargins(6, 2, 6, 2)
         self.setMinimumWidth(330)
         self.setStyleSheet(CHECKED_STYLE)
@@ -86,6 +92,9 @@ class Histology(QWidget):
         self.retry.setVisible(self.desk.reading is not None)
         for part in (self._work, self.reconstruct):
             part.setVisible(is_open)
+        notes = bench.notes if bench.in_mri else []
+        put(self.notes, "\n".join(f"⚠ {each}" for each in notes))
+        self.notes.setVisible(bool(notes))
         busy = "Wait until the sections are read and placed." if bench.is_locked else None
         require(self.retry, busy)
         require(
@@ -95,6 +104,7 @@ class Histology(QWidget):
         if chosen and self.display.is_attended:
             unplaced = None if chosen.quality else "This section has no place yet. Reconstruct."
             self.look_bar.refresh(unplaced)
+            self.legend.refresh()
             self.table.refresh()
             put(self.verdict, words.verdict(bench, chosen))
             self.tools.refresh(unplaced)

@@ -36,7 +36,7 @@ def summary(bench: Bench) -> str:
     if not bench.session.found.sources:
         return f"{count}, not placed in the MRI yet."
     if bench.needs_reconstruction:
-        return "Order, mask or files changed. Reconstruct again."
+        return "The sections or the mask changed. Reconstruct."
     flagged = sum(is_flagged(bench, row) for row in bench.rows)
     used = f"\n{len(bench.in_mri.sections) or 'None'} in the truth." if bench.in_mri else ""
     return f"{count}, {flagged or 'none'} flagged.{used}"
@@ -49,7 +49,7 @@ def verdict(bench: Bench, row: SectionRow) -> str:
         "not placed": "has no place in the MRI yet. Reconstruct.",
         "changed": "has changed since it was fitted. Reconstruct.",
         "fitting…": "is being fitted.",
-        "flagged": f"is kept out of the truth: {reasons}.",
+        "flagged": f"is kept out of the truth: {reasons}. Repair, accept or exclude it.",
         "accepted": f"is accepted, although {reasons}." if reasons else "is accepted.",
         "good": "passes every check.",
     }[now]
@@ -59,6 +59,7 @@ def verdict(bench: Bench, row: SectionRow) -> str:
             parts += ["It gives no truth until its tissues are outlined."] * (
                 row.name not in bench.in_mri.sections
             )
+        parts.append(f"Stain and MRI correlate at {quality.texture_match:.2f}.")
         parts.append(f"Outlines lie {quality.outline_distance_mm:.2f} mm apart.")
         if quality.landmark_error_mm is not None:
             parts.append(f"Landmarks miss by up to {quality.landmark_error_mm:.2f} mm.")
