@@ -1,11 +1,10 @@
 """The sections in cutting order, with what the user decides of each."""
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QBrush, QColor
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
-    QSizePolicy,
     QTableWidget,
     QTableWidgetItem,
 )
@@ -51,8 +50,6 @@ class SectionTable(QTableWidget):
             "{ background-color: #2f6fb0; image: url(theme_dark:/check.svg); }"
         )
         self.setMinimumHeight(6 * _ROW_PIXELS)
-        # The table gives way, so that the buttons below it stay in sight.
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.setTextElideMode(Qt.TextElideMode.ElideLeft)
         self.setWordWrap(False)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -62,6 +59,10 @@ class SectionTable(QTableWidget):
         self.cellPressed.connect(self._choose)
         self.cellDoubleClicked.connect(self._look_at)
         self.itemChanged.connect(self._edit)
+
+    def sizeHint(self) -> QSize:
+        """The table gives way, so that the buttons below it stay in sight."""
+        return QSize(super().sizeHint().width(), 6 * _ROW_PIXELS)
 
     def refresh(self) -> None:
         if self.state() == QAbstractItemView.State.EditingState:
