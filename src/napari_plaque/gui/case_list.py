@@ -52,11 +52,16 @@ class CaseList(QTreeWidget):
         return self._cases.index(case) if case and case in self._cases else None
 
     def _forget_open_case(self) -> None:
-        self._known -= {self._open_index()}
-        self._look_up()
+        self._forget(self._known & {self._open_index()})
 
     def _forget_all(self) -> None:
-        self._known.clear()
+        self._forget({*self._known})
+
+    def _forget(self, rows: set[int]) -> None:
+        """A list in view keeps its words until it knows better, or it would flicker."""
+        self._known -= rows
+        for index in () if self.isVisible() else rows:
+            self._show_state(index, "…")
         self._look_up()
 
     def _look_up(self) -> None:
