@@ -16,7 +16,7 @@ from tests.dicom_builder import slice_datasets
 from tests.geometry import oblique_grid
 
 SERIES, SLICES = 20, 150
-ROUNDS = 3
+ROUNDS = 2
 
 
 def vendor_header(rng):
