@@ -171,6 +171,7 @@ def test_side_by_side_shows_every_contrast_and_paints_in_any_panel(segmented):
         )
     hands.key("O")
     assert len(tiles.outlines.data) > 30
+    hands.key("O")
     hands.key("G")
     assert [layer for layer in hands.viewer.layers if layer.visible] == visible
     assert hands.viewer.layers.selection.active.mode == "paint"

@@ -25,7 +25,7 @@ class Marks(QObject):
         super().__init__(desk)
         self._desk, self._viewer = desk, desk.viewer
         self.suspended = False
-        self._canvas = window.findChild(QOpenGLWidget)
+        self._canvas: QWidget = window.findChildren(QOpenGLWidget)[0]
         self.caption = self._label("")
         self.sides = [self._label("font-size: 18px; font-weight: bold;") for _ in range(2)]
         self.panel_names: list[QLabel] = []
