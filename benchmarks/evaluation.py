@@ -16,7 +16,7 @@ from napari_plaque.classify.engelen import LDA
 from napari_plaque.evaluate.feature_sets import Sample, cross_validate, feature_sets
 from napari_plaque.evaluate.scores import classes_of
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.cohort import load_cohort
+from napari_plaque.study.scoring.cohort import load_cohort
 from napari_plaque.study.simulation import write_neck
 
 SEED = 8000

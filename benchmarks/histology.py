@@ -14,8 +14,8 @@ from napari_plaque.core.grid import map_points
 from napari_plaque.io.volumes import read_labels
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.study.case import Case
-from napari_plaque.study.histology import reconstruct
-from napari_plaque.study.histology_session import HistologySession
+from napari_plaque.study.histology.reconstruction import reconstruct
+from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.specimen_files import write_specimen
 
 SEEDS = range(200, 203)
@@ -81,7 +81,7 @@ def large_microct(root):
         header.write_to(file)
         file.truncate(352 + size)
     code = (
-        "import sys, pathlib; from napari_plaque.study.histology_files import read_microct; "
+        "import sys, pathlib; from napari_plaque.study.histology.files import read_microct; "
         "read_microct(pathlib.Path(sys.argv[1]))"
     )
     line = [sys.executable, "-c", code, root / "microct.nii"]

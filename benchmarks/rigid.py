@@ -18,7 +18,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_volume
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.register.rigid import find_rigid_motion
-from napari_plaque.study.registration import register_images
+from napari_plaque.study.registering.registration import register_images
 
 
 def to_itk(volume):

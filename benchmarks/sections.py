@@ -70,7 +70,7 @@ def spell(misses):
 
 def compare(source, stain, scratch, rng):
     from napari_plaque.io.landmarks import read_landmarks, write_points
-    from napari_plaque.study.registration import register_images
+    from napari_plaque.study.registering.registration import register_images
 
     def work(fixed, moving):
         result = register_images(fixed, moving)

@@ -15,10 +15,10 @@ from scipy import ndimage
 import napari_plaque as plaque
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study import editing
-from napari_plaque.study.histology_edits import HistologyEdits, HistologyStore
-from napari_plaque.study.reading import Reading
-from napari_plaque.study.registration_files import save_registration
+from napari_plaque.study.histology.edits import HistologyEdits, HistologyStore
+from napari_plaque.study.reading import editing
+from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.study.registering.files import save_registration
 from napari_plaque.study.simulation import neck_example, write_neck
 from napari_plaque.study.training import train_on
 

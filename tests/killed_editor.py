@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from napari_plaque.study import editing
 from napari_plaque.study.case import Case
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.reading import editing
+from napari_plaque.study.reading.open_case import Reading
 
 
 def painted_count(reading):

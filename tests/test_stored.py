@@ -10,8 +10,8 @@ import SimpleITK as sitk
 
 import napari_plaque as plaque
 from napari_plaque.register.engine import Transform
-from napari_plaque.study.histology_edits import HistologyStore
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.histology.edits import HistologyStore
+from napari_plaque.study.reading.open_case import Reading
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
 

@@ -11,7 +11,7 @@ from PIL import Image
 from napari_plaque import PlaqueError, Volume, read_volume, write_volume
 from napari_plaque.io.pictures import open_picture
 from napari_plaque.io.volumes import read_labels, write_labels
-from napari_plaque.study.describing import describe
+from napari_plaque.study.exchange.describing import describe
 from tests.dicom_builder import write_series
 from tests.geometry import oblique_grid, stored_as
 from tests.small_study import run_command, stored_labels, write_study

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from napari_plaque import Cancelled, Case, Progress, Volume, read_volume
-from napari_plaque.study.import_plan import plan_import
-from napari_plaque.study.importing import import_case
+from napari_plaque.study.exchange.import_plan import plan_import
+from napari_plaque.study.exchange.importing import import_case
 from tests.dicom_builder import PATIENT, write_series
 from tests.geometry import oblique_grid
 from tests.small_study import run_command

@@ -14,7 +14,7 @@ from napari_plaque.gui.histology.table import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.pictures import Picture, write_picture
 from napari_plaque.study.case import Case
-from napari_plaque.study.histology import is_reconstructed
+from napari_plaque.study.histology.reconstruction import is_reconstructed
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
 from tests.gui.necks import small_neck, write_case
 from tests.gui.sections import SectionHands, error_mm, exact_points

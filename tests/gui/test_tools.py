@@ -13,9 +13,9 @@ from napari_plaque.gui.docks import show_dock
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.study.case import Case
 from napari_plaque.study.images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
-from napari_plaque.study.loose import case_from_volumes
 from napari_plaque.study.models import load_model
-from napari_plaque.study.recovery import recovered_work
+from napari_plaque.study.reading.loose import case_from_volumes
+from napari_plaque.study.reading.recovery import recovered_work
 from napari_plaque.study.results import compute
 from tests.gui.necks import deepest, small_neck, write_case
 

@@ -4,7 +4,7 @@ import pytest
 
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.study.case import Case
-from napari_plaque.study.histology import reconstruct
+from napari_plaque.study.histology.reconstruction import reconstruct
 from napari_plaque.study.specimen_files import write_specimen
 
 

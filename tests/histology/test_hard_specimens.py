@@ -14,7 +14,7 @@ from napari_plaque.histology.microct import find_pose
 from napari_plaque.histology.section import Cut, Section
 from napari_plaque.histology.truth import paint_sheet
 from napari_plaque.register.engine import Pairs, Raster
-from napari_plaque.study.histology import reconstruct, truth_notes
+from napari_plaque.study.histology.reconstruction import reconstruct, truth_notes
 
 Y, X = np.mgrid[-100:100, -100:100]
 RADIUS = np.hypot(X, Y)

@@ -17,9 +17,9 @@ from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.volumes import read_labels, read_volume, write_volume
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.study.case import Case
-from napari_plaque.study.histology import is_reconstructed, locate, reconstruct
-from napari_plaque.study.histology_files import cut_positions, read_microct
-from napari_plaque.study.histology_session import HistologySession
+from napari_plaque.study.histology.files import cut_positions, read_microct
+from napari_plaque.study.histology.reconstruction import is_reconstructed, locate, reconstruct
+from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.simulation import write_neck
 from napari_plaque.study.specimen_files import write_specimen
 

@@ -10,7 +10,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
-from napari_plaque.study.measurer import Measurer
+from napari_plaque.study.measuring.measurer import Measurer
 
 
 class Scene:

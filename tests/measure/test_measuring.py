@@ -10,10 +10,10 @@ from typer.testing import CliRunner
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.study.case import Case
-from napari_plaque.study.label_source import reading_source
-from napari_plaque.study.measurer import Measurer
-from napari_plaque.study.measuring import measure_case, measure_study
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.measuring.cases import measure_case, measure_study
+from napari_plaque.study.measuring.label_source import reading_source
+from napari_plaque.study.measuring.measurer import Measurer
+from napari_plaque.study.reading.open_case import Reading
 from napari_plaque.study.results import segment
 from tests.measure.shapes import Scene
 

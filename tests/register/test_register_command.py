@@ -16,9 +16,9 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.pictures import Picture, open_picture
 from napari_plaque.io.volumes import read_volume, write_volume
-from napari_plaque.study import registration_images
-from napari_plaque.study.registration import register_images
-from napari_plaque.study.registration_files import register_files
+from napari_plaque.study.registering import images as registration_images
+from napari_plaque.study.registering.files import register_files
+from napari_plaque.study.registering.registration import register_images
 from tests.geometry import oblique_grid, patient_points, rotation, stored_as
 from tests.register.scenes import bend, distance, inside, pose, restained, section
 

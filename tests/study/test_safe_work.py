@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files
-from napari_plaque.study import editing
 from napari_plaque.study.case import Case
 from napari_plaque.study.edit_store import ChangedElsewhere
 from napari_plaque.study.edits import EDIT_VOLUMES
-from napari_plaque.study.measuring import measure_case
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.measuring.cases import measure_case
+from napari_plaque.study.reading import editing
+from napari_plaque.study.reading.open_case import Reading
 from napari_plaque.study.results import segment
 from tests.killed_editor import edit_until_killed, painted_count
 from tests.small_study import run_command, stored_labels, write_study

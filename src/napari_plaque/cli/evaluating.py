@@ -39,7 +39,7 @@ def evaluate(
     """Score methods on subjects that they have not seen."""
     from napari_plaque.evaluate.tables import LEADING_SCORES
     from napari_plaque.report.evaluation import make_folder, write_evaluation
-    from napari_plaque.study import evaluation
+    from napari_plaque.study.scoring import evaluation
     from napari_plaque.study.training import TrainingOptions
 
     if more_methods and not method:
@@ -75,7 +75,7 @@ def agree(
     """Measure how two sets of labels agree."""
     from napari_plaque.evaluate.agreement import ICC_FORM
     from napari_plaque.report.evaluation import make_folder, write_agreement
-    from napari_plaque.study import agreement
+    from napari_plaque.study.scoring import agreement
 
     make_folder(out, "agreement")
     with progress_bar() as progress:

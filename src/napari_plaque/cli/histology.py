@@ -10,7 +10,7 @@ from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler
 
 if TYPE_CHECKING:
     from napari_plaque.study.case import Case
-    from napari_plaque.study.histology_results import SectionRow
+    from napari_plaque.study.histology.results import SectionRow
 
 
 def reconstruct(
@@ -30,8 +30,8 @@ def reconstruct(
     force: Force = False,
 ) -> None:
     """Register sections and micro-CT to the MRI, and make tissue truth from them."""
-    from napari_plaque.study import histology
     from napari_plaque.study.case import find_cases, only_case
+    from napari_plaque.study.histology import reconstruction as histology
 
     chooses = (section, on_slice, artery) != (None, None, None)
     cases = [only_case(path, out)] if chooses else find_cases(path, out)
@@ -51,7 +51,7 @@ def locate(
 ) -> None:
     """Find points of a section in the MRI."""
     from napari_plaque.study.case import only_case
-    from napari_plaque.study.histology import locate_file
+    from napari_plaque.study.histology.reconstruction import locate_file
 
     if doubts := locate_file(only_case(case, results), section, points, out):
         typer.echo(f"Section {section} is flagged: {'; '.join(doubts)}.", err=True)
@@ -59,7 +59,7 @@ def locate(
 
 
 def _describe(case: "Case", rows: "list[SectionRow]") -> str:
-    from napari_plaque.study.histology import truth_notes
+    from napari_plaque.study.histology.reconstruction import truth_notes
 
     placed = sum(row.trusted for row in rows)
     lines = [f"{case.name}: {placed} of {len(rows)} sections placed well. See {case.results}"]

@@ -19,7 +19,7 @@ def info(
     ],
 ) -> None:
     """Say what a file or folder holds."""
-    from napari_plaque.study.describing import describe
+    from napari_plaque.study.exchange.describing import describe
 
     with progress_bar() as progress:
         lines = describe(source, progress)
@@ -40,7 +40,7 @@ def convert(
     ] = None,
 ) -> None:
     """Write a file in another format."""
-    from napari_plaque.study import converting
+    from napari_plaque.study.exchange import converting
 
     with progress_bar() as progress:
         notes = converting.convert(
@@ -62,9 +62,9 @@ def import_(
 ) -> None:
     """Make a case from a DICOM export."""
     from napari_plaque.study.case import named_path
-    from napari_plaque.study.import_plan import plan_import
-    from napari_plaque.study.importing import import_case
-    from napari_plaque.study.listings import series_table
+    from napari_plaque.study.exchange.import_plan import plan_import
+    from napari_plaque.study.exchange.importing import import_case
+    from napari_plaque.study.exchange.listings import series_table
 
     with progress_bar() as progress:
         plan = plan_import(source, named_path(case).parent, progress.part(0, 0.3))
@@ -93,7 +93,7 @@ def export(
 ) -> None:
     """Write labels for 3D Slicer and contours for QuPath."""
     from napari_plaque.study.case import find_cases, named_path
-    from napari_plaque.study.exporting import export_member
+    from napari_plaque.study.exchange.exporting import export_member
 
     job = partial(export_member, named_path(path), to and named_path(to), file_format)
     outcomes = run_cases(

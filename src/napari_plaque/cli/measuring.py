@@ -25,7 +25,7 @@ def measure(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the measures of each slice and artery."""
-    from napari_plaque.study.measuring import measure_study, study_results
+    from napari_plaque.study.measuring.cases import measure_study, study_results
 
     outcomes = follow(
         lambda progress: measure_study(

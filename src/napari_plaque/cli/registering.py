@@ -46,7 +46,7 @@ def register(
     stiffness: Annotated[float, typer.Option(help="Larger bends less.")] = 1.0,
 ) -> None:
     """Bring MOVING onto FIXED: two pictures at any angle, or two volumes."""
-    from napari_plaque.study.registration_files import register_files
+    from napari_plaque.study.registering.files import register_files
 
     with progress_bar() as progress:
         quality = register_files(

@@ -9,9 +9,10 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.navigation import following, voxel_at, zoom_to, zoom_to_artery
-from napari_plaque.study import editing, tracing
+from napari_plaque.study import tracing
 from napari_plaque.study.flags import spell_slices
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.reading import editing
+from napari_plaque.study.reading.open_case import Reading
 
 NUDGE_PIXELS = 0.5
 

@@ -17,7 +17,7 @@ from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.frame import OWN
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.loose_saving import loose_saver
-from napari_plaque.study.recovery import file_name, new_recovery_folder
+from napari_plaque.study.reading.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
 RETRY_MS = 5000

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QTreeWidget, QTreeWidgetItem
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
-from napari_plaque.study.review import case_state
+from napari_plaque.study.reading.review import case_state
 
 _WIDEST_NAME = 150
 

@@ -15,12 +15,12 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.view import View
 from napari_plaque.study.case import Case
-from napari_plaque.study.display import corrected_images
-from napari_plaque.study.mosaic import Mosaic
 from napari_plaque.study.pipeline import NothingToLearnFrom
 from napari_plaque.study.prepare import PreparedArtery
-from napari_plaque.study.reading import Reading
-from napari_plaque.study.review import describe_change
+from napari_plaque.study.reading.display import corrected_images
+from napari_plaque.study.reading.mosaic import Mosaic
+from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.study.reading.review import describe_change
 from napari_plaque.study.segmentation import Segmentation
 from napari_plaque.vessel.arteries import Artery
 

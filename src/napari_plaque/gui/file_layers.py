@@ -33,7 +33,7 @@ from napari_plaque.io.volumes import (
     read_labels,
     read_volume,
 )
-from napari_plaque.study.display import gray_window
+from napari_plaque.study.reading.display import gray_window
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 

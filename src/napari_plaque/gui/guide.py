@@ -11,7 +11,7 @@ from napari_plaque.gui.loose import ask_and_adopt, loose_layers
 from napari_plaque.gui.navigation import following, next_doubtful_slice
 from napari_plaque.gui.view import Step
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.review import review_counts
+from napari_plaque.study.reading.review import review_counts
 
 
 class Advice(NamedTuple):

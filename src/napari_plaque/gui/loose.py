@@ -22,7 +22,7 @@ from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.exam import Exam
-from napari_plaque.study.loose import case_from_volumes, guess_contrast
+from napari_plaque.study.reading.loose import case_from_volumes, guess_contrast
 
 _UNUSED = "not used"
 

@@ -16,7 +16,7 @@ from napari_plaque.gui.paint_layer import Labels
 from napari_plaque.gui.panels import Panels
 from napari_plaque.gui.stage import Stage, set_changed
 from napari_plaque.gui.view import Place, write_view
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.reading.open_case import Reading
 
 
 class Scene:

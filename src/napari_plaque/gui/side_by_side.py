@@ -14,8 +14,8 @@ from napari_plaque.gui import stage as roles
 from napari_plaque.gui.frame import AXES, OWN
 from napari_plaque.gui.paint_layer import Labels
 from napari_plaque.gui.stage import Stage, set_changed
-from napari_plaque.study.editing import Voxels
-from napari_plaque.study.mosaic import Mosaic
+from napari_plaque.study.reading.editing import Voxels
+from napari_plaque.study.reading.mosaic import Mosaic
 
 
 class SideBySide:

@@ -21,11 +21,11 @@ from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.frame import OWN, Frame
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.paint_layer import Labels, label_style
-from napari_plaque.study import contour_editing, editing
-from napari_plaque.study.case_outlines import case_outlines
-from napari_plaque.study.contour_editing import Handle
-from napari_plaque.study.display import bias_field, gray_window
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.exchange.case_outlines import case_outlines
+from napari_plaque.study.reading import contour_editing, editing
+from napari_plaque.study.reading.contour_editing import Handle
+from napari_plaque.study.reading.display import bias_field, gray_window
+from napari_plaque.study.reading.open_case import Reading
 
 TISSUE, VESSEL, FLUID = "tissue", "vessel", "fluid"
 TISSUE_CONTOURS, VESSEL_CONTOURS = "tissue contours", "vessel contours"

@@ -9,7 +9,7 @@ from napari_plaque.gui import actions
 from napari_plaque.gui.controls import button, choice, column, note, offer, require, row
 from napari_plaque.gui.desk import Desk
 from napari_plaque.gui.navigation import go_to, voxel_at, zoom_to_artery
-from napari_plaque.study.review import probe
+from napari_plaque.study.reading.review import probe
 
 _PROBE_MS = 50
 

@@ -24,11 +24,11 @@ from napari_plaque.gui.paint_layer import warm_up
 from napari_plaque.gui.scene import Scene
 from napari_plaque.gui.view import View, read_view
 from napari_plaque.study.case import Case
-from napari_plaque.study.display import raw_images
 from napari_plaque.study.edits import Edits
-from napari_plaque.study.reading import Reading
-from napari_plaque.study.recovery import discard, save_as_case
-from napari_plaque.study.review import find_study
+from napari_plaque.study.reading.display import raw_images
+from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.study.reading.recovery import discard, save_as_case
+from napari_plaque.study.reading.review import find_study
 
 
 def workspace_of(viewer: napari.Viewer) -> "Workspace":

@@ -20,14 +20,14 @@ from napari_plaque.report.pages import template
 from napari_plaque.report.plots import plot_artery
 from napari_plaque.report.sections import describe_sections, sections_state
 from napari_plaque.study.case import Case
-from napari_plaque.study.measure_inputs import (
+from napari_plaque.study.measuring.inputs import (
     MASK_AS_IMAGE,
     MeasureInputs,
     describe_measure_sources,
     digest_text,
     load_measure_inputs,
 )
-from napari_plaque.study.measures import CALIPER_COLORS, ArteryMeasures, Measures
+from napari_plaque.study.measuring.measures import CALIPER_COLORS, ArteryMeasures, Measures
 from napari_plaque.study.prepare import align_artery, prepare_artery
 from napari_plaque.study.provenance import read_step
 

@@ -15,8 +15,8 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.evaluate.tally import Table
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.agreement import Agreement
-from napari_plaque.study.evaluation import Evaluation
+from napari_plaque.study.scoring.agreement import Agreement
+from napari_plaque.study.scoring.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -22,7 +22,7 @@ from napari_plaque.report.evaluation_style import (
     plain,
     where,
 )
-from napari_plaque.study.evaluation import Evaluation
+from napari_plaque.study.scoring.evaluation import Evaluation
 
 LIU_CONTRASTS, LIU_LEVELS = ("T1", "T2", "CET1"), (0.3, 0.45, 0.6)
 

@@ -22,8 +22,8 @@ from napari_plaque.report.evaluation_style import (
     plain,
     where,
 )
-from napari_plaque.study.agreement import Agreement
-from napari_plaque.study.evaluation import Evaluation
+from napari_plaque.study.scoring.agreement import Agreement
+from napari_plaque.study.scoring.evaluation import Evaluation
 
 MEASURES = {"area_mm2": ("Area per slice", "mm²"), "volume_mm3": ("Volume per case", "mm³")}
 

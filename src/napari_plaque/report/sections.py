@@ -13,8 +13,8 @@ def sections_state(case: Case) -> list[object]:
     """Changes whenever the report's part on histology would."""
     if not _has_sections(case):
         return []
-    from napari_plaque.study.histology import is_reconstructed
-    from napari_plaque.study.histology_run import STEP
+    from napari_plaque.study.histology.reconstruction import is_reconstructed
+    from napari_plaque.study.histology.run import STEP
     from napari_plaque.study.provenance import read_step
 
     return [is_reconstructed(case), read_step(case, STEP)]
@@ -24,9 +24,9 @@ def describe_sections(case: Case, pictures: int, progress: Progress) -> dict[str
     """Where there are more sections than `pictures`, the flagged ones are shown first."""
     if not _has_sections(case):
         return None
-    from napari_plaque.study.histology import is_reconstructed
-    from napari_plaque.study.histology_session import HistologySession
-    from napari_plaque.study.histology_views import overlay_picture
+    from napari_plaque.study.histology.reconstruction import is_reconstructed
+    from napari_plaque.study.histology.session import HistologySession
+    from napari_plaque.study.histology.views import overlay_picture
 
     if not is_reconstructed(case):
         return {"is_stale": True}

@@ -17,7 +17,7 @@ from napari_plaque.report.pages import template
 from napari_plaque.report.summary import summarize
 from napari_plaque.study.batch import Outcome, run_batch
 from napari_plaque.study.case import Case, find_cases, named_path
-from napari_plaque.study.measuring import locate_labels, without_paths
+from napari_plaque.study.measuring.cases import locate_labels, without_paths
 
 DETAILED_CASES = 40
 # Slices shown of each artery.

@@ -12,7 +12,7 @@ from napari_plaque.measure.columns import Column, table_columns
 from napari_plaque.measure.values import Row
 from napari_plaque.report.case import CasePart
 from napari_plaque.report.plots import plot_study
-from napari_plaque.study.study_tables import compare_visits, visit_order
+from napari_plaque.study.measuring.study_tables import compare_visits, visit_order
 
 # A browser stays quick with tables this long. The CSV files hold every row.
 MAX_ROWS = 2000

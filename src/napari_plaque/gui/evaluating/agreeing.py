@@ -20,8 +20,8 @@ from napari_plaque.gui.frame import frame_in, place
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.paint_layer import label_style
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.agreement import DISAGREEMENTS, Agreement, agree
-from napari_plaque.study.agreement_inputs import NO_CASE, Source
+from napari_plaque.study.scoring.agreement import DISAGREEMENTS, Agreement, agree
+from napari_plaque.study.scoring.agreement_inputs import NO_CASE, Source
 
 # Distinct under the common kinds of color blindness, and none of them a tissue's color.
 _COLORS = {1: "#dc267f", 2: "#648fff", 3: "#ffb000"}

@@ -13,9 +13,9 @@ from napari_plaque.gui.file_layers import LayerData
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.measuring.own_layers import on_case
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.display import gray_window
 from napari_plaque.study.features import feature_map, feature_names
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.reading.display import gray_window
+from napari_plaque.study.reading.open_case import Reading
 
 _JOB = "Computing the feature"
 

@@ -18,7 +18,7 @@ from napari_plaque.gui.loose import loose_layers
 from napari_plaque.gui.sizes import ensure_sizes
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.io.volumes import NamedLabels
-from napari_plaque.study.agreement_inputs import Source, Unsaved
+from napari_plaque.study.scoring.agreement_inputs import Source, Unsaved
 
 _PATH, _FILE, _FOLDER = "path", "file", "folder"
 

@@ -87,7 +87,7 @@ class ScoringTab(Tab):
 
 def _evaluate(progress: Progress, study: Path, test: Path | None, **choices: Any) -> Findings:
     from napari_plaque.report.evaluation import evaluation_figures, write_evaluation
-    from napari_plaque.study.evaluation import evaluate_study
+    from napari_plaque.study.scoring.evaluation import evaluate_study
 
     result = evaluate_study(study, test=test, progress=progress, **choices)
     views = {}

@@ -8,8 +8,8 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.gui import questions
 from napari_plaque.gui.histology import words
 from napari_plaque.gui.histology.screen import Screen
-from napari_plaque.study.histology_session import HistologySession
-from napari_plaque.study.histology_views import export_labels
+from napari_plaque.study.histology.session import HistologySession
+from napari_plaque.study.histology.views import export_labels
 from napari_plaque.study.study_model import train_study_model
 
 

@@ -12,12 +12,12 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui import questions
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.histology import truth_notes
-from napari_plaque.study.histology_display import InMri, in_mri, open_session
-from napari_plaque.study.histology_files import outline_colors
-from napari_plaque.study.histology_results import SectionRow
-from napari_plaque.study.histology_session import HistologySession
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.histology.display import InMri, in_mri, open_session
+from napari_plaque.study.histology.files import outline_colors
+from napari_plaque.study.histology.reconstruction import truth_notes
+from napari_plaque.study.histology.results import SectionRow
+from napari_plaque.study.histology.session import HistologySession
+from napari_plaque.study.reading.open_case import Reading
 from napari_plaque.study.settings_file import update_settings
 
 _FIT = "histology fit"

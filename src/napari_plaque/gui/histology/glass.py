@@ -15,7 +15,7 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.histology.look import Look
 from napari_plaque.gui.histology.slide_layer import SlideLayer
-from napari_plaque.study.histology_display import SectionView
+from napari_plaque.study.histology.display import SectionView
 
 MASK_COLOR = "#00ffff"
 _GRID, _ON_SECTION, _IN_MRI = "#80ff80", "#ff40ff", "#ffff00"

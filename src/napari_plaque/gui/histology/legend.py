@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QLabel
 
 from napari_plaque.gui.histology.glass import MASK_COLOR
 from napari_plaque.gui.histology.screen import Screen
-from napari_plaque.study.histology_display import TRUTH, outline_palette
+from napari_plaque.study.histology.display import TRUTH, outline_palette
 
 
 class Legend(QLabel):

@@ -11,7 +11,7 @@ from napari_plaque.gui.histology.look import Tool
 from napari_plaque.gui.histology.pointer import Pointer
 from napari_plaque.gui.histology.screen import Screen
 from napari_plaque.gui.navigation import following
-from napari_plaque.study.histology_session import HistologySession
+from napari_plaque.study.histology.session import HistologySession
 
 
 class Marking(QObject):

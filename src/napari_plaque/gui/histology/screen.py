@@ -16,9 +16,9 @@ from napari_plaque.gui.histology.look import Look
 from napari_plaque.gui.histology.slide_layer import SlideLayer
 from napari_plaque.gui.histology.truth_layers import TruthLayers
 from napari_plaque.gui.navigation import go_to
-from napari_plaque.study.histology_display import TRUTH, InMri, SectionView, section_view
-from napari_plaque.study.histology_results import SectionRow
-from napari_plaque.study.histology_views import MICROCT
+from napari_plaque.study.histology.display import TRUTH, InMri, SectionView, section_view
+from napari_plaque.study.histology.results import SectionRow
+from napari_plaque.study.histology.views import MICROCT
 
 _VIEW = "histology view"
 

@@ -9,7 +9,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.frame import AXES
 from napari_plaque.gui.measuring.own_layers import remove_if_there
 from napari_plaque.gui.stage import set_changed
-from napari_plaque.study.histology_display import SectionView
+from napari_plaque.study.histology.display import SectionView
 
 
 class SlideLayer:

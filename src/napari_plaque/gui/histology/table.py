@@ -11,7 +11,7 @@ from qtpy.QtWidgets import (
 
 from napari_plaque.gui.histology import words
 from napari_plaque.gui.histology.screen import Screen
-from napari_plaque.study.histology_session import HistologySession
+from napari_plaque.study.histology.session import HistologySession
 
 _HEADINGS = {
     "Section": "In cutting order. Double-click one to see it.",

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.gui.controls import button, choice, column, folded, offer, require, row, swatch
 from napari_plaque.gui.histology import actions, words
 from napari_plaque.gui.histology.marking import Marking
-from napari_plaque.study.histology_display import outline_palette
-from napari_plaque.study.histology_session import HistologySession
+from napari_plaque.study.histology.display import outline_palette
+from napari_plaque.study.histology.session import HistologySession
 
 _NO_TRUTH = "There is no truth yet. It needs a section that is placed, trusted and outlined."
 _TILTED = "A section that was cut at an angle shows as a band on each slice that it crosses."

@@ -8,7 +8,7 @@ from napari_plaque.gui import stage as roles
 from napari_plaque.gui.frame import OWN
 from napari_plaque.gui.measuring.own_layers import add_quietly, on_case, remove_if_there
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.histology_display import InMri
+from napari_plaque.study.histology.display import InMri
 
 _LINE_MM = 0.04
 

@@ -2,8 +2,8 @@
 
 from napari_plaque.gui.histology.bench import Bench
 from napari_plaque.gui.histology.look import Look
-from napari_plaque.study.histology_display import SectionView
-from napari_plaque.study.histology_results import SectionRow
+from napari_plaque.study.histology.display import SectionView
+from napari_plaque.study.histology.results import SectionRow
 
 
 def is_flagged(bench: Bench, row: SectionRow) -> bool:

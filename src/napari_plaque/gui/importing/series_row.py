@@ -12,8 +12,8 @@ from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.gui.controls import button, choice, column, note, offer, require, row, tell
 from napari_plaque.gui.job_bar import COMPLAINT_STYLE
 from napari_plaque.io.dicom.series import Series
-from napari_plaque.study.import_plan import ImportPlan
-from napari_plaque.study.listings import series_row
+from napari_plaque.study.exchange.import_plan import ImportPlan
+from napari_plaque.study.exchange.listings import series_row
 
 # What the box holds besides the names of contrasts.
 UNUSED, OTHER = "", "?"

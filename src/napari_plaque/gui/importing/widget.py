@@ -23,10 +23,10 @@ from napari_plaque.gui.job_bar import JobBar
 from napari_plaque.gui.jobs import Steps
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.dicom.series import Series, list_series
-from napari_plaque.study.import_plan import ImportPlan, propose
-from napari_plaque.study.import_target import case_target, next_case_name
-from napari_plaque.study.importing import Imported, import_case
-from napari_plaque.study.review import find_study
+from napari_plaque.study.exchange.import_plan import ImportPlan, propose
+from napari_plaque.study.exchange.import_target import case_target, next_case_name
+from napari_plaque.study.exchange.importing import Imported, import_case
+from napari_plaque.study.reading.review import find_study
 
 _INVITATION = "Choose the folder as the scanner exported it, or drop it on the window."
 

@@ -9,8 +9,8 @@ from qtpy.QtCore import QObject, QTimer
 from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.measuring.live import LiveMeasures
 from napari_plaque.gui.measuring.own_layers import add_quietly, on_case, remove_if_there
-from napari_plaque.study.measures import CALIPER_COLORS, Caliper
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.measuring.measures import CALIPER_COLORS, Caliper
+from napari_plaque.study.reading.open_case import Reading
 
 NAME = "wall and cap"
 _WIDTH_MM, _TEXT_GAP_MM, _CROSS_MM = 0.12, 1.6, 1.0

@@ -10,7 +10,7 @@ from napari_plaque.gui.measuring.live import LiveMeasures
 from napari_plaque.measure.course import MAIN_BRANCHES
 from napari_plaque.measure.grades import AHA_TYPES, FINDINGS
 from napari_plaque.study.edits import ArteryNotes, SliceNotes
-from napari_plaque.study.measure_edits import note_artery, set_aha_type
+from napari_plaque.study.measuring.measure_edits import note_artery, set_aha_type
 
 _AHA_FIELDS = {"aha_type": MAIN_BRANCHES, "external_aha_type": ("external",)}
 

@@ -10,10 +10,10 @@ from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.steps.page import NO_CASE, NO_VESSEL
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure.values import Row
-from napari_plaque.study.label_source import reading_source
-from napari_plaque.study.measurer import Measurer
-from napari_plaque.study.measures import ArteryMeasures, Measures
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.measuring.label_source import reading_source
+from napari_plaque.study.measuring.measurer import Measurer
+from napari_plaque.study.measuring.measures import ArteryMeasures, Measures
+from napari_plaque.study.reading.open_case import Reading
 
 
 def live_measures(workspace: Workspace) -> "LiveMeasures":

@@ -12,8 +12,8 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.controls import button, column, require, row
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import Case
-from napari_plaque.study.exporting import export_case
-from napari_plaque.study.measuring import measure_case
+from napari_plaque.study.exchange.exporting import export_case
+from napari_plaque.study.measuring.cases import measure_case
 
 REPORT_NAME = "report.html"
 

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.gui.controls import button, choice, column, offer, require, row
 from napari_plaque.gui.measuring.live import LiveMeasures
 from napari_plaque.gui.navigation import voxel_at
-from napari_plaque.study.measure_edits import call_internal, mark_muscle, note_artery
+from napari_plaque.study.measuring.measure_edits import call_internal, mark_muscle, note_artery
 
 _CLICK_PIXELS = 4
 _SLICES = {

@@ -13,7 +13,7 @@ from napari_plaque.gui.measuring.live import LiveMeasures
 from napari_plaque.gui.measuring.own_layers import add_quietly, on_case, remove_if_there
 from napari_plaque.gui.navigation import go_to, zoom_to_artery
 from napari_plaque.measure import surfaces
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.reading.open_case import Reading
 
 _WALL_OPACITY = 0.25
 

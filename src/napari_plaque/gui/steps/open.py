@@ -16,7 +16,7 @@ from napari_plaque.gui.steps.page import Page
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.case import is_case
 from napari_plaque.study.folders import children
-from napari_plaque.study.recovery import (
+from napari_plaque.study.reading.recovery import (
     discard,
     recovered_work,
     recovery_root,

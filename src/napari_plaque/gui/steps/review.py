@@ -8,8 +8,8 @@ from napari_plaque.gui.controls import button, check_box, choice, folded, offer,
 from napari_plaque.gui.navigation import next_doubtful_slice
 from napari_plaque.gui.steps.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study import editing
 from napari_plaque.study.edits import Rating
+from napari_plaque.study.reading import editing
 
 _GRADES = {None: "no grade", 1: "1 poor", 2: "2", 3: "3", 4: "4", 5: "5 excellent"}
 

@@ -8,8 +8,8 @@ from napari_plaque.gui import stage as roles
 from napari_plaque.gui.controls import button, choice, note, offer, require, row, tell
 from napari_plaque.gui.steps.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study import editing
 from napari_plaque.study.flags import spell_slices
+from napari_plaque.study.reading import editing
 from napari_plaque.vessel.arteries import Side
 
 

@@ -15,12 +15,12 @@ from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.gui.frame import volume_of
 from napari_plaque.gui.loose import adopt, loose_layers
 from napari_plaque.gui.tools.tool import Tool
-from napari_plaque.study import editing
-from napari_plaque.study.loose import fingerprint, guess_contrast, is_taken_over
 from napari_plaque.study.models import load_model
-from napari_plaque.study.reading import Reading
+from napari_plaque.study.reading import editing
+from napari_plaque.study.reading.loose import fingerprint, guess_contrast, is_taken_over
+from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.study.reading.spare_copies import mark_spare
 from napari_plaque.study.settings_file import STARTER
-from napari_plaque.study.spare_copies import mark_spare
 
 _MODELS = {"none: learn from paint": "", "starter (simulated data)": STARTER, "from a file": "file"}
 _KINDS = {

@@ -21,8 +21,8 @@ from napari_plaque.gui.tools.tool import Tool
 from napari_plaque.io.pictures import Picture
 from napari_plaque.study.flags import spell_slices
 from napari_plaque.study.images import align_image
-from napari_plaque.study.registration import Registration, register_images
-from napari_plaque.study.registration_files import save_registration
+from napari_plaque.study.registering.files import save_registration
+from napari_plaque.study.registering.registration import Registration, register_images
 
 _METHODS = {
     "rigid": "rigid",

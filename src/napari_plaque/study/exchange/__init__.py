@@ -1,0 +1,1 @@
+"""Files of other programs: describing, converting, importing and exporting them."""

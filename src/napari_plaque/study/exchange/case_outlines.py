@@ -1,0 +1,48 @@
+"""The contours of an open case as they are now, on all slices, in the reference's pixels."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import (
+    ARTIFACT,
+    ARTIFACT_COLOR,
+    VESSEL_COLORS,
+    VESSEL_PARTS,
+    tissue_colors,
+)
+from napari_plaque.io.outlines import Outline
+from napari_plaque.study.exchange.exporting import pixel_outlines, vessel_contours
+from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.study.segmentation import Contour, Segmentation
+from napari_plaque.vessel.outlines import label_rings
+
+
+def case_outlines(
+    reading: Reading, is_tissue: bool, progress: Progress = SILENT
+) -> tuple[list[Outline], dict[str, str]]:
+    """Those of the tissues, or of lumen and wall, as `export` writes them; and their colors."""
+    exam = reading.exam
+    if is_tissue:
+        names = {**exam.settings.tissues, ARTIFACT: "artifact"}
+        colors = tissue_colors(exam.settings.tissues) | {ARTIFACT: ARTIFACT_COLOR}
+        contours = _tissue_contours(reading, progress)
+    else:
+        names, colors = dict(VESSEL_PARTS), dict(VESSEL_COLORS)
+        contours = vessel_contours(Segmentation(exam, reading.edits, None, (), ()), progress)
+    outlines = list(pixel_outlines(contours, names, exam.stored_grid))
+    return outlines, {name: colors[label] for label, name in names.items()}
+
+
+def _tissue_contours(reading: Reading, progress: Progress) -> Iterator[Contour]:
+    """The labels may be stored or painted ones, with no run behind them."""
+    tissue, run = reading.labels(), reading.segmentation
+    for artery, part in progress.each(reading.arteries):
+        grid, labels = artery.grid.crop(artery.window), tissue[artery.window] * artery.wall
+        sharpness = run.sharpness[artery.window] if run else np.ones(labels.shape)
+        for index, _ in part.each(range(len(labels))):
+            for label, ring in label_rings(labels[index], sharpness[index]):
+                points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
+                number = index + artery.window[0].start
+                yield Contour(artery.name, number, label, points, ring.is_hole)

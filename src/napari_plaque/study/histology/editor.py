@@ -1,0 +1,165 @@
+"""What a person decides and draws on the sections, with undo. Nothing is fitted here."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.histology.placement import Placement
+from napari_plaque.io.drawings import enclosed
+from napari_plaque.study.case import Case
+from napari_plaque.study.histology.edits import HistologyEdits, HistologyStore, SectionEdits
+from napari_plaque.study.histology.inputs import HistologyInputs
+from napari_plaque.study.histology.results import (
+    Reconstruction,
+    SectionRow,
+    read_reconstruction,
+)
+from napari_plaque.study.reading.history import MAX_STEPS
+
+_State = tuple[HistologyEdits, Reconstruction]
+
+
+class HistologyEditor:
+    """Every edit is saved at once. An undo also restores the fits, which are in `found`."""
+
+    def __init__(self, case: Case, progress: Progress = SILENT) -> None:
+        self.case = case
+        self.inputs = HistologyInputs(case, progress)
+        self._store = HistologyStore(case.edit_store())
+        self.edits = self._store.load()
+        self.found = read_reconstruction(case) or Reconstruction()
+        self._past: list[_State] = []
+        self._future: list[_State] = []
+
+    def rows(self) -> list[SectionRow]:
+        """One for each section, in cutting order."""
+        rows = []
+        for name, position in self.inputs.positions(self.edits).items():
+            chosen, fit = self.edits.of(name), self.found.fits.get(name)
+            current = fit is not None and fit.edits == chosen.fingerprint
+            if chosen.excluded:
+                doubts: tuple[str, ...] = ()
+            elif fit and current:
+                doubts = (*fit.doubts, *fit.quality.doubts)
+            else:
+                doubts = (self.found.failures.get(name, "it has not been fitted as it is now"),)
+            accepted = bool(fit and current and fit.is_accepted(chosen))
+            choices = chosen.on_slice, chosen.mirrored, chosen.excluded, accepted
+            rows.append(SectionRow(name, position, *choices, doubts, fit.quality if fit else None))
+        return sorted(rows, key=lambda row: row.position_mm)
+
+    def placement(self, name: str) -> Placement:
+        """Maps points and outlines both ways, reslices volumes, and gives the deformation grid."""
+        if self._known(name) not in self.found.fits:
+            raise PlaqueError(f"Section {name} has not been placed. Include it, and reconstruct.")
+        return self.found.fits[name].placement
+
+    def change(self, name: str, **values: Any) -> None:
+        """Set fields of `SectionEdits`: position_mm, mirrored, excluded, on_slice, artery..."""
+        self._record(self.edits.changed(self._known(name), **values))
+
+    def reorder(self, names: Iterable[str]) -> None:
+        """Give the present positions to the sections in this order."""
+        names, edits = list(names), self.edits
+        if sorted(names) != sorted(self.inputs.slides):
+            raise PlaqueError("A new order must name every section once.")
+        for name, row in zip(names, self.rows(), strict=True):
+            if name != row.name:
+                edits = edits.changed(name, position_mm=row.position_mm)
+        self._record(edits)
+
+    def accept(self, name: str, accepted: bool = True) -> None:
+        """Let a flagged section into the truth, for as long as its fit stays where it is."""
+        placement = self.placement(name)
+        flat = (
+            placement.box.mean(axis=0)
+            + np.vstack([np.eye(2), -np.eye(2)]) * np.ptp(placement.box, axis=0) / 4
+        )
+        seen = np.hstack([placement.plane_to_section.map_points(flat), placement.lift(flat)])
+        self.change(name, accepted=seen.round(3).tolist() if accepted else ())
+
+    def add_pair(self, name: str, pixel: ArrayLike, patient: ArrayLike) -> None:
+        """For a click on a resliced image, `patient` is `placement(name).to_mri(click)`."""
+        self.change(name, pairs=(*self.edits.of(name).pairs, np.append(pixel, patient).tolist()))
+
+    def remove_pair(self, name: str, index: int) -> None:
+        pairs = self.edits.of(name).pairs
+        self.change(name, pairs=pairs[:index] + pairs[index + 1 :])
+
+    def shift(self, name: str, steps: int) -> None:
+        """Move a section earlier or later in the cutting order."""
+        names = [row.name for row in self.rows()]
+        at = names.index(self._known(name))
+        names.insert(max(0, at + steps), names.pop(at))
+        self.reorder(names)
+
+    def choose_artery(self, artery: str) -> None:
+        edits = self.edits
+        for name in self.inputs.slides:
+            edits = edits.changed(name, artery=artery)
+        self._record(edits)
+
+    def put_on_slice(self, name: str, index: int) -> None:
+        edits = self.edits.changed(self._known(name), on_slice=index)
+        self.inputs.slice_plane(edits.of(name))  # refuses a slice without wall
+        self._record(edits)
+
+    def reset(self, name: str) -> None:
+        """Forget what was decided and drawn on one section."""
+        self.change(name, **dict(SectionEdits(artery=self.edits.of(name).artery)))
+
+    def add_outline(self, name: str, label: str, pixels: ArrayLike) -> None:
+        drawn = {"name": label, "points": np.asarray(pixels, dtype=float).tolist()}
+        edits = self.edits.changed(
+            self._known(name), outlines=(*self.edits.of(name).outlines, drawn)
+        )
+        self.inputs.outlines(name, edits.of(name))  # refuses a label that means nothing
+        self._record(edits)
+
+    def remove_outline(self, name: str, pixel: ArrayLike) -> None:
+        """The smallest drawn outline around a pixel."""
+        drawn, point = self.edits.of(name).outlines, shapely.Point(pixel)
+        around = [each for each in drawn if enclosed(each.points).contains(point)]
+        if not around:
+            raise PlaqueError("Nothing was drawn there. Outlines from a file are changed in it.")
+        smallest = min(around, key=lambda each: enclosed(each.points).area)
+        self.change(name, outlines=[each for each in drawn if each is not smallest])
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._future)
+
+    def undo(self) -> None:
+        """Take back the last edit, and with it any fit made since."""
+        self._step(self._past, self._future)
+
+    def redo(self) -> None:
+        self._step(self._future, self._past)
+
+    def _record(self, edits: HistologyEdits) -> None:
+        if edits != self.edits:
+            self._step([(edits, self.found)], self._past)
+            self._future.clear()
+            del self._past[:-MAX_STEPS]
+
+    def _step(self, source: list[_State], target: list[_State]) -> None:
+        if source:
+            self._store.save(source[-1][0])
+            target.append((self.edits, self.found))
+            self.edits, self.found = source.pop()
+
+    def _known(self, name: str) -> str:
+        if name not in self.inputs.slides:
+            raise PlaqueError(
+                f'There is no section "{name}". Choose from {", ".join(self.inputs.slides)}.'
+            )
+        return name

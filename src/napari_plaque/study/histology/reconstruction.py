@@ -1,0 +1,100 @@
+"""Reconstruct a case's histology, and find a section's points in the MRI."""
+
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.io.landmarks import read_landmarks, write_points
+from napari_plaque.study.case import Case, only_case
+from napari_plaque.study.histology.edits import HistologyStore
+from napari_plaque.study.histology.results import (
+    RESULTS_NAME,
+    SectionRow,
+    StoredFit,
+    describe_sources,
+    read_reconstruction,
+)
+from napari_plaque.study.histology.run import STEP, edits_digest
+from napari_plaque.study.histology.session import HistologySession
+from napari_plaque.study.provenance import read_step
+
+
+def reconstruct(
+    case: Case | str | Path,
+    *,
+    section: str | None = None,
+    on_slice: int | None = None,
+    artery: str | None = None,
+    progress: Progress = SILENT,
+) -> list[SectionRow]:
+    """Place the sections and the micro-CT in the MRI, and write the truth.
+
+    `on_slice` puts `section`, or the only one, on that MRI slice. It is kept in edits/, as is
+    `artery`, a name or a side.
+    """
+    session = HistologySession(_as_case(case), progress.part(0, 0.05))
+    names = list(session.inputs.slides)
+    if (section and on_slice is None) or (on_slice is not None and not section and len(names) > 1):
+        raise PlaqueError("To put a section on a slice, give both --section and --slice.")
+    if artery:
+        session.inputs.artery_mask(artery)
+        session.choose_artery(artery)
+    if on_slice is not None:
+        session.put_on_slice(section or names[0], on_slice)
+    session.reconstruct(progress.part(0.05, 1))
+    return session.rows()
+
+
+def is_reconstructed(case: Case) -> bool:
+    """Whether the stored results come from the present files, settings and edits."""
+    last = read_step(case, STEP)
+    files = (case.results / name for name in (RESULTS_NAME, "truth.nii.gz", "sections.csv"))
+    if not last.get("complete") or not all(path.is_file() for path in files):
+        return False
+    edits = edits_digest(HistologyStore(case.edit_store()).load())
+    now = describe_sources(case) | {"edits": edits}
+    return all(last.get(key) == value for key, value in now.items()) and bool(
+        read_reconstruction(case)
+    )
+
+
+def truth_notes(case: Case) -> list[str]:
+    """What the last reconstruction's truth lacks and what it left unused, as sentences."""
+    return list(read_step(case, STEP).get("notes", []))
+
+
+def locate(case: Case | str | Path, section: str, pixels: ArrayLike) -> Floats:
+    """Patient (x, y, z) of a section's pixels (x, y), by the stored reconstruction."""
+    return _stored_fit(_as_case(case), section).placement.to_mri(pixels)
+
+
+def locate_file(case: Case | str | Path, section: str, points: Path, out: Path) -> list[str]:
+    """Write the places of a file's points. Returns the doubts about this section's fit."""
+    case, found = _as_case(case), read_landmarks(points)
+    if found.points.shape[1] != 2:
+        raise PlaqueError(f"{points} should hold x,y in the section's pixels, and no z.")
+    if out.exists() and out.samefile(points):
+        raise PlaqueError(f"{out} is the input, which is never changed. Choose another name.")
+    fit = _stored_fit(case, section)
+    write_points(fit.placement.to_mri(found.points), found.names, out)
+    accepted = fit.is_accepted(HistologyStore(case.edit_store()).load().of(section))
+    return [] if accepted else [*fit.doubts, *fit.quality.doubts]
+
+
+def _stored_fit(case: Case, section: str) -> StoredFit:
+    found = read_reconstruction(case)
+    if found is None or not is_reconstructed(case):
+        state = "has changed since it was reconstructed" if found else "is not reconstructed yet"
+        raise PlaqueError(f"{case.folder} {state}. Run `napari-plaque reconstruct` on it first.")
+    if section not in found.fits:
+        raise PlaqueError(
+            f'No section "{section}" was placed. Choose from {", ".join(found.fits)}.'
+        )
+    return found.fits[section]
+
+
+def _as_case(case: Case | str | Path) -> Case:
+    return case if isinstance(case, Case) else only_case(case)

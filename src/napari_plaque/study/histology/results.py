@@ -1,0 +1,180 @@
+"""A reconstruction as it is stored: results/histology.json, and the files made from it."""
+
+import hashlib
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import digest_files, write_text
+from napari_plaque.histology.fitting import Advice, Fit
+from napari_plaque.histology.placement import Placement
+from napari_plaque.histology.quality import Quality
+from napari_plaque.io.tables import write_table
+from napari_plaque.io.volumes import volume_files
+from napari_plaque.register.engine import Transform, write_itk_transform
+from napari_plaque.study.case import Case
+from napari_plaque.study.folders import children, find_volume
+from napari_plaque.study.histology.edits import HistologyEdits, SectionEdits
+from napari_plaque.study.histology.files import FOLDERS, folder_of
+
+RESULTS_FORMAT = 1
+RESULTS_NAME = "histology.json"
+# An approval holds while the fit stays this close to the one that was seen.
+SAME_FIT_MM = 0.1
+# Larger folders are known by the sizes and times of their files.
+_HASHED_BYTES = 2**28
+
+
+class StoredFit(BaseModel):
+    """`edits` is the fingerprint of the section's edits when it was fitted."""
+
+    model_config = ConfigDict(frozen=True)
+
+    plane_to_patient: list[list[float]]
+    plane_to_section: dict[str, Any]
+    box: list[list[float]]
+    quality: Quality
+    advice: Advice
+    edits: str
+    doubts: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, fit: Fit, edits: SectionEdits, doubts: tuple[str, ...]) -> "StoredFit":
+        return cls(
+            plane_to_patient=fit.placement.plane_to_patient.tolist(),
+            plane_to_section=fit.placement.plane_to_section.to_dict(),
+            box=fit.placement.box.tolist(),
+            quality=fit.quality,
+            advice=fit.advice,
+            edits=edits.fingerprint,
+            doubts=doubts,
+        )
+
+    @property
+    def placement(self) -> Placement:
+        to_section = Transform.from_dict(self.plane_to_section)
+        return Placement(np.array(self.plane_to_patient), to_section, np.array(self.box))
+
+    def is_accepted(self, edits: SectionEdits) -> bool:
+        seen = np.reshape(edits.accepted, (-1, 5))
+        return bool(len(seen)) and bool(
+            np.linalg.norm(self.placement.to_mri(seen[:, :2]) - seen[:, 2:], axis=1).mean()
+            < SAME_FIT_MM
+        )
+
+
+class Reconstruction(BaseModel):
+    """`failures` say why a section has no fit. `stacked` are the edits that placed the stack."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = RESULTS_FORMAT
+    sources: dict[str, Any] = {}
+    stacked: dict[str, Any] = {}
+    fits: dict[str, StoredFit] = {}
+    failures: dict[str, str] = {}
+    stretch: float | None = None
+    microct_to_mri: list[list[float]] | None = None
+    microct_distance_mm: float | None = None
+
+
+class SectionRow(NamedTuple):
+    """`mirrored` is the user's word, or None; `quality.mirrored` is what the fit has."""
+
+    name: str
+    position_mm: float
+    on_slice: int | None
+    mirrored: bool | None
+    excluded: bool
+    accepted: bool
+    doubts: tuple[str, ...]
+    quality: Quality | None
+
+    @property
+    def flagged(self) -> bool:
+        return bool(self.doubts)
+
+    @property
+    def trusted(self) -> bool:
+        """Whether it may enter the truth."""
+        return bool(self.quality) and not self.excluded and (self.accepted or not self.flagged)
+
+
+def describe_sources(case: Case) -> dict[str, Any]:
+    """Digests of all that decides a reconstruction but its own edits. File names stay out."""
+    groups = {kind: [p for p in children(folder_of(case, kind)) if p.is_file()] for kind in FOLDERS}
+    scan = find_volume(case.folder, "microct")
+    groups["microct"] = volume_files(scan) if scan else []
+    inputs = case.input_digests()
+    for kind, paths in groups.items():
+        digest = hashlib.sha256()
+        for path in paths:
+            facts = path.stat()
+            is_small = facts.st_size * len(paths) < _HASHED_BYTES
+            mark = digest_files([path]) if is_small else (facts.st_size, facts.st_mtime_ns)
+            digest.update(f"{path.name} {mark}".encode())
+        inputs |= {kind: digest.hexdigest()} if paths else {}
+    counted = {"protocol", "reference", "contrasts", "tissues", "labels", "histology"}
+    return {
+        "inputs": inputs,
+        "drawn_mask": case.edit_store().digests().get("vessel"),
+        "settings": case.settings.model_dump(mode="json", include=counted),
+    }
+
+
+def stack_choices(edits: HistologyEdits) -> dict[str, Any]:
+    """The edits that move the whole stack, rather than one section on its plane."""
+    keys = {"position_mm", "excluded", "on_slice", "artery"}
+    found = {
+        name: x.model_dump(include=keys, exclude_defaults=True)
+        for name, x in edits.sections.items()
+    }
+    return {name: values for name, values in found.items() if values}
+
+
+def read_reconstruction(case: Case) -> Reconstruction | None:
+    """None if there is none that can be read: results can always be rebuilt."""
+    try:
+        found = Reconstruction.model_validate(
+            json.loads((case.results / RESULTS_NAME).read_bytes())
+        )
+        for fit in found.fits.values():
+            Transform.from_dict(fit.plane_to_section)
+    except (OSError, ValueError, PlaqueError):
+        return None
+    return found if found.format == RESULTS_FORMAT else None
+
+
+def write_reconstruction(
+    case: Case, found: Reconstruction, rows: list[SectionRow], in_truth: set[str]
+) -> None:
+    figures = list(Quality.model_fields)
+    table = [
+        (
+            *(row.name, row.flagged, row.accepted, row.excluded, row.name in in_truth),
+            *("; ".join(row.doubts), row.position_mm),
+            *(_rounded(getattr(row.quality, name, None)) for name in figures),
+        )
+        for row in rows
+    ]
+    columns = ("section", "flagged", "accepted", "excluded", "in_truth", "reasons", "position_mm")
+    write_table(case.results / "sections.csv", (*columns, *figures), table)
+    transforms = {
+        f"mri_to_section_{name}.tfm": fit.placement.patient_to_slide(fit.quality.pixel_mm)
+        for name, fit in found.fits.items()
+    }
+    if found.microct_to_mri:
+        transforms["mri_to_microct.tfm"] = Transform.linear(found.microct_to_mri).inverse()
+    for path in (case.results / "transforms").glob("mri_to_*.tfm"):
+        if path.name not in transforms:
+            path.unlink()
+    for name, transform in transforms.items():
+        write_itk_transform(transform, case.results / "transforms" / name)
+    write_text(case.results / RESULTS_NAME, found.model_dump_json())
+
+
+def _rounded(value: object) -> object:
+    return float(f"{value:.5g}") if isinstance(value, float) else value

@@ -1,0 +1,111 @@
+"""A case's histology, open for fitting as it is edited. It needs no window."""
+
+import copy
+
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.volume import Volume
+from napari_plaque.histology.chain import refit_section
+from napari_plaque.histology.fitting import Advice
+from napari_plaque.histology.section import NoTissue
+from napari_plaque.study.case import Case
+from napari_plaque.study.histology.editor import HistologyEditor
+from napari_plaque.study.histology.results import (
+    StoredFit,
+    describe_sources,
+    stack_choices,
+)
+from napari_plaque.study.histology.run import (
+    STEP,
+    aligned_microct,
+    chosen_artery,
+    edits_digest,
+    fit_all,
+    make_truth,
+    save_results,
+)
+from napari_plaque.study.provenance import read_step
+
+
+class HistologySession(HistologyEditor):
+    """Opening loads the stored reconstruction and fits nothing.
+
+    Every edit is saved at once. `refit` and `reconstruct` then follow it, and `save_results`
+    writes the truth and the tables. Call one method at a time; any thread will do.
+    """
+
+    def __init__(self, case: Case, progress: Progress = SILENT) -> None:
+        self._sources = describe_sources(case)
+        super().__init__(case, progress)
+
+    @property
+    def needs_reconstruction(self) -> bool:
+        """Whether the files, or the order, exclusions or slices chosen, differ from the fit's."""
+        return self.found.sources != self._sources or self.found.stacked != stack_choices(
+            self.edits
+        )
+
+    @property
+    def has_saved_results(self) -> bool:
+        """Whether the results on disk were written after the last edit."""
+        return read_step(self.case, STEP).get("edits") == edits_digest(self.edits)
+
+    @property
+    def awaiting_refit(self) -> list[str]:
+        """Sections that were edited since their fit, and whose plane still holds."""
+        now, then = stack_choices(self.edits), self.found.stacked
+        return [
+            name
+            for name, fit in self.found.fits.items()
+            if name in self.inputs.slides
+            and fit.edits != self.edits.of(name).fingerprint
+            and now.get(name) == then.get(name)
+        ]
+
+    def fork(self) -> "HistologySession":
+        """A copy for another thread to fit or read while this one is edited."""
+        return copy.copy(self)
+
+    def renewed(self, progress: Progress = SILENT) -> "HistologySession":
+        """This session, or a new one if the case's files, mask or settings have changed."""
+        case = Case(self.case.folder, self.case.out)
+        return self if describe_sources(case) == self._sources else HistologySession(case, progress)
+
+    def microct(self, progress: Progress = SILENT) -> Volume | None:
+        """Standardized, and moved to where it lies in the MRI."""
+        return aligned_microct(self.inputs, self.found, progress)
+
+    def truth(self, progress: Progress = SILENT) -> Volume:
+        return make_truth(self.inputs, self.edits, self.found, self.rows(), progress)[0]
+
+    def reconstruct(self, progress: Progress = SILENT) -> None:
+        """Place everything anew, and save the results."""
+        found = fit_all(self.inputs, self.edits, progress.part(0, 0.92))
+        self.found = found.model_copy(update={"sources": self._sources})
+        self.save_results(progress.part(0.92, 1))
+
+    def refit(self, name: str, progress: Progress = SILENT) -> None:
+        """Fit one section again on its plane, after a landmark, an outline or a flip."""
+        chosen, plane = self.edits.of(name), self.inputs.slice_plane(self.edits.of(name))
+        last = self.found.fits.get(self._known(name)) if plane is None else None
+        plane = self.placement(name).plane_to_patient if plane is None else plane
+        anatomy = self.inputs.anatomy(chosen_artery(self.edits), progress.part(0, 0.3))
+        if scan := self.microct(progress.part(0.3, 0.5)):
+            anatomy = self.inputs.with_microct(anatomy, scan)
+        section = self.inputs.photographed(self.inputs.section(name, self.edits))
+        advice = last.advice if last else Advice()
+        fit = refit_section(anatomy, section, plane, advice, progress.part(0.5, 1))
+        before = self.found.fits.get(name)
+        stored = StoredFit.of(fit, chosen, before.doubts if before else ())
+        self.found = self.found.model_copy(update={"fits": self.found.fits | {name: stored}})
+
+    def refit_edited(self, progress: Progress = SILENT) -> None:
+        """A section that an outline has left without a wall is flagged with that reason."""
+        for name, part in progress.each(self.awaiting_refit):
+            try:
+                self.refit(name, part)
+            except NoTissue as error:
+                failures = self.found.failures | {name: str(error)}
+                self.found = self.found.model_copy(update={"failures": failures})
+
+    def save_results(self, progress: Progress = SILENT) -> None:
+        save_results(self.inputs, self.edits, self.found, self.rows(), progress)

@@ -1,0 +1,1 @@
+"""From a case's labels to its tables."""

@@ -1,0 +1,206 @@
+"""What a case is measured from, read from its folder."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import binary_fill_holes
+
+from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import digest_files
+from napari_plaque.core.orientation import reorder, upright
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import LUMEN, VESSEL_PARTS, WALL
+from napari_plaque.core.volume import Volume
+from napari_plaque.io.volumes import read_labels, read_volume, volume_files
+from napari_plaque.study.case import TISSUE_FILE, Case
+from napari_plaque.study.edits import Edits
+from napari_plaque.study.exam import Exam
+from napari_plaque.study.folders import find_volume
+from napari_plaque.study.measuring.label_source import PAINTED, LabelSource, stored_source
+from napari_plaque.study.measuring.measurer import Measurer
+from napari_plaque.study.measuring.measures import Measures
+from napari_plaque.study.numbering import renumber
+from napari_plaque.study.provenance import describe_sources, read_step
+from napari_plaque.study.segmentation import with_edits
+from napari_plaque.vessel.arteries import Artery
+
+MASK_AS_IMAGE = "vessel mask"
+_NOT_RECORDED = {"subject", "visit", "model", "series", "histology"}
+
+
+@dataclass(frozen=True, eq=False)
+class MeasureInputs:
+    exam: Exam
+    edits: Edits
+    arteries: list[Artery]
+    labels: LabelArray | None
+    source: LabelSource
+
+    def measure(self, case: str, progress: Progress = SILENT) -> Measures:
+        measurer = Measurer(self.exam)
+        return measurer.measure(self.edits, self.arteries, self.labels, self.source, case, progress)
+
+
+def find_labels(case: Case, labels: str | Path | None) -> Path | None:
+    """The label file to measure. A relative one is looked for in the case, then in its results."""
+    if labels is None:
+        stored = case.results / TISSUE_FILE
+        return stored if stored.is_file() else None
+    for folder in (case.folder, case.results):
+        if (folder / labels).exists():
+            return folder / labels
+        if found := find_volume(folder, str(labels)):
+            return found
+    raise PlaqueError(f"There is no label file {case.folder / labels}. Check its name.")
+
+
+def describe_measure_sources(case: Case, labels: str | Path | None) -> dict[str, Any]:
+    """Everything that decides the tables, without decoding an image."""
+    path = find_labels(case, labels)
+    files = {**image_files(case), "vessel": case.label_file("vessel"), "labels": path}
+    names = f"{case.name}/{case.settings.subject}/{case.settings.visit}"
+    last = read_step(case, "segment")
+    return {
+        "version": version("napari-plaque"),
+        "inputs": {name: digest_files(volume_files(at)) for name, at in files.items() if at},
+        "edits": case.edit_store().digests(),
+        "labels": None if labels is None else Path(labels).name,
+        "settings": case.settings.model_dump(mode="json", exclude=_NOT_RECORDED),
+        "others": digest_text(f"{names}{last}"),
+    }
+
+
+def digest_text(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def image_files(case: Case) -> dict[str, Path]:
+    """Those of the last run too. A mask can be measured without any."""
+    also = (read_step(case, "segment").get("model") or {}).get("contrasts", ())
+    settings = case.settings
+    names = settings.contrasts or (settings.reference_contrast, *KNOWN_CONTRASTS, *also)
+    return case.image_files(also) if any(find_volume(case.folder, at) for at in names) else {}
+
+
+def load_measure_inputs(
+    case: Case,
+    labels: str | Path | None,
+    digests: Mapping[str, str],
+    *,
+    all_images: bool = False,
+    progress: Progress = SILENT,
+) -> MeasureInputs:
+    """`digests` are the "inputs" of `describe_measure_sources`."""
+    exam = load_measured_exam(case, all_images, progress)
+    edits = case.edit_store().load(exam)
+    if edits.notes.excluded is not None:
+        return MeasureInputs(exam, edits, [], None, LabelSource(None))
+    if not (arteries := edits.arteries(exam)):
+        raise PlaqueError(
+            "The vessel mask is missing or empty. Add vessel.nii.gz (1 lumen, 2 wall) to the case, "
+            "or trace the artery."
+        )
+    if max(artery.labels.max() for artery in arteries) > max(VESSEL_PARTS):
+        raise PlaqueError("The vessel mask may hold only 1 (lumen) and 2 (wall).")
+    if not any(artery.wall.any() for artery in arteries):
+        raise PlaqueError(
+            "The vessel mask has a lumen (1) but no wall (2). If your 1 is the wall, write "
+            '"vessel 1" = "wall" under [labels] in case.toml.'
+        )
+    path = find_labels(case, labels)
+    if path is None:
+        painted = with_edits(np.zeros(exam.grid.shape, dtype=np.uint8), exam, edits)
+        return MeasureInputs(exam, edits, arteries, painted, PAINTED)
+    if path.resolve() == (case.results / TISSUE_FILE).resolve():
+        source = stored_source(case, _changes_since_run(case, edits, digests))
+        stored = exam.on_grid(read_labels(path).volume, str(path))
+        return MeasureInputs(exam, edits, arteries, with_edits(stored, exam, edits), source)
+    return MeasureInputs(exam, edits, arteries, *_given_labels(case, path, exam, edits))
+
+
+def load_measured_exam(case: Case, all_images: bool = False, progress: Progress = SILENT) -> Exam:
+    """The reference and MPRAGE or, without any image, the mask alone."""
+    files, vessel = image_files(case), case.read_vessel()
+    if vessel and _is_hollow_binary(vessel):
+        vessel = Volume(vessel.data * np.uint8(WALL), vessel.grid)
+    if not files:
+        if vessel is None:
+            raise PlaqueError(
+                f"{case.folder} has no image and no mask. Add vessel.nii.gz (1 lumen, 2 wall)."
+            )
+        return Exam({MASK_AS_IMAGE: vessel}, vessel, case.settings)
+    reference = contrast_key(case.settings.reference_contrast)
+    if not all_images and reference in map(contrast_key, files):
+        files = {
+            name: at for name, at in files.items() if contrast_key(name) in (reference, "mprage")
+        }
+    images = {
+        name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
+        for name, part in progress.each(files)
+    }
+    return Exam(images, vessel, case.settings)
+
+
+def _is_hollow_binary(vessel: Volume) -> bool:
+    """A mask of nothing but 1 that is a ring on most slices is a wall: no lumen has that shape."""
+    if vessel.data.max() != LUMEN:
+        return False
+    planes = reorder(vessel, upright(vessel.grid).directions).data
+    rings = [binary_fill_holes(each).sum() > 1.1 * each.sum() for each in planes if each.any()]
+    return bool(np.mean(rings) > 0.5)
+
+
+def _changes_since_run(case: Case, edits: Edits, digests: Mapping[str, str]) -> list[str]:
+    """Labels of other images, or under other numbers, are refused; the rest is flagged."""
+    if not (last := read_step(case, "segment")):
+        return []
+    now = describe_sources(case, {}, edits, None)
+    then = last.get("settings", {})
+    written = case.settings.written().get("preprocess", {})
+    now["settings"]["preprocess"] = then.get("preprocess", {}) | written
+    changed = {name for name, value in now["settings"].items() if then.get(name) != value}
+    replaced = [
+        name
+        for name, digest in last.get("inputs", {}).items()
+        if digests.get(name, digest) != digest
+    ]
+    fault = ""
+    if not last.get("complete"):
+        fault = "comes from a run that did not finish"
+    elif replaced:
+        fault = f"was made before {' and '.join(replaced)} changed"
+    elif changed & {"tissues", "labels"}:
+        fault = "was made with other tissues or labels in the settings"
+    if fault:
+        raise PlaqueError(
+            f"{case.results / TISSUE_FILE} {fault}. Run `napari-plaque segment` again."
+        )
+    outdated = {
+        "inputs": digests.keys() - {"labels"} != last["inputs"].keys(),
+        "edits": now["edits"] != last.get("edits"),
+        "settings": bool(changed),
+    }
+    return [name for name, differs in outdated.items() if differs]
+
+
+def _given_labels(
+    case: Case, path: Path, exam: Exam, edits: Edits
+) -> tuple[LabelArray, LabelSource]:
+    """As the file has them: corrections belong to the segmentation."""
+    settings = case.settings
+    chosen = {} if path.parent == case.results else settings.labels
+    volume = renumber(read_labels(path), "truth", settings.tissues, chosen, str(path))
+    labels = exam.on_grid(volume, str(path))
+    inside = labels * (edits.mask(exam) == WALL)
+    if not inside.any():
+        raise PlaqueError(f"{path} labels no part of the wall. Check that it belongs to this case.")
+    outside = 1 - np.count_nonzero(inside) / np.count_nonzero(labels)
+    warning = f"{outside:.0%} of the labels lie outside the wall" if outside >= 0.01 else None
+    return inside, LabelSource(f"labels of {path.name}", is_given=True, warning=warning)

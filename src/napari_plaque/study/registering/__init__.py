@@ -1,0 +1,1 @@
+"""Any two images, registered."""

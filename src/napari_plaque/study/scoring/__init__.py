@@ -1,0 +1,1 @@
+"""Methods against the truth, and labels against each other."""

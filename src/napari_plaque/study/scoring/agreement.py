@@ -1,0 +1,106 @@
+"""Agreement between two sets of labels, such as two readers' or a scan's and its rescan's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.orientation import reorder, upright
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.resample import resample_labels
+from napari_plaque.core.tissues import ARTIFACT, Tissues
+from napari_plaque.core.volume import Volume
+from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
+from napari_plaque.evaluate.scores import classes_of, count_confusions
+from napari_plaque.evaluate.tally import Place, Table, Tally, join_tallies
+from napari_plaque.measure.frame import Frame
+from napari_plaque.study.models import same_tissues
+from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
+from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
+from napari_plaque.study.scoring.agreement_inputs import Source, read_pairs
+
+DISAGREEMENTS: Tissues = {1: "other tissue", 2: "first only", 3: "second only"}
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """`disagreements` hold the labels of `DISAGREEMENTS`, by case, on the first set's grid."""
+
+    tables: dict[str, Table]
+    disagreements: dict[str, Volume]
+    tissues: Tissues
+    simulated: bool
+    notes: list[str]
+
+
+def agree(
+    first: Source, second: Source, *, overlap: bool = False, progress: Progress = SILENT
+) -> Agreement:
+    """Compare two label files, two cases, or two studies whose cases have the same names.
+
+    `Unsaved` labels can stand for a file. With `overlap`, only voxels that both label are compared.
+    Nothing is written.
+    """
+    notes: list[str] = []
+    return agree_on(read_pairs(first, second, notes, progress), overlap, notes)
+
+
+def agree_on(
+    pairs: Iterator[Pair], overlap: bool = False, notes: list[str] | None = None
+) -> Agreement:
+    """Compare labels in memory. Slices on which one set has no label are left out."""
+    notes = [] if notes is None else notes
+    tallies, volumes, disagreements, simulated = [], [], {}, False
+    tissues: Tissues = {}
+    for pair in pairs:
+        if not same_tissues(tissues := tissues or pair.settings.tissues, pair.settings.tissues):
+            raise PlaqueError(f"{pair.case} has other [tissues]. Set them once in study.toml.")
+        simulated |= pair.settings.simulated
+        stored = pair.first.volume.grid
+        grid = upright(stored)
+        one = reorder(pair.first.volume, grid.directions).data
+        other = resample_labels(pair.second.volume, grid)
+        compared = (one != ARTIFACT) & (other != ARTIFACT) & ((one > 0) | (other > 0))
+        for labels, side in ((one, pair.first), (other, pair.second)):
+            compared &= (labels > 0) | (not (overlap or side.partial))
+        labelled = [(labels > 0).any(axis=(1, 2)) for labels in (one, other)]
+        compared[~(labelled[0] & labelled[1])] = False
+        if lone := np.count_nonzero(labelled[0] ^ labelled[1]):
+            notes.append(f"{pair.case}: slices that only one set labels are left out ({lone}).")
+        tally = _tally(pair, grid, one * compared, other * compared)
+        totals = tally.volumes.sum(axis=1)[:, :-1]
+        if not reorder(pair.second.volume, grid.directions).grid.matches(grid):
+            notes.append(f"{pair.case}: the grids differ, so voxels are matched by position.")
+            if not (overlap or pair.first.partial or pair.second.partial):
+                totals = np.array([_whole_volumes(each.volume, tissues) for each in pair[2:4]])
+        if totals.any():
+            volumes.append((pair.subject, pair.case, totals))
+        tallies.append(tally)
+        kinds = np.select([one == other, other == 0, one == 0], [0, 2, 3], 1) * compared
+        disagreements[pair.case] = reorder(Volume(kinds.astype(np.uint8), grid), stored.directions)
+    if not volumes:
+        raise PlaqueError("The two sets label nothing in common. Check that they show one scan.")
+    tables = tabulate_agreement(join_tallies(tallies), volumes)
+    tables = {name: [row | {"simulated": simulated} for row in t] for name, t in tables.items()}
+    return Agreement(tables, disagreements, tissues, simulated, notes)
+
+
+def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> Tally:
+    tissues = pair.settings.tissues
+    order, where = [*tissues, 0], np.nonzero(one | other)
+    numbers, slices = np.unique(where[0], return_inverse=True)
+    classes = classes_of(one[where], order), classes_of(other[where], order)
+    size = grid.pixel_area, Frame(grid).slice_distance
+    return Tally(
+        [*tissues.values(), UNLABELLED],
+        [Place(pair.subject, pair.case, "", number, *size) for number in numbers.tolist()],
+        count_confusions(slices, *classes, (len(numbers), len(order))),
+    )
+
+
+def _whole_volumes(labels: Volume, tissues: Tissues) -> list[float]:
+    voxel = labels.grid.pixel_area * Frame(labels.grid).slice_distance
+    return [float(np.count_nonzero(labels.data == label)) * voxel for label in tissues]

@@ -1,0 +1,178 @@
+"""Score methods on subjects that they have not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_plaque.classify.engelen import LDA
+from napari_plaque.classify.engelen_truth import PAPER_EROSION_MM
+from napari_plaque.classify.methods import DEFAULT_METHOD, method_name
+from napari_plaque.classify.model import Model
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import Tissues
+from napari_plaque.evaluate import feature_sets as sets
+from napari_plaque.evaluate.baselines import CHANCE, GEOMETRY
+from napari_plaque.evaluate.scores import classes_of
+from napari_plaque.evaluate.subsets import list_subsets, rank_subsets
+from napari_plaque.evaluate.tables import makeup_rows, tabulate
+from napari_plaque.evaluate.tally import Table, join_tallies
+from napari_plaque.study.scoring.cohort import Cohort, load_cohort
+from napari_plaque.study.scoring.crossing import Crossing, Scorer
+from napari_plaque.study.training import EVERY_VOXEL, TrainingOptions, fit_model, lessons_from
+
+DENSITY_METHODS = ("mepps", "parzen")
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """`tables` are lists of rows, by file name.
+
+    `model` is there to be drawn: MEPPS or Parzen, if scored, trained on the whole training study.
+    """
+
+    tables: dict[str, Table]
+    methods: Sequence[str]
+    tissues: Tissues
+    design: str
+    simulated: bool
+    notes: Sequence[str]
+    options: TrainingOptions
+    model: Model | None = None
+
+
+def evaluate_study(
+    study: str | Path,
+    methods: str | Sequence[str] = DEFAULT_METHOD,
+    *,
+    test: str | Path | None = None,
+    options: TrainingOptions = EVERY_VOXEL,
+    subsets: bool = False,
+    feature_sets: bool = False,
+    progress: Progress = SILENT,
+) -> Evaluation:
+    """Leave one subject out at a time, or train on `study` and score `test`. Nothing is written.
+
+    `subsets` ranks every subset of the contrasts with the first method. `feature_sets` scores
+    both discriminants on each of van Engelen's sets.
+    """
+    named = [methods] if isinstance(methods, str) else methods or [DEFAULT_METHOD]
+    methods = list(dict.fromkeys(map(method_name, named)))
+    options.check(methods)
+    cohort = load_cohort(study, test, progress.part(0, 0.3))
+    return evaluate_cohort(cohort, methods, options, subsets, feature_sets, progress.part(0.3, 1))
+
+
+def evaluate_cohort(
+    cohort: Cohort,
+    methods: Sequence[str],
+    options: TrainingOptions = EVERY_VOXEL,
+    subsets: bool = False,
+    feature_sets: bool = False,
+    progress: Progress = SILENT,
+) -> Evaluation:
+    settings = cohort.cases[0].settings
+    erosion = options.erosion_mm or PAPER_EROSION_MM * (settings.protocol == "ex-vivo")
+    erosions = sorted({0.0, erosion})
+    chosen = list_subsets(cohort.contrasts) if subsets else []
+    crossing = Crossing(cohort.cases, cohort.folds, cohort.contrasts, options, erosions)
+    end = 0.5 if feature_sets else 0.85
+    for method, part in progress.part(0, end).each(methods):
+        crossing.run(method, chosen * (method == methods[0]), part.part(0, 1, f"Scoring {method}"))
+    major, constant = None, "all commonest"
+    if settings.remainder:
+        major, constant = list(settings.tissues).index(settings.remainder), "all fibrous"
+    crossing.run_baselines(constant, major, progress.part(end, end + 0.05, "Scoring baselines"))
+    if major is None:
+        major = int(crossing.tally(CHANCE).confusions.sum(axis=(0, 2)).argmax())
+    tables, notes = {"makeup": _makeup(cohort)}, list(cohort.notes)
+    for each, part in progress.part(end + 0.05, end + 0.1, "Resampling subjects").each(erosions):
+        tallies = {key: crossing.tally(key, each) for key in (*methods, GEOMETRY, constant, CHANCE)}
+        if tallies[CHANCE].places:
+            for name, table in tabulate(tallies, major, part).items():
+                tables[name + "_eroded" * (each > 0)] = table
+    if "scores_eroded" in tables:
+        kept = crossing.tally(methods[0], erosion).confusions.sum()
+        lost = 1 - kept / crossing.tally(methods[0]).confusions.sum()
+        notes.append(f"Eroding the truth by {erosion:g} mm removes {lost:.0%} of its voxels.")
+    if subsets:
+        ranking = progress.part(end + 0.1, end + 0.1, "Ranking subsets")
+        ranked = rank_subsets({subset: crossing.tally(subset) for subset in chosen}, ranking)
+        tables["subsets"] = [{"method": methods[0]} | row for row in ranked]
+    if feature_sets:
+        comparing = progress.part(end + 0.1, 0.95, "Comparing feature sets")
+        tables["feature_sets"] = _feature_set_table(cohort, options, erosions, comparing)
+    simulated = any(case.settings.simulated for case in cohort.cases)
+    for table in tables.values():
+        for row in table:
+            dependent = row["subject"] in cohort.dependent if "subject" in row else cohort.dependent
+            row |= {"independent": not dependent, "simulated": simulated}
+    model = _model_to_draw(cohort, methods, options, progress.part(0.95, 1))
+    tables = {name: table for name, table in tables.items() if table}
+    return Evaluation(
+        tables, methods, settings.tissues, _design(cohort), simulated, notes, options, model
+    )
+
+
+def _sides(cohort: Cohort) -> dict[str, Sequence[int]]:
+    if len(cohort.folds) == 1:
+        return {"training": cohort.folds[0].training, "test": cohort.folds[0].test}
+    return {"all": range(len(cohort.cases))}
+
+
+def _design(cohort: Cohort) -> str:
+    counts = [len({cohort.cases[i].subject for i in side}) for side in _sides(cohort).values()]
+    if len(counts) == 1:
+        return f"{counts[0]} subjects, each left out in turn"
+    return "subjects: {} to train, {} to test".format(*counts)
+
+
+def _makeup(cohort: Cohort) -> Table:
+    rows: Table = []
+    for name, side in _sides(cohort).items():
+        cases = [cohort.cases[index] for index in side]
+        truths = [Scorer(case, known).truth() for case in cases for known in case.arteries]
+        rows += [{"set": name} | row for row in makeup_rows(join_tallies(truths))]
+    return rows
+
+
+def _feature_set_table(
+    cohort: Cohort, options: TrainingOptions, erosions: Sequence[float], progress: Progress
+) -> Table:
+    """As in the paper, an erosion applies to training and test alike."""
+    tissues, columns = cohort.cases[0].settings.tissues, sets.feature_sets(cohort.contrasts)
+    features = [
+        np.vstack([LDA.features_at(k.wall, k.truth[k.wall.mask] > 0, part) for k in case.arteries])
+        for case, part in progress.part(0, 0.3).each(cohort.cases)
+    ]
+    rows: Table = []
+    for erosion, part in progress.part(0.3, 1).each(erosions):
+        choices = replace(options, erosion_mm=erosion), TrainingOptions(erosion_mm=erosion)
+        samples = []
+        for case, table in zip(cohort.cases, features, strict=True):
+            part.report(0)
+            taught, true = (
+                np.hstack([c.answers(k, tissues)[k.truth[k.wall.mask] > 0] for k in case.arteries])
+                for c in choices
+            )
+            classes = classes_of(taught, tissues), classes_of(true, tissues)
+            samples.append(sets.Sample(case.subject, table, *classes))
+        for fold in cohort.folds:
+            if not any((samples[index].taught >= 0).any() for index in fold.training):
+                raise PlaqueError(f"Eroding by {erosion:g} mm leaves no truth. Erode less.")
+        found = sets.cross_validate(samples, cohort.folds, columns, part)
+        if any(map(len, found.values())):
+            rows += [{"erosion_mm": erosion} | row for row in sets.feature_set_rows(found, columns)]
+    return rows
+
+
+def _model_to_draw(
+    cohort: Cohort, methods: Sequence[str], options: TrainingOptions, progress: Progress
+) -> Model | None:
+    if not (method := next((name for name in DENSITY_METHODS if name in methods), None)):
+        return None
+    training, *_ = _sides(cohort).values()
+    lessons = [each for i in training for each in lessons_from(cohort.cases[i], method, options)]
+    return fit_model(lessons, cohort.contrasts, method, options, progress)
