@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 from typer.testing import CliRunner
 
+from napari_plaque import Grid, Volume, write_volume
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.study.case import Case
@@ -156,3 +157,16 @@ def test_real_slice(real_data, tmp_path):
     # Wall area over the ring's mean circumference is an independent mean thickness.
     radii = np.sqrt(np.array([row["lumen_area_mm2"], row["vessel_area_mm2"]]) / np.pi)
     assert row["mean_thickness_mm"] == approx(np.ptp(radii), rel=0.15)
+
+
+def test_one_hole_in_a_solid_mask_gives_no_lumen_volume(tmp_path):
+    mask = np.zeros((5, 60, 60), dtype=np.uint8)
+    mask[:, 10:50, 10:50] = 2
+    mask[2, 22:38, 22:38] = 0
+    grid = Grid.axial(mask.shape, (2, 0.3, 0.3))
+    for name in ("T1", "vessel"):
+        write_volume(Volume(mask, grid), tmp_path / f"{name}.nii.gz")
+    (row,) = measure_case(tmp_path).arteries
+    assert row["lumen_volume_mm3"] is row["nwi"] is None
+    assert "most slices have no lumen" in " ".join(map(str, row.values()))
+    assert row["wall_volume_mm3"] == approx((mask == 2).sum() * 2 * 0.09)

@@ -20,8 +20,10 @@ from napari_plaque.gui.loose_saving import loose_saver
 from napari_plaque.study.reading.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
+# Results can be made again and take longer to write, so they wait for a lull.
+LULL_MS = 2500
 RETRY_MS = 5000
-_CASE = "case"
+_CASE, _RESULTS = "case", "results"
 
 
 class Autosave(QObject):
@@ -35,7 +37,10 @@ class Autosave(QObject):
         self._saves = Jobs(self)
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._save)
+        self._timer.timeout.connect(partial(self._save, with_results=False))
+        self._lull = QTimer(self)
+        self._lull.setSingleShot(True)
+        self._lull.timeout.connect(partial(self._save, with_results=True))
         self._problems: dict[str, str] = {}
         self._edited: dict[Layer, None] = {}
         self._stems: WeakKeyDictionary[Layer, Path] = WeakKeyDictionary()
@@ -50,7 +55,7 @@ class Autosave(QObject):
 
     @property
     def is_idle(self) -> bool:
-        return not (self._timer.isActive() or self._saves.is_busy)
+        return not (self._timer.isActive() or self._lull.isActive() or self._saves.is_busy)
 
     def watch(self, layer: Layer) -> None:
         if OWN in layer.metadata or layer.ndim > 3 or layer.multiscale:
@@ -63,14 +68,16 @@ class Autosave(QObject):
 
     def flush(self) -> bool:
         """Save now, and say whether all edits are in the case's folder."""
-        self._save()
+        self._save(with_results=True)
         self._saves.wait(take_input=False)
+        self._lull.stop()
         if not self._problems:
             self._timer.stop()
         return self._desk.reading is None or self._desk.reading.is_saved
 
     def forget_case(self) -> None:
         self._ended(_CASE, "")
+        self._ended(_RESULTS, "")
 
     def _notice_edit(self, event: Any) -> None:
         self._edited[event.source] = None
@@ -87,11 +94,12 @@ class Autosave(QObject):
             self._notice_edit(event)
 
     def _soon(self) -> None:
+        self._lull.start(LULL_MS)
         # Not restarted, or steady painting would put the save off for good.
         if not self._timer.isActive() or self._timer.remainingTime() > DELAY_MS:
             self._timer.start(DELAY_MS)
 
-    def _save(self) -> None:
+    def _save(self, with_results: bool) -> None:
         edited, self._edited = self._edited, {}
         for layer in edited:
             stem = self._stem_for(layer)
@@ -99,7 +107,8 @@ class Autosave(QObject):
             with suppress(PlaqueError):
                 self._submit(str(stem), layer, loose_saver(layer, self._desk.viewer.layers, stem))
         if reading := self._desk.reading:
-            self._submit(_CASE, None, reading.saver(), self._save_view())
+            key = _RESULTS if with_results else _CASE
+            self._submit(key, None, reading.saver(with_results), self._save_view())
 
     def _submit(self, key: str, layer: Layer | None, *steps: Callable[[], None]) -> None:
         def work(progress: Progress) -> None:
@@ -116,6 +125,7 @@ class Autosave(QObject):
             key, str(error) if isinstance(error, PlaqueError) else f"Saving failed: {error!r}"
         )
         self._timer.start(RETRY_MS)
+        self._lull.start(RETRY_MS)
 
     def _ended(self, key: str, problem: str) -> None:
         self._problems = {

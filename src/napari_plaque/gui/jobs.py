@@ -1,6 +1,7 @@
 """Work that runs beside the window, one job after another."""
 
 import logging
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ Value = TypeVar("Value")
 Steps: TypeAlias = Iterator[None]
 
 _WAKE_UP_MS = 10
+_SWITCH_SECONDS = 0.0005
 _log = logging.getLogger(__name__)
 
 
@@ -39,6 +41,8 @@ class Jobs(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        # The window waits this long for the worker after each NumPy or Qt call, which adds up.
+        sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
         self.fraction, self.text = 0.0, ""
         self._waiting: deque[_Job] = deque()
         self._running: _Job | None = None

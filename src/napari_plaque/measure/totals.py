@@ -1,5 +1,6 @@
 """One artery's row, from the rows of its slices."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
@@ -100,6 +101,10 @@ def _add_volumes(
         values["nwi"] = sum(_present(both, "wall_area_mm2")) / sum(
             _present(both, "vessel_area_mm2")
         )
+    if 0 < 2 * len({each.index for each in both}) < len({each.index for each in labelled}):
+        for column in [name for name in values if re.search("(lumen|vessel)_volume|^nwi$", name)]:
+            del values[column]
+        values.lack("most slices have no lumen")
     if len(_present(labelled, "mprage_hemorrhage_area_mm2")) == len(labelled):
         add("mprage_hemorrhage_volume_mm3", "mprage_hemorrhage")
     tissues = [slug(name) for name in settings.tissues.values()]
@@ -130,6 +135,8 @@ def _add_grade(
     values: Values, main: Sequence[MeasuredSlice], settings: Settings, remarks: Remarks
 ) -> None:
     suggested, rule = suggest_plaque_rads(_worst(main), remarks.findings, settings.measure)
+    if rule.startswith("hemorrhage") and not _present(main, "hemorrhage_area_mm2"):
+        rule += ", by the MPRAGE threshold"
     values.update(
         remarks.findings,
         plaque_rads=remarks.plaque_rads or suggested,

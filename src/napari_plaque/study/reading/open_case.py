@@ -66,7 +66,7 @@ class Reading:
         self._stale_on_opening = changes_since_run(case, sources)
         self._rescue: EditStore | None = None
         self._written: Segmentation | None = None
-        self._saved = self.edits
+        self._saved = self._written_with = self.edits
         self._previewed: LabelArray | None = None
         self._shown: tuple[tuple[object, ...], LabelArray] | None = None
 
@@ -198,16 +198,15 @@ class Reading:
     def redo(self) -> None:
         self.edits = self.history.redo(self.edits)
 
-    def saver(self) -> Callable[[], None]:
+    def saver(self, with_results: bool = True) -> Callable[[], None]:
         """Saves things as they are now, and may be called from another thread."""
         edits, run = self.edits, self.segmentation
 
         def save() -> None:
-            is_edited = edits is not self._saved
-            if is_edited:
+            if edits is not self._saved:
                 self._save_edits(edits)
                 self._saved = edits
-            if run is not None and (is_edited or run is not self._written):
+            if run is not None and with_results:
                 self._save_results(run, edits)
 
         return save
@@ -232,11 +231,11 @@ class Reading:
     def _save_results(self, run: Segmentation, edits: Edits) -> None:
         if run is not self._written:
             write_results(self.case, run, self.inputs)
-            self._written = run
-            if run.edits is edits:
-                return
-        labels = with_edits(run.prediction, self.exam, edits)
-        write_volume(self.exam.as_stored(labels), self.case.results / TISSUE_FILE)
+            self._written, self._written_with = run, run.edits
+        if edits.decides_otherwise(self._written_with):
+            labels = with_edits(run.prediction, self.exam, edits)
+            write_volume(self.exam.as_stored(labels), self.case.results / TISSUE_FILE)
+            self._written_with = edits
 
     def _read_stored_labels(self) -> LabelArray | None:
         try:

@@ -75,8 +75,9 @@ def load_cohort(
         if copied[index] or any(known.reviewed for known in cases[index].arteries)
     }
     if dependent:
+        names = sorted(case.name or case.subject for case in cases if case.subject in dependent)
         notes.append(
-            f"Not independent: the truth of {', '.join(sorted(dependent))} came from a reviewed "
+            f"Not independent: the truth of {', '.join(names)} came from a reviewed "
             "prediction, which flatters the scores."
         )
     return Cohort(cases, folds, contrasts, dependent, notes)
