@@ -15,6 +15,7 @@ from qtpy.QtWidgets import QApplication
 
 from benchmarks.harness import Row, Timing
 from napari_plaque.phantom.neck import simulate_neck
+from napari_plaque.study.pipeline import Pipeline
 from napari_plaque.study.settings_file import update_settings
 from napari_plaque.study.simulation import simulate_study, write_neck
 from tests.hands import Hands, pause
@@ -28,6 +29,7 @@ class Watch:
 
     def __init__(self, hands):
         self.hands, self.beats = hands, []
+        self.random = np.random.default_rng(0)
         self.timer = QTimer()
         self.timer.setTimerType(Qt.TimerType.PreciseTimer)
         self.timer.timeout.connect(lambda: self.beats.append(time.perf_counter()))
@@ -38,6 +40,7 @@ class Watch:
         action()
         QApplication.processEvents()
         while not (until or self.is_idle)():
+            assert time.perf_counter() < self.beats[0] + 60
             pause(1)
         QApplication.processEvents()
         self.beats.append(time.perf_counter())
@@ -54,7 +57,7 @@ class Watch:
 
 
 def strokes(watch, count, until=None):
-    hands, random = watch.hands, np.random.default_rng(0)
+    hands, random = watch.hands, watch.random
     wall = np.argwhere(
         hands.desk.artery.labels_in(hands.reading.exam.grid.window)[hands.desk.slice] == 2
     )
@@ -111,9 +114,8 @@ def ex_vivo(watch, folder):
     yield watch.row("Stroke to refreshed slice", SPECIMEN, strokes(watch, 6, shown))
     waits = []
     for delay in (100, 400, 800):
-        hands.workspace.reopen(then=hands.desk.segment)
-        while hands.desk.jobs.text.startswith(("Opening", "Reading")):
-            pause(5)
+        hands.desk.reading.pipeline = Pipeline(hands.reading.exam)
+        hands.desk.segment()
         pause(delay)
         waits.append(watch.once(hands.desk.jobs.cancel))
     yield watch.row("Cancel (worst of 3)", SPECIMEN, [max(waits)])

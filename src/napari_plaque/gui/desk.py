@@ -1,12 +1,14 @@
 """What one viewer is working on. Widgets, keys and layers all go through it."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import napari
 from qtpy.QtCore import QObject, Signal
+from threadpoolctl import ThreadpoolController
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, LabelArray
@@ -61,6 +63,11 @@ class Desk(QObject):
         arteries = self.reading.arteries if self.reading else []
         named = [artery for artery in arteries if artery.name == self.view.artery]
         return next(iter(named or arteries), None)
+
+    @property
+    def is_updating(self) -> bool:
+        """Whether a refit that takes moments is under way."""
+        return self.jobs.key == _UPDATING and not (self.reading and _is_large(self.reading))
 
     def say(self, text: str) -> None:
         self.message, self.is_complaint = text, False
@@ -120,12 +127,16 @@ class Desk(QObject):
             self.jobs.cancel(_UPDATING)
             self.jobs.submit(
                 _UPDATING,
-                lambda progress: reading.preview(self.slice, progress),
+                partial(self._preview, reading),
                 partial(self._show_preview, reading),
                 failed=lambda error: None,
                 key="preview",
             )
         self._run(_UPDATING, classify=True, by_request=False)
+
+    def _preview(self, reading: Reading, progress: Progress) -> LabelArray:
+        with _one_thread():
+            return reading.preview(self.slice, progress)
 
     def _show_preview(self, reading: Reading, prediction: LabelArray) -> None:
         reading.adopt_preview(prediction)
@@ -149,7 +160,8 @@ class Desk(QObject):
         Outcome = tuple[Segmentation | None, list[PreparedArtery], dict[str, Array]]
 
         def work(progress: Progress) -> Outcome:
-            run, prepared = reading.run(classify, progress)
+            with _one_thread():
+                run, prepared = reading.run(classify, progress)
             is_same = [*map(id, prepared)] == [*map(id, reading.prepared)]
             images = self.corrected if is_same else corrected_images(reading.exam, raw, prepared)
             return run, prepared, images
@@ -181,6 +193,16 @@ class Desk(QObject):
 
         raw = self.raw
         self.jobs.submit(title, work, done, failed=failed, key=title)
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """These products are small, and BLAS's waiting threads take the cores that draw the window."""
+    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 def _is_large(reading: Reading) -> bool:

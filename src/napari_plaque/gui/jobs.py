@@ -57,6 +57,11 @@ class Jobs(QObject):
     def is_busy(self) -> bool:
         return self._running is not None
 
+    @property
+    def key(self) -> str | None:
+        """That of the running job."""
+        return self._running.key if self._running else None
+
     def submit(
         self,
         title: str,

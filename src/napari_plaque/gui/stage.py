@@ -51,7 +51,7 @@ class Stage:
         self._sources: dict[str, tuple[object, ...]] = {}
         self._contours_due = QTimer()
         self._contours_due.setSingleShot(True)
-        self._contours_due.timeout.connect(self._fill_contours)
+        self._contours_due.timeout.connect(self._fill_contours_in_a_pause)
         self._windows: dict[str, tuple[float, float]] = {}
 
     @property
@@ -180,6 +180,12 @@ class Stage:
             self._fill_contours()
         else:
             self._contours_due.start(_PAUSE_MS)
+
+    def _fill_contours_in_a_pause(self) -> None:
+        if self.desk.is_updating:
+            self._contours_due.start(_PAUSE_MS)
+        else:
+            self._fill_contours()
 
     def _fill_contours(self) -> None:
         view = self.desk.view

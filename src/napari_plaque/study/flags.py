@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from napari_plaque.classify.model import Model
 from napari_plaque.classify.novelty import judge
@@ -25,6 +26,9 @@ class Flag(NamedTuple):
     contrast: str
     artery: str | None = None
     slices: Sequence[int] = ()
+
+
+_JUDGED: WeakKeyDictionary[PreparedArtery, tuple[Model, list[Flag]]] = WeakKeyDictionary()
 
 
 def find_flags(
@@ -51,7 +55,10 @@ def find_flags(
                 message = f"{name} may be misaligned at {artery.title} on {spell_slices(slices)}."
                 flags.append(Flag("doubtful alignment", message, name, artery.name, slices))
         if model:
-            flags += _unlike_training(prepared, model)
+            # A stroke changes neither, and judging takes as long as a refit.
+            if _JUDGED.get(prepared, (None,))[0] is not model:
+                _JUDGED[prepared] = model, _unlike_training(prepared, model)
+            flags += _JUDGED[prepared][1]
     return flags
 
 
