@@ -10,7 +10,7 @@ from pathlib import Path
 import napari
 import numpy as np
 import psutil
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QEventLoop, Qt, QTimer
 from qtpy.QtWidgets import QApplication
 
 from benchmarks.harness import Row, Timing
@@ -36,12 +36,12 @@ class Watch:
 
     def once(self, action, until=None):
         self.beats = [time.perf_counter()]
-        self.timer.start(2)
+        self.timer.start(5)
         action()
         QApplication.processEvents()
         while not (until or self.is_idle)():
             assert time.perf_counter() < self.beats[0] + 60
-            pause(1)
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
         QApplication.processEvents()
         self.beats.append(time.perf_counter())
         self.timer.stop()

@@ -1,19 +1,18 @@
 """What one viewer is working on. Widgets, keys and layers all go through it."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import napari
 from qtpy.QtCore import QObject, Signal
-from threadpoolctl import ThreadpoolController
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.gui.jobs import Jobs
 from napari_plaque.gui.view import View
 from napari_plaque.study.case import Case
@@ -135,7 +134,7 @@ class Desk(QObject):
         self._run(_UPDATING, classify=True, by_request=False)
 
     def _preview(self, reading: Reading, progress: Progress) -> LabelArray:
-        with _one_thread():
+        with one_blas_thread():
             return reading.preview(self.slice, progress)
 
     def _show_preview(self, reading: Reading, prediction: LabelArray) -> None:
@@ -160,7 +159,7 @@ class Desk(QObject):
         Outcome = tuple[Segmentation | None, list[PreparedArtery], dict[str, Array]]
 
         def work(progress: Progress) -> Outcome:
-            with _one_thread():
+            with one_blas_thread():
                 run, prepared = reading.run(classify, progress)
             is_same = [*map(id, prepared)] == [*map(id, reading.prepared)]
             images = self.corrected if is_same else corrected_images(reading.exam, raw, prepared)
@@ -193,16 +192,6 @@ class Desk(QObject):
 
         raw = self.raw
         self.jobs.submit(title, work, done, failed=failed, key=title)
-
-
-def _one_thread() -> AbstractContextManager[object]:
-    """These products are small, and BLAS's waiting threads take the cores that draw the window."""
-    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()
 
 
 def _is_large(reading: Reading) -> bool:

@@ -53,6 +53,7 @@ class Labels(layers.Labels):  # type: ignore[misc]
         self._soon.timeout.connect(self.hand_on)
         self.events.paint.connect(self._hand_on_soon)
         self.events.data.connect(self._hand_on_soon)
+        self.mouse_drag_callbacks.append(_hand_on_at_release)
 
     def reset(self, labels: LabelArray) -> None:
         """Start afresh, with labels of any shape."""
@@ -135,3 +136,13 @@ class Labels(layers.Labels):  # type: ignore[misc]
 
     def _hand_on_soon(self) -> None:
         self._soon.start(0)
+
+
+def _hand_on_at_release(layer: Labels, event: Any) -> Iterator[None]:
+    """Ahead of the timer, so that the refit starts before the window redraws."""
+    is_stroke = event.button == 1 and layer.mode in ("paint", "erase", "fill")
+    yield
+    while event.type == "mouse_move":
+        yield
+    if is_stroke:
+        layer.hand_on()

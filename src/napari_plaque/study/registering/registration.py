@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.pictures import Picture
 from napari_plaque.register import engine
@@ -144,6 +145,7 @@ def _pairs(fixed: Side, moving: Side, landmarks: LandmarkPairs | None, ndim: int
     return Pairs(fixed.to_engine(landmarks[0], ndim), moving.to_engine(landmarks[1], ndim))
 
 
+@one_blas_thread()
 def _fitted(
     job: Registration, pairs: Pairs | None, start: Start | None, progress: Progress
 ) -> Registration:
