@@ -1,5 +1,6 @@
 """From 30 to 300 small simulated cases, time should grow linearly and memory stay flat."""
 
+import gzip
 import os
 import shutil
 from functools import partial
@@ -30,7 +31,10 @@ def run():
             ]:
                 timing = timed(partial(command, "segment", study, *options))
                 assert timing.value.endswith(f"{count} {state}.\n")
-                files = {path.read_bytes() for path in study.glob("*/results/tissue.nii.gz")}
+                files = {
+                    gzip.decompress(path.read_bytes())
+                    for path in study.glob("*/results/tissue.nii.gz")
+                }
                 assert len(files) == SUBJECTS
                 note = f"copies agree; {1000 * timing.seconds / count:.0f} ms a case"
                 yield Row(job, "command", size, timing, note)

@@ -1,6 +1,7 @@
 """Slips at the command line end in one short message and status 2, and change no input."""
 
 import errno
+import gzip
 import json
 import os
 import shutil
@@ -149,7 +150,7 @@ def test_a_result_that_was_cut_short_is_made_again(success):
     assert "up to date" in success("segment st/s1")
     path.write_bytes(whole[:200])
     success("segment st/s1")
-    assert path.read_bytes() == whole
+    assert gzip.decompress(path.read_bytes()) == gzip.decompress(whole)
 
 
 def test_one_cases_tracing_never_serves_another(refusal, success):

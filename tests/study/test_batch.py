@@ -1,3 +1,4 @@
+import gzip
 import os
 import shutil
 import sys
@@ -40,7 +41,7 @@ def redone(study, **options):
 
 
 def label_files(folder):
-    return [path.read_bytes() for path in sorted(folder.glob("*/*.nii.gz"))]
+    return [gzip.decompress(path.read_bytes()) for path in sorted(folder.glob("*/*.nii.gz"))]
 
 
 def segment_and_die_once(marker):

@@ -129,7 +129,7 @@ def read_labels(
 
 
 def write_volume(volume: Volume, path: Path, progress: Progress = SILENT) -> None:
-    """Write voxels and geometry, and nothing else. Equal input gives equal bytes."""
+    """Write voxels and geometry, and nothing else."""
     if suffix_of(path) == ".seg.nrrd":
         write_labels(volume, path, {}, {}, progress)
     else:
