@@ -66,7 +66,7 @@ def describe_change(reading: Reading, before: Edits) -> str:
         if old is not new:
             blank = reading.exam.input_mask if name == "vessel" else 0
             differs = (blank if old is None else old) != (blank if new is None else new)
-            if slices := np.flatnonzero(differs.any(axis=(1, 2))).tolist():
+            if slices := np.flatnonzero(np.any(differs, axis=(1, 2))).tolist():
                 parts.append(f"{words} on {spell_slices(slices)}")
     return " and ".join(parts) or "a nudge, grade or other choice"
 
