@@ -12,7 +12,7 @@ from shapely.affinity import affine_transform
 
 from benchmarks.viewer import Watch
 from napari_plaque.io.outlines import Outline, write_outlines
-from napari_plaque.io.pictures import Picture, write_picture
+from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.study.histology.files import list_slides
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
 from tests.gui.sections import SectionHands, exact_points

@@ -71,12 +71,12 @@ def show(path: Path, is_dropped: bool) -> tuple[float, float, float]:
         with patch("napari_plaque.gui.questions.ask_voxel_size", return_value=(0.01,) * 3):
             viewer.open(path, plugin="napari-plaque")
     elif path.is_dir():
-        from napari_plaque.io.stacks import open_stack
+        from napari_plaque.io.volumes.stacks import open_stack
 
         stack = open_stack(path)
         viewer.add_image(stack.levels, multiscale=True, contrast_limits=stack.display_range)
     else:
-        from napari_plaque.io.pictures import open_picture
+        from napari_plaque.io.slides.pictures import open_picture
 
         viewer.add_image(open_picture(path).levels, multiscale=True, rgb=True)
     canvas = viewer.screenshot(flash=False)

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from napari_plaque import PlaqueError, Volume, read_volume, write_volume
-from napari_plaque.io.pictures import open_picture
+from napari_plaque.io.slides.pictures import open_picture
 from napari_plaque.io.volumes import read_labels, write_labels
 from napari_plaque.study.exchange.describing import describe
 from tests.dicom_builder import write_series

@@ -13,7 +13,7 @@ from napari_plaque.gui import questions, reader
 from napari_plaque.gui.marks import side_letters
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
-from napari_plaque.io.pictures import Picture, write_picture
+from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.io.volumes import read_labels, read_volume, write_labels, write_volume
 from napari_plaque.study.exchange.exporting import export_segmentation
 from napari_plaque.study.models import sample_data

@@ -12,7 +12,7 @@ from napari_plaque.gui.docks import show_dock
 from napari_plaque.gui.frame import OWN
 from napari_plaque.gui.histology.table import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
-from napari_plaque.io.pictures import Picture, write_picture
+from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.study.case import Case
 from napari_plaque.study.histology.reconstruction import is_reconstructed
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample

@@ -7,9 +7,9 @@ import tifffile
 from PIL import Image
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.pictures import Picture, is_picture, open_picture, write_picture
-from napari_plaque.io.stacks import open_stack
+from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture, write_picture
 from napari_plaque.io.volumes import UnknownPixelSize, list_volumes, read_volume, write_volume
+from napari_plaque.io.volumes.stacks import open_stack
 from tests.geometry import oblique_grid
 from tests.io.oracles import noise
 

@@ -10,8 +10,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.pictures import open_picture
-from napari_plaque.io.stacks import open_stack
+from napari_plaque.io.slides.pictures import open_picture
 from napari_plaque.io.volumes import (
     list_volumes,
     read_labels,
@@ -19,6 +18,7 @@ from napari_plaque.io.volumes import (
     volume_files,
     volume_name,
 )
+from napari_plaque.io.volumes.stacks import open_stack
 from tests.io.oracles import from_itk, nifti_affine
 
 pytestmark = pytest.mark.real_data

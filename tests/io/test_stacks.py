@@ -6,8 +6,8 @@ import tifffile
 from PIL import Image
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.stacks import is_stack_folder, open_stack
 from napari_plaque.io.volumes import UnknownPixelSize, list_volumes, read_volume, volume_files
+from napari_plaque.io.volumes.stacks import is_stack_folder, open_stack
 
 SCAN_LOG = """[System]
 Camera Pixel Size (um)=74.8

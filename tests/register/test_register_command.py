@@ -14,7 +14,7 @@ from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.landmarks import read_landmarks, write_points
-from napari_plaque.io.pictures import Picture, open_picture
+from napari_plaque.io.slides.pictures import Picture, open_picture
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.study.registering import images as registration_images
 from napari_plaque.study.registering.files import register_files

@@ -21,10 +21,8 @@ from napari_plaque.gui.frame import Frame, place
 from napari_plaque.gui.paint_layer import label_style
 from napari_plaque.gui.sheets import OFFSET
 from napari_plaque.gui.shown_files import FILES, file_mark
-from napari_plaque.io.pictures import Picture, is_picture, open_picture
 from napari_plaque.io.qupath import bounds_offset
-from napari_plaque.io.slicer_segments import read_segments
-from napari_plaque.io.stacks import Stack, is_stack_folder, open_stack
+from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture
 from napari_plaque.io.suffixes import FORMATS, SLIDE_SUFFIXES, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import (
     Entry,
@@ -33,6 +31,8 @@ from napari_plaque.io.volumes import (
     read_labels,
     read_volume,
 )
+from napari_plaque.io.volumes.segments import read_segments
+from napari_plaque.io.volumes.stacks import Stack, is_stack_folder, open_stack
 from napari_plaque.study.reading.display import gray_window
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]

@@ -20,7 +20,7 @@ from napari_plaque.core.resample import resample, resample_labels
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.placing import base_of, data_to_world, has_size, millimeters
 from napari_plaque.io.entries import check_size
-from napari_plaque.io.pictures import Picture
+from napari_plaque.io.slides.pictures import Picture
 
 KEY = "napari-plaque"
 # In the metadata of a layer whose edits the plugin stores by itself.

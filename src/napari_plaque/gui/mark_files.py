@@ -20,7 +20,7 @@ from napari_plaque.gui.sheets import Sheet
 from napari_plaque.gui.shown_files import FILES, file_mark
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES
-from napari_plaque.io.pictures import is_picture
+from napari_plaque.io.slides.pictures import is_picture
 from napari_plaque.study.folders import children
 
 

@@ -16,7 +16,7 @@ from napari_plaque.gui.file_layers import LayerData, name_colors
 from napari_plaque.gui.frame import Frame, data_to_patient
 from napari_plaque.gui.placing import data_to_world
 from napari_plaque.gui.sheets import Sheet
-from napari_plaque.io.drawings import repaired
+from napari_plaque.io.annotations.drawings import repaired
 from napari_plaque.io.landmarks import Landmarks
 from napari_plaque.io.outlines import Outline, read_outlines
 

@@ -22,7 +22,7 @@ from napari_plaque.gui.stage import ALL_OUTLINES
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.landmarks import write_points as write_point_file
 from napari_plaque.io.outlines import write_outlines
-from napari_plaque.io.pictures import write_picture
+from napari_plaque.io.slides.pictures import write_picture
 from napari_plaque.io.suffixes import OME_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import write_labels as write_label_file
 from napari_plaque.io.volumes import write_volume

@@ -7,11 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.bigwarp import bigwarp_pairs, is_pair
+from napari_plaque.io.annotations.bigwarp import bigwarp_pairs, is_pair
+from napari_plaque.io.annotations.point_tables import is_point_header, table_points
+from napari_plaque.io.annotations.points import Landmarks
+from napari_plaque.io.annotations.slicer_markups import (
+    fcsv_points,
+    is_fcsv_header,
+    read_markups,
+    write_markups,
+)
 from napari_plaque.io.entries import reading
-from napari_plaque.io.point_tables import is_point_header, table_points
-from napari_plaque.io.points import Landmarks
-from napari_plaque.io.slicer_markups import fcsv_points, is_fcsv_header, read_markups, write_markups
 from napari_plaque.io.tables import read_table, write_table
 
 __all__ = ["LANDMARK_SUFFIXES", "Landmarks", "read_landmarks", "write_points"]
@@ -72,7 +77,7 @@ def _read(path: Path) -> Landmarks:
     if suffix == ".json":
         return read_markups(path)
     if suffix in (".roi", ".zip"):
-        from napari_plaque.io.imagej_rois import read_roi_points
+        from napari_plaque.io.annotations.imagej_rois import read_roi_points
 
         return read_roi_points(path)
     if (table := read_table(path, is_fcsv_header)) is not None:

@@ -9,10 +9,10 @@ from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.drawings import Drawing, repaired
+from napari_plaque.io.annotations.drawings import Drawing, repaired
+from napari_plaque.io.annotations.imagej_rois import read_roi_areas
+from napari_plaque.io.annotations.imagescope import read_imagescope
 from napari_plaque.io.entries import reading
-from napari_plaque.io.imagej_rois import read_roi_areas
-from napari_plaque.io.imagescope import read_imagescope
 from napari_plaque.io.qupath import read_geojson, write_geojson
 
 _READERS = {

@@ -12,7 +12,7 @@ from shapely.geometry import mapping
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import write_text
-from napari_plaque.io.drawings import MAX_OUTLINE_MB, Drawing, Drawn, enclosed
+from napari_plaque.io.annotations.drawings import MAX_OUTLINE_MB, Drawing, Drawn, enclosed
 from napari_plaque.io.entries import reading
 from napari_plaque.io.small_files import parse_xml, read_text
 

@@ -18,7 +18,7 @@ from napari_plaque.gui.mark_layers import points_for_file
 from napari_plaque.gui.placing import place_of, shape_of
 from napari_plaque.gui.sheets import SHEET, Sheet, sheet_under
 from napari_plaque.gui.tools.tool import Tool
-from napari_plaque.io.pictures import Picture
+from napari_plaque.io.slides.pictures import Picture
 from napari_plaque.study.flags import spell_slices
 from napari_plaque.study.images import align_image
 from napari_plaque.study.registering.files import save_registration

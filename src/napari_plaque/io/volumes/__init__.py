@@ -18,7 +18,6 @@ from napari_plaque.core.files import atomic_write
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.bruker_parameters import find_images
 from napari_plaque.io.entries import (
     Entry,
     NamedLabels,
@@ -27,7 +26,6 @@ from napari_plaque.io.entries import (
     choose_entry,
     reading,
 )
-from napari_plaque.io.slice_names import is_stack_folder
 from napari_plaque.io.suffixes import (
     BITMAP_SUFFIXES,
     FORMATS,
@@ -35,6 +33,8 @@ from napari_plaque.io.suffixes import (
     WRITABLE_SUFFIXES,
     suffix_of,
 )
+from napari_plaque.io.volumes.bruker_parameters import find_images
+from napari_plaque.io.volumes.slice_names import is_stack_folder
 
 __all__ = [
     "WRITABLE_SUFFIXES",
@@ -116,7 +116,7 @@ def read_labels(
 ) -> NamedLabels:
     """Like `read_volume`, for whole numbers from 0 to 255 and the file's names for them."""
     if FORMATS.get(suffix_of(path)) == "nrrd" and path.is_file():
-        from napari_plaque.io.slicer_segments import merge_layers, read_segments
+        from napari_plaque.io.volumes.segments import merge_layers, read_segments
 
         with reading(path):
             if segments := read_segments(path):
@@ -146,7 +146,7 @@ def write_labels(
     """Write uint8 labels. NRRD also keeps their names and `#rrggbb` colors."""
     labels = replace(volume, data=_as_labels(path, volume.data))
     if FORMATS.get(suffix_of(path)) == "nrrd":
-        from napari_plaque.io.slicer_segments import segment_keys
+        from napari_plaque.io.volumes.segments import segment_keys
 
         _write(labels, path, progress, keys=segment_keys(labels.data, names, colors))
     else:

@@ -43,7 +43,7 @@ def convert(
         return _convert_marks(source, out)
     check_writable(out)
     if suffix_of(out) in OME_SUFFIXES and series is None:
-        from napari_plaque.io.pictures import is_picture, open_picture, write_picture
+        from napari_plaque.io.slides.pictures import is_picture, open_picture, write_picture
 
         if is_picture(source):
             picture = open_picture(source)

@@ -41,7 +41,7 @@ def describe(source: str | Path, progress: Progress = SILENT) -> list[str]:
         if is_marks_file(path):
             return _describe_marks(path)
     if suffix_of(path) in PICTURE_SUFFIXES:
-        from napari_plaque.io.pictures import is_picture
+        from napari_plaque.io.slides.pictures import is_picture
 
         if is_picture(path):
             return _describe_picture(path)
@@ -80,7 +80,7 @@ def _describe_volumes(path: Path, progress: Progress) -> list[str]:
             origin = spell_numbers(grid.affine[:3, 3], ", ")
             lines.append(f"First voxel at {origin} mm (LPS)")
     if FORMATS.get(suffix_of(path)) == "nrrd":
-        from napari_plaque.io.slicer_segments import read_segments
+        from napari_plaque.io.volumes.segments import read_segments
 
         with reading(path):
             if segments := read_segments(path):
@@ -90,7 +90,7 @@ def _describe_volumes(path: Path, progress: Progress) -> list[str]:
 
 
 def _describe_picture(path: Path) -> list[str]:
-    from napari_plaque.io.pictures import open_picture
+    from napari_plaque.io.slides.pictures import open_picture
 
     picture = open_picture(path)
     size = "pixel size unknown"

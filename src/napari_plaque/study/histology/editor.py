@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.histology.placement import Placement
-from napari_plaque.io.drawings import enclosed
+from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.study.case import Case
 from napari_plaque.study.histology.edits import HistologyEdits, HistologyStore, SectionEdits
 from napari_plaque.study.histology.inputs import HistologyInputs

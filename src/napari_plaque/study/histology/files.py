@@ -17,8 +17,8 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import reduce_scan
 from napari_plaque.io.landmarks import read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
-from napari_plaque.io.pictures import Picture, open_picture
 from napari_plaque.io.qupath import bounds_offset
+from napari_plaque.io.slides.pictures import Picture, open_picture
 from napari_plaque.io.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import UnknownPixelSize, stream_volume
 from napari_plaque.register.engine import Raster

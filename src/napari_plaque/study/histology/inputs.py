@@ -18,7 +18,7 @@ from napari_plaque.histology.anatomy import Anatomy, axes_around
 from napari_plaque.histology.microct import standardize
 from napari_plaque.histology.photographs import Photograph, stack_photographs, tie_to_photograph
 from napari_plaque.histology.section import Area, Cut, NoTissue, Section
-from napari_plaque.io.drawings import enclosed
+from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.io.outlines import Outline
 from napari_plaque.register.engine import Raster, Transform
 from napari_plaque.study.case import Case

@@ -14,7 +14,7 @@ from napari_plaque.core.files import atomic_write, write_text
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.landmarks import read_landmarks, write_points
-from napari_plaque.io.pictures import write_picture
+from napari_plaque.io.slides.pictures import write_picture
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.register.engine import Raster, warp_image, write_itk_transform

@@ -14,7 +14,7 @@ from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import UnknownPixelSize, reading
-from napari_plaque.io.pictures import Picture, is_picture, open_picture
+from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture
 from napari_plaque.io.volumes import list_volumes, read_volume
 from napari_plaque.register.engine import Raster
 from napari_plaque.register.engine.content import without_padding

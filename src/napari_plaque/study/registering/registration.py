@@ -11,7 +11,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.pictures import Picture
+from napari_plaque.io.slides.pictures import Picture
 from napari_plaque.register import engine
 from napari_plaque.register.engine import Channel, Model, Pairs, Transform
 from napari_plaque.register.engine.automatic import Start, find_start

@@ -14,7 +14,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import Entry, Shape, number_entries
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, spell_numbers
-from napari_plaque.io.voxel_bytes import (
+from napari_plaque.io.volumes.voxel_bytes import (
     VoxelBytes,
     compress,
     detached_file,

@@ -14,10 +14,15 @@ from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.bruker_parameters import MAX_FRAMES, Parameters, find_images, read_parameters
 from napari_plaque.io.entries import Entry, Shape, allocate, reading
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, mm_per
-from napari_plaque.io.voxel_bytes import VoxelBytes
+from napari_plaque.io.volumes.bruker_parameters import (
+    MAX_FRAMES,
+    Parameters,
+    find_images,
+    read_parameters,
+)
+from napari_plaque.io.volumes.voxel_bytes import VoxelBytes
 
 _TYPES = {
     "_8BIT_UNSGN_INT": "u1",

@@ -1,6 +1,6 @@
 """BigWarp's pairs of landmarks: name, active, moving point, fixed point, with no header."""
 
-from napari_plaque.io.points import Landmarks
+from napari_plaque.io.annotations.points import Landmarks
 from napari_plaque.io.tables import Row, Table
 
 _WIDTHS = (6, 8)

@@ -16,8 +16,8 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import Entry, Shape, describe_places
 from napari_plaque.io.image_geometry import grid_from_steps
 from napari_plaque.io.lazy import DiskArray
-from napari_plaque.io.tiff_files import TiffImage, list_images
-from napari_plaque.io.voxel_bytes import storable
+from napari_plaque.io.slides.tiff_files import TiffImage, list_images
+from napari_plaque.io.volumes.voxel_bytes import storable
 
 # OME has no place for a tilt, so the image's description holds the grid as JSON.
 _GRID_MARK = "napari-plaque grid 1: "

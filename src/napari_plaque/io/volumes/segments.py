@@ -10,7 +10,7 @@ import numpy as np
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.io.image_geometry import spell_numbers
-from napari_plaque.io.nrrd import read_header
+from napari_plaque.io.volumes.nrrd import read_header
 
 
 class Segment(NamedTuple):

@@ -10,8 +10,8 @@ import numpy as np
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import write_text
+from napari_plaque.io.annotations.points import RAS_TO_LPS, Landmarks
 from napari_plaque.io.image_geometry import mm_per
-from napari_plaque.io.points import RAS_TO_LPS, Landmarks
 from napari_plaque.io.small_files import read_text
 from napari_plaque.io.tables import MAX_TABLE_MB, Row, Table
 

@@ -21,7 +21,7 @@ from napari_plaque.io.image_geometry import (
     spell_numbers,
     steps_of,
 )
-from napari_plaque.io.voxel_bytes import (
+from napari_plaque.io.volumes.voxel_bytes import (
     Encoding,
     VoxelBytes,
     compress,

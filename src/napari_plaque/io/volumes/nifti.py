@@ -14,7 +14,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import NO_ORIENTATION_NOTE, Entry, Shape, number_entries
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, steps_of
-from napari_plaque.io.nifti_header import (
+from napari_plaque.io.volumes.nifti_header import (
     DATA_TYPES,
     EXTENSION_FLAG_BYTES,
     HEADER_BYTES,
@@ -24,7 +24,7 @@ from napari_plaque.io.nifti_header import (
     parse_header,
     qform,
 )
-from napari_plaque.io.voxel_bytes import Encoding, VoxelBytes, compress, storable
+from napari_plaque.io.volumes.voxel_bytes import Encoding, VoxelBytes, compress, storable
 
 # NIfTI measures in RAS.
 _RAS_LPS = np.array([-1.0, -1.0, 1.0])

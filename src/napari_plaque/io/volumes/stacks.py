@@ -9,11 +9,11 @@ import numpy as np
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
-from napari_plaque.io import slice_folders, tiff
 from napari_plaque.io.entries import choose_entry, reading
 from napari_plaque.io.lazy import Pixels
-from napari_plaque.io.slice_names import is_stack_folder
 from napari_plaque.io.suffixes import FORMATS, suffix_of
+from napari_plaque.io.volumes import slice_folders, tiff
+from napari_plaque.io.volumes.slice_names import is_stack_folder
 
 __all__ = ["Stack", "is_stack_folder", "open_stack"]
 

@@ -10,12 +10,13 @@ from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
-from napari_plaque.io import bitmaps, skyscan
 from napari_plaque.io.entries import Entry, spell_shape
 from napari_plaque.io.lazy import DiskArray
-from napari_plaque.io.slice_names import SliceRun, find_runs, visible_files
+from napari_plaque.io.slides import bitmaps
+from napari_plaque.io.slides.tiff_files import open_tiff, pixel_size
 from napari_plaque.io.suffixes import BITMAP_SUFFIXES, suffix_of
-from napari_plaque.io.tiff_files import open_tiff, pixel_size
+from napari_plaque.io.volumes import skyscan
+from napari_plaque.io.volumes.slice_names import SliceRun, find_runs, visible_files
 
 # A viewer asks for the same slice again with every pan and zoom.
 _CACHED_SLICES = 4

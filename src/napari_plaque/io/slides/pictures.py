@@ -11,11 +11,11 @@ from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.io import bitmaps, tiff
 from napari_plaque.io.lazy import DiskArray, Pixels
+from napari_plaque.io.slides import bitmaps
+from napari_plaque.io.slides.tiff_files import TiffImage, list_images
 from napari_plaque.io.suffixes import BITMAP_SUFFIXES, OME_SUFFIXES, PICTURE_SUFFIXES, suffix_of
-from napari_plaque.io.tiff_files import TiffImage, list_images
-from napari_plaque.io.volumes import list_volumes, read_volume
+from napari_plaque.io.volumes import list_volumes, read_volume, tiff
 
 # A viewer loads the smallest level whole.
 _LARGEST_OVERVIEW = 4096

@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from napari_plaque.io.points import RAS_TO_LPS, Landmarks, check_one_slice
+from napari_plaque.io.annotations.points import RAS_TO_LPS, Landmarks, check_one_slice
 from napari_plaque.io.tables import Row, Table
 
 _PIXELS, _MM = ("_px", "_pixel", "_pixels"), ("_mm",)

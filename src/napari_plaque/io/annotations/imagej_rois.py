@@ -13,8 +13,15 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.drawings import MAX_OUTLINE_MB, Drawing, Drawn, ellipse, enclosed, rectangle
-from napari_plaque.io.points import Landmarks, check_one_slice
+from napari_plaque.io.annotations.drawings import (
+    MAX_OUTLINE_MB,
+    Drawing,
+    Drawn,
+    ellipse,
+    enclosed,
+    rectangle,
+)
+from napari_plaque.io.annotations.points import Landmarks, check_one_slice
 from napari_plaque.io.small_files import check_megabytes, read_bytes
 
 MAX_ROIS = 50_000

@@ -8,7 +8,14 @@ from xml.etree.ElementTree import Element
 import shapely
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.drawings import MAX_OUTLINE_MB, Drawing, Drawn, ellipse, enclosed, rectangle
+from napari_plaque.io.annotations.drawings import (
+    MAX_OUTLINE_MB,
+    Drawing,
+    Drawn,
+    ellipse,
+    enclosed,
+    rectangle,
+)
 from napari_plaque.io.small_files import parse_xml, read_bytes
 
 _RECTANGLE, _ELLIPSE = "1", "2"
