@@ -11,12 +11,12 @@ WRITABLE_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *OME_SUFFI
 
 # The module in this package for each suffix. Where one ends in another, the longer comes first.
 FORMATS = {
-    **dict.fromkeys((".nii.gz", ".nii", ".hdr.gz", ".hdr"), "nifti"),
-    **dict.fromkeys((".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"), "nrrd"),
-    **dict.fromkeys((".mha", ".mhd"), "metaimage"),
-    **dict.fromkeys((".dcm", ".ima"), "dicom_volumes"),
-    **dict.fromkeys((*TIFF_SUFFIXES, *SLIDE_SUFFIXES), "tiff"),
-    **dict.fromkeys(BITMAP_SUFFIXES, "bitmaps"),
+    **dict.fromkeys((".nii.gz", ".nii", ".hdr.gz", ".hdr"), "volumes.nifti"),
+    **dict.fromkeys((".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"), "volumes.nrrd"),
+    **dict.fromkeys((".mha", ".mhd"), "volumes.metaimage"),
+    **dict.fromkeys((".dcm", ".ima"), "dicom.volumes"),
+    **dict.fromkeys((*TIFF_SUFFIXES, *SLIDE_SUFFIXES), "volumes.tiff"),
+    **dict.fromkeys(BITMAP_SUFFIXES, "slides.bitmaps"),
 }
 
 

@@ -1,0 +1,1 @@
+"""The formats of outlines and points that other programs save."""

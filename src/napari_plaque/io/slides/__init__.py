@@ -1,0 +1,1 @@
+"""Photographs, sections and whole slides."""

@@ -115,7 +115,7 @@ def read_labels(
     spacing: Sequence[float] | None = None,
 ) -> NamedLabels:
     """Like `read_volume`, for whole numbers from 0 to 255 and the file's names for them."""
-    if FORMATS.get(suffix_of(path)) == "nrrd" and path.is_file():
+    if FORMATS.get(suffix_of(path)) == "volumes.nrrd" and path.is_file():
         from napari_plaque.io.volumes.segments import merge_layers, read_segments
 
         with reading(path):
@@ -145,7 +145,7 @@ def write_labels(
 ) -> None:
     """Write uint8 labels. NRRD also keeps their names and `#rrggbb` colors."""
     labels = replace(volume, data=_as_labels(path, volume.data))
-    if FORMATS.get(suffix_of(path)) == "nrrd":
+    if FORMATS.get(suffix_of(path)) == "volumes.nrrd":
         from napari_plaque.io.volumes.segments import segment_keys
 
         _write(labels, path, progress, keys=segment_keys(labels.data, names, colors))
@@ -156,7 +156,7 @@ def write_labels(
 def is_dicom_source(path: Path) -> bool:
     """Whether it would be opened as DICOM. Raises if it cannot be opened at all."""
     with reading(path):
-        return _format_of(path).__name__.endswith(".dicom_volumes")
+        return _format_of(path).__name__.endswith(".dicom.volumes")
 
 
 def check_writable(path: Path) -> None:
@@ -186,13 +186,13 @@ def _format_of(path: Path) -> ModuleType:
     if path.is_file() and (suffix := suffix_of(path)):
         return _module(FORMATS[suffix])
     if find_images(path):
-        return _module("bruker")
+        return _module("volumes.bruker")
     if is_stack_folder(path):
-        return _module("slice_folders")
+        return _module("volumes.slice_folders")
     from napari_plaque.io.dicom.series import is_dicom
 
     if is_dicom(path):
-        return _module("dicom_volumes")
+        return _module("dicom.volumes")
     if path.is_dir():
         raise PlaqueError(
             f"{path} holds no DICOM files, Bruker scans or numbered slices. "

@@ -41,7 +41,7 @@ def open_stack(path: Path, series: str | None = None) -> Stack:
     """`series` is a key from `list_volumes`, for a source that holds several stacks."""
     with reading(path):
         path.stat()
-        if not path.is_dir() and FORMATS.get(suffix_of(path)) != "tiff":
+        if not path.is_dir() and FORMATS.get(suffix_of(path)) != "volumes.tiff":
             raise PlaqueError(f"{path} is no folder of slices or TIFF stack. Open it as a volume.")
         stacks = dict((slice_folders if path.is_dir() else tiff).list_stacks(path))
         entry = choose_entry(path, list(stacks), series)
