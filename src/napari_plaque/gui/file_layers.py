@@ -146,7 +146,7 @@ def _is_color_picture(path: Path, entries: Sequence[Entry]) -> bool:
     if (
         len(entries) != 3
         or not is_flat
-        or FORMATS.get(suffix_of(path)) not in ("nrrd", "metaimage")
+        or FORMATS.get(suffix_of(path)) not in ("volumes.nrrd", "volumes.metaimage")
     ):
         return False
     return bool(read_volume(path, entries[0].key, spacing=(1, 1, 1)).data.dtype == np.uint8)
@@ -162,7 +162,7 @@ def _labels_from(
     """A name is only a hint: "vessel_wall_T1" may be an image, and "wall" a huge stack."""
     suffix, found = suffix_of(path), None
     is_lazy = suffix in TIFF_SUFFIXES and math.prod(entries[0].shape) > _LAZY_VOXELS
-    if FORMATS.get(suffix) == "nrrd" and read_segments(path):
+    if FORMATS.get(suffix) == "volumes.nrrd" and read_segments(path):
         found = read_labels(path, series, spacing=spacing)
     elif re.search(rf"(^|[\W_])({_LABEL_WORDS})($|[\W_])", path.name.lower()) and not is_lazy:
         # Any other fault shows again when it is read as an image.

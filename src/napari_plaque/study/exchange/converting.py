@@ -67,7 +67,7 @@ def _convert_volume(
         return []
     volume, names = read_labels(source, series, progress.part(0, 0.5), spacing=spacing)
     write_labels(volume, out, names, tissue_colors(names), progress.part(0.5, 1))
-    if not names or FORMATS[suffix_of(out)] == "nrrd":
+    if not names or FORMATS[suffix_of(out)] == "volumes.nrrd":
         return []
     listed = ", ".join(f"{label} {name}" for label, name in names.items())
     return [f"This format keeps no names. The labels are: {listed}."]

@@ -79,7 +79,7 @@ def _describe_volumes(path: Path, progress: Progress) -> list[str]:
         if (grid := entries[0].grid) and grid.anatomical:
             origin = spell_numbers(grid.affine[:3, 3], ", ")
             lines.append(f"First voxel at {origin} mm (LPS)")
-    if FORMATS.get(suffix_of(path)) == "nrrd":
+    if FORMATS.get(suffix_of(path)) == "volumes.nrrd":
         from napari_plaque.io.volumes.segments import read_segments
 
         with reading(path):

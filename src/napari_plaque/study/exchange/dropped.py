@@ -35,7 +35,7 @@ def loose_images(folder: Path) -> list[Path]:
     found = children(folder)
     images = [path for path in found if path.is_file() and suffix_of(path)]
     is_other = any(
-        path.is_dir() or FORMATS.get(suffix_of(path)) == "dicom_volumes" for path in found
+        path.is_dir() or FORMATS.get(suffix_of(path)) == "dicom.volumes" for path in found
     )
     if is_other or not 0 < len(images) <= MAX_LOOSE_IMAGES or _is_stack(folder):
         return []
