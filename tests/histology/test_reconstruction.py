@@ -11,7 +11,7 @@ from napari_plaque.cli import histology as commands
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.finder import find_vessel, stain_density
+from napari_plaque.histology.find_vessel import find_vessel, stain_density
 from napari_plaque.histology.microct import reduce_scan, standardize
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.volumes import read_labels, read_volume, write_volume

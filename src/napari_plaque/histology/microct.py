@@ -13,8 +13,8 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, probe, tube_frame
-from napari_plaque.histology.seating import DISTINCT_MM
+from napari_plaque.histology.initial_pose import DISTINCT_MM
+from napari_plaque.histology.mri_fields import INNER, OUTER, TEXTURE, MriFields, probe, tube_frame
 from napari_plaque.register.engine import Pairs, fit_landmarks
 
 # On the standard scale, where air is 0 and soft tissue 1.
@@ -78,7 +78,7 @@ def standardize(scan: Volume) -> Volume:
 
 
 def find_pose(
-    anatomy: Anatomy, scan: Volume, landmarks: Pairs, progress: Progress = SILENT
+    anatomy: MriFields, scan: Volume, landmarks: Pairs, progress: Progress = SILENT
 ) -> MicroCTPose:
     """Lay the standardized scan's tissue surface on the wall. `landmarks` lead from scan to MRI."""
     steps = np.maximum(np.rint(0.15 / scan.grid.spacing), 1).astype(int)
@@ -123,7 +123,7 @@ def find_pose(
     return MicroCTPose(poses[0], gap, doubt)
 
 
-def _every_pose(anatomy: Anatomy, own_frame: Floats) -> Floats:
+def _every_pose(anatomy: MriFields, own_frame: Floats) -> Floats:
     heights = map_points(np.linalg.inv(anatomy.frame), anatomy.inside)[:, 2]
     poses = []
     for height, flip, turn in product(
@@ -149,7 +149,7 @@ def _moved(poses: Floats, points: Floats) -> Floats:
     return np.asarray(points @ poses[:, :3, :3].mT + poses[:, None, :3, 3])
 
 
-def _to_wall(anatomy: Anatomy, points: Floats) -> tuple[Floats, Floats]:
+def _to_wall(anatomy: MriFields, points: Floats) -> tuple[Floats, Floats]:
     values, gradients = probe(anatomy.fields[..., :2], anatomy.grid, points)
     outer = values[..., OUTER] > -values[..., INNER]
     gradient = np.where(outer, gradients[..., OUTER], -gradients[..., INNER])
@@ -157,7 +157,7 @@ def _to_wall(anatomy: Anatomy, points: Floats) -> tuple[Floats, Floats]:
 
 
 def _settle(
-    anatomy: Anatomy,
+    anatomy: MriFields,
     poses: Floats,
     surface: Floats,
     calcium: Floats,

@@ -10,7 +10,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import LUMEN
-from napari_plaque.histology.section import Cut, Section, look_up, places_of
+from napari_plaque.histology.section import Section, SectionImage, look_up, places_of
 from napari_plaque.register.engine import (
     Channel,
     Pairs,
@@ -30,7 +30,7 @@ _AGREEING = 0.88
 
 @dataclass(frozen=True, eq=False)
 class Photograph:
-    cut: Cut
+    cut: SectionImage
     landmarks: Named
 
 
@@ -96,7 +96,9 @@ def tie_to_photograph(
     )
 
 
-def _match(photograph: Cut, section: Cut, pairs: Pairs, progress: Progress) -> Transform:
+def _match(
+    photograph: SectionImage, section: SectionImage, pairs: Pairs, progress: Progress
+) -> Transform:
     outer, lumen = zip(photograph.distances, section.distances, strict=True)
     channels = [Channel(*outer, "distance")]
     if all((cut.vessel == LUMEN).any() for cut in (photograph, section)):

@@ -12,7 +12,7 @@ import shapely
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.histology.finder import Found, find_vessel, mend_tears, stain_density
+from napari_plaque.histology.find_vessel import Found, find_vessel, mend_tears, stain_density
 from napari_plaque.register.engine import Raster, Transform
 
 Area: TypeAlias = shapely.Geometry
@@ -27,7 +27,7 @@ class NoTissue(PlaqueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
+class SectionImage:
     """`overview` is a reduced copy of the picture. Outlines that are None are found in it."""
 
     overview: Raster
@@ -128,7 +128,7 @@ class Section:
 
     name: str
     position_mm: float
-    cut: Cut
+    cut: SectionImage
     pixel_mm: float | None = None
     tissues: Mapping[int, Area] | None = None
     pairs: Floats = field(default_factory=lambda: np.zeros((0, 5)))

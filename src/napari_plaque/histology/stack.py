@@ -8,10 +8,16 @@ import numpy as np
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import Progress
-from napari_plaque.histology.anatomy import TEXTURE, Anatomy
-from napari_plaque.histology.probes import Posed, Probes
+from napari_plaque.histology.initial_pose import (
+    DISTINCT_MM,
+    SectionPose,
+    affine_between,
+    find_section_pose,
+    gap,
+)
+from napari_plaque.histology.mri_fields import TEXTURE, MriFields
 from napari_plaque.histology.quality import CLEAR_LEAD
-from napari_plaque.histology.seating import DISTINCT_MM, Seat, affine_between, gap, seat_section
+from napari_plaque.histology.sample_points import PosedPoints, SamplePoints
 from napari_plaque.histology.stack_search import Stack, likely_stacks
 
 # How far a cut may lie from where the spacing puts it.
@@ -22,13 +28,13 @@ _CANDIDATES = 4
 
 @dataclass(frozen=True, eq=False)
 class StackFit:
-    seats: list[Seat]
+    section_poses: list[SectionPose]
     stack: Stack
     cost: float
     lead: float = np.inf
 
 
-def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) -> StackFit:
+def fit_stack(anatomy: MriFields, sections: Sequence[SamplePoints], progress: Progress) -> StackFit:
     positions = np.array([each.section.position_mm for each in sections])
     positions -= positions.mean()
     starts = likely_stacks(anatomy, sections, positions, _CANDIDATES, progress.part(0, 0.2))
@@ -47,7 +53,7 @@ def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) 
     best = min(fits, key=lambda fit: fit.cost)
     rivals = [fit.cost - best.cost for fit in fits if _apart(fit, best) > DISTINCT_MM]
     for _, part in progress.part(0.6, 1).each(range(3)):
-        informed = _pooled(anatomy, best.seats)
+        informed = _pooled(anatomy, best.section_poses)
         last, best = best, _fit_from(anatomy, informed, positions, best.stack, 3, part)
         if _apart(last, best) < 0.04:
             break
@@ -55,91 +61,97 @@ def fit_stack(anatomy: Anatomy, sections: Sequence[Probes], progress: Progress) 
 
 
 def _fit_from(
-    anatomy: Anatomy,
-    sections: Sequence[Probes],
+    anatomy: MriFields,
+    sections: Sequence[SamplePoints],
     positions: Floats,
     stack: Stack,
     each_side: int,
     progress: Progress,
 ) -> StackFit:
-    seats = [
-        seat_section(anatomy, sections[index], stack.plane(positions[index]), each_side)
+    section_poses = [
+        find_section_pose(anatomy, sections[index], stack.plane(positions[index]), each_side)
         for index, _ in progress.part(0, 0.6).each(range(len(sections)))
     ]
-    seats = _as_photographed(anatomy, seats)
-    return _climb(anatomy, seats, positions, stack, 10 + 5 * each_side, progress.part(0.6, 1))
+    section_poses = _as_photographed(anatomy, section_poses)
+    return _optimize(
+        anatomy, section_poses, positions, stack, 10 + 5 * each_side, progress.part(0.6, 1)
+    )
 
 
-def _pooled(anatomy: Anatomy, seats: list[Seat]) -> list[Probes]:
+def _pooled(anatomy: MriFields, section_poses: list[SectionPose]) -> list[SamplePoints]:
     """Sections of one block shrink and stain alike. One that clearly differs keeps its own way."""
-    sections = [replace(seat.posed.probes, usual_blend=None, usual_size_mm=None) for seat in seats]
-    if len(seats) < 3:
+    sections = [
+        replace(pose.posed.samples, usual_blend=None, usual_size_mm=None) for pose in section_poses
+    ]
+    if len(section_poses) < 3:
         return sections
     blends, scales, radii = [], [], []
-    for seat, probes in zip(seats, sections, strict=True):
-        points = map_points(anatomy.frame, seat.posed.lifted(seat.plane))[probes.kinds[2]]
-        blends.append(probes.blend(anatomy.values(points, TEXTURE))[0])
-        radii.append(probes.radius * (probes.section.pixel_mm or 1))
-        scales.append(affine_between(probes.shape, seat.posed.flat).scale / radii[-1])
+    for pose, samples in zip(section_poses, sections, strict=True):
+        points = map_points(anatomy.frame, pose.posed.lifted(pose.plane))[samples.kinds[2]]
+        blends.append(samples.blend(anatomy.values(points, TEXTURE))[0])
+        radii.append(samples.radius * (samples.section.pixel_mm or 1))
+        scales.append(affine_between(samples.shape, pose.posed.flat).scale / radii[-1])
     blend, scale = np.median(blends, axis=0), float(np.median(scales))
     return [
         replace(
-            probes,
+            samples,
             usual_blend=blend if own_blend @ blend > 0 else None,
             usual_size_mm=scale * radius if abs(own_scale / scale - 1) < 0.15 else None,
         )
-        for probes, own_blend, own_scale, radius in zip(
+        for samples, own_blend, own_scale, radius in zip(
             sections, blends, scales, radii, strict=True
         )
     ]
 
 
-def _as_photographed(anatomy: Anatomy, seats: list[Seat]) -> list[Seat]:
+def _as_photographed(anatomy: MriFields, section_poses: list[SectionPose]) -> list[SectionPose]:
     """Sections tied to stacked photographs share one turn, which settles the doubtful ones."""
     tied = {
-        index: section.to_block.map_points(seat.posed.probes.pixels)
-        for index, seat in enumerate(seats)
-        if (section := seat.posed.probes.section).to_block and section.stacked
+        index: section.to_block.map_points(pose.posed.samples.pixels)
+        for index, pose in enumerate(section_poses)
+        if (section := pose.posed.samples.section).to_block and section.stacked
     }
     if len(tied) < 3:
-        return seats
+        return section_poses
     # The block need not be cut along the artery, so only turns are compared, never shifts.
     blocks = {index: block - block.mean(axis=0) for index, block in tied.items()}
-    flats = {i: seats[i].posed.flat - seats[i].posed.flat.mean(axis=0) for i in tied}
+    flats = {
+        i: section_poses[i].posed.flat - section_poses[i].posed.flat.mean(axis=0) for i in tied
+    }
     votes = [affine_between(blocks[i], flats[i]) for i in tied]
     gaps = np.array([[gap(vote.map_points(blocks[i]), flats[i]) for i in tied] for vote in votes])
-    leads = np.array([seats[i].lead for i in tied]).clip(0.1, 3 * CLEAR_LEAD)
+    leads = np.array([section_poses[i].lead for i in tied]).clip(0.1, 3 * CLEAR_LEAD)
     winner = int(((gaps <= 2 * DISTINCT_MM) @ leads).argmax())
     agrees = gaps[winner] <= 2 * DISTINCT_MM
     shared_lead = float(leads[agrees].sum() - leads[~agrees].sum())
     if shared_lead < CLEAR_LEAD:
-        return seats
-    seats = list(seats)
+        return section_poses
+    section_poses = list(section_poses)
     for index, agreeing in zip(tied, agrees, strict=True):
-        seat, posed = seats[index], seats[index].posed
+        pose, posed = section_poses[index], section_poses[index].posed
         if agreeing:
-            seats[index] = replace(seat, lead=max(seat.lead, shared_lead))
-        elif posed.probes.section.mirrored is None:
+            section_poses[index] = replace(pose, lead=max(pose.lead, shared_lead))
+        elif posed.samples.section.mirrored is None:
             start = votes[winner].map_points(blocks[index]) + posed.flat.mean(axis=0)
-            told = Posed.at(posed.probes, start).settled(anatomy, seat.plane)
+            told = PosedPoints.at(posed.samples, start).settled(anatomy, pose.plane)
             # Where the images clearly contradict the photographs, the user has to look.
             overruled = told.cost - posed.cost < CLEAR_LEAD
-            seats[index] = (
-                Seat(told, seat.plane, shared_lead) if overruled else replace(seat, lead=0)
+            section_poses[index] = (
+                SectionPose(told, pose.plane, shared_lead) if overruled else replace(pose, lead=0)
             )
-    return seats
+    return section_poses
 
 
-def _climb(
-    anatomy: Anatomy,
-    seats: list[Seat],
+def _optimize(
+    anatomy: MriFields,
+    section_poses: list[SectionPose],
     positions: Floats,
     stack: Stack,
     steps: int,
     progress: Progress,
 ) -> StackFit:
     """Gauss-Newton in the stack's four numbers and each cut's error, the slack solved out."""
-    count = len(seats)
+    count = len(section_poses)
     values = np.r_[stack.height, stack.stretch, stack.slopes, np.zeros(count)]
     usual = np.r_[stack.height, np.copysign(_USUAL_STRETCH, stack.stretch), np.zeros(count + 2)]
     firmness = np.r_[10, _STRETCH_SPREAD, [_SLOPE_SPREAD] * 2, [CUT_ERROR_MM] * count] ** -2.0
@@ -148,7 +160,7 @@ def _climb(
         [np.ones(count), positions, np.zeros((count, 2)), np.eye(count)]
     )
     to_plane[:, 1, 2] = to_plane[:, 2, 3] = 1
-    poses = [seat.posed for seat in seats]
+    poses = [pose.posed for pose in section_poses]
     step, moves = np.zeros_like(values), [0 * posed.amounts for posed in poses]
     for _ in progress.each(range(steps)):
         slope, curvature, solved = firmness * (values - usual), np.diag(firmness), []
@@ -169,15 +181,21 @@ def _climb(
         ]
         poses = [replace(p, amounts=p.amounts + move) for p, move in zip(poses, moves, strict=True)]
     errors = np.sqrt(np.diag(to_plane[:, 0] @ np.linalg.inv(curvature) @ to_plane[:, 0].T))
-    seats = [
-        Seat(replace(posed, cost=posed.equations(anatomy, plane).cost), plane, seat.lead, error)
-        for posed, plane, seat, error in zip(poses, to_plane @ values, seats, errors, strict=True)
+    section_poses = [
+        SectionPose(
+            replace(posed, cost=posed.equations(anatomy, plane).cost), plane, pose.lead, error
+        )
+        for posed, plane, pose, error in zip(
+            poses, to_plane @ values, section_poses, errors, strict=True
+        )
     ]
-    cost = sum(seat.posed.cost for seat in seats) + firmness @ (values - usual) ** 2 / 2
-    return StackFit(seats, Stack(values[0], values[1], (values[2], values[3])), float(cost))
+    cost = sum(pose.posed.cost for pose in section_poses) + firmness @ (values - usual) ** 2 / 2
+    return StackFit(section_poses, Stack(values[0], values[1], (values[2], values[3])), float(cost))
 
 
-def _from_landmarks(anatomy: Anatomy, sections: Sequence[Probes], positions: Floats) -> list[Stack]:
+def _from_landmarks(
+    anatomy: MriFields, sections: Sequence[SamplePoints], positions: Floats
+) -> list[Stack]:
     places = np.vstack([each.section.pairs[:, 2:] for each in sections])
     along = np.repeat(positions, [len(each.section.pairs) for each in sections])
     if len(places) < 4 or not np.ptp(along):
@@ -189,5 +207,8 @@ def _from_landmarks(anatomy: Anatomy, sections: Sequence[Probes], positions: Flo
 
 
 def _apart(first: StackFit, second: StackFit) -> float:
-    heights = [abs(a.plane[0] - b.plane[0]) for a, b in zip(first.seats, second.seats, strict=True)]
+    heights = [
+        abs(a.plane[0] - b.plane[0])
+        for a, b in zip(first.section_poses, second.section_poses, strict=True)
+    ]
     return float(np.mean(heights))

@@ -13,8 +13,8 @@ import numpy as np
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import Progress
-from napari_plaque.histology.anatomy import Anatomy
-from napari_plaque.histology.probes import Probes
+from napari_plaque.histology.mri_fields import MriFields
+from napari_plaque.histology.sample_points import SamplePoints
 from napari_plaque.histology.section import look_up, places_of
 
 # MRI millimeters per millimeter of the block, which shrinks along its length too.
@@ -40,10 +40,10 @@ class Stack:
         return np.array([self.height + self.stretch * position_mm, *self.slopes])
 
 
-class Cuts:
+class PlaneShapes:
     """The MRI's shapes on some planes: their middles, radii, and spectra around the circle."""
 
-    def __init__(self, anatomy: Anatomy, planes: Floats) -> None:
+    def __init__(self, anatomy: MriFields, planes: Floats) -> None:
         inside = map_points(np.linalg.inv(anatomy.frame), anatomy.inside)[:, :2]
         axes = np.linspace(inside.min(axis=0) - 0.5, inside.max(axis=0) + 0.5, 28).T
         places = np.dstack(np.meshgrid(*axes)).reshape(1, -1, 2)
@@ -68,36 +68,40 @@ class Cuts:
         return np.asarray(self.energy[:, None, None] + energy[0] - 2 * match)
 
 
-def section_shape(probes: Probes) -> tuple[Array, Floats]:
-    cut = probes.section.cut
+def section_shape(samples: SamplePoints) -> tuple[Array, Floats]:
+    cut = samples.section.cut
     middle = places_of(cut.vessel > 0, cut.density).mean(axis=0)
-    rings = (middle + probes.radius * _POLAR.reshape(-1, 2)).clip(*_centers(probes))
+    rings = (middle + samples.radius * _POLAR.reshape(-1, 2)).clip(*_centers(samples))
     values = np.column_stack([look_up(distance, rings) for distance in cut.distances])
-    return _spectra(values[None] / probes.radius)
+    return _spectra(values[None] / samples.radius)
 
 
-def every_start(probes: Probes, cuts: Cuts) -> tuple[Floats, Floats]:
+def every_start(samples: SamplePoints, cuts: PlaneShapes) -> tuple[Floats, Floats]:
     """The probes laid on the first plane (mirror, turn, point, x y), and each pose's misfit."""
-    cut = probes.section.cut
-    unit = (probes.pixels - places_of(cut.vessel > 0, cut.density).mean(axis=0)) / probes.radius
+    cut = samples.section.cut
+    unit = (samples.pixels - places_of(cut.vessel > 0, cut.density).mean(axis=0)) / samples.radius
     turned = (unit @ [[1, 1], [1j, -1j]]).T[:, None] * np.exp(1j * _ANGLES)[:, None]
     starts = cuts.middles[0] + cuts.radii[0] * np.stack([turned.real, turned.imag], axis=-1)
-    return starts, cuts.misfits(section_shape(probes))[0]
+    return starts, cuts.misfits(section_shape(samples))[0]
 
 
 def likely_stacks(
-    anatomy: Anatomy, sections: Sequence[Probes], positions: Floats, count: int, progress: Progress
+    anatomy: MriFields,
+    sections: Sequence[SamplePoints],
+    positions: Floats,
+    count: int,
+    progress: Progress,
 ) -> list[Stack]:
     """The best stacks that lie well apart, the two directions taking turns."""
     z = map_points(np.linalg.inv(anatomy.frame), anatomy.inside)[:, 2]
     heights = np.arange(z.min(), z.max() + _STEP_MM / 2, _STEP_MM)
-    shapes = [section_shape(probes) for probes in sections]
+    shapes = [section_shape(samples) for samples in sections]
     sizes = np.log([each.radius * (each.section.pixel_mm or np.nan) for each in sections])
     if np.isnan(sizes).any():
         sizes = np.log([each.radius for each in sections])
     found: list[tuple[float, Stack]] = []
     for slopes, _ in progress.each(_SLOPES):
-        cuts = Cuts(anatomy, np.array([(height, *slopes) for height in heights]))
+        cuts = PlaneShapes(anatomy, np.array([(height, *slopes) for height in heights]))
         misfits = np.array([cuts.misfits(shape).min(axis=(1, 2)) for shape in shapes])
         for stretch in (way * each for way in (1, -1) for each in STRETCHES):
             at = heights[:, None] + stretch * positions
@@ -129,8 +133,8 @@ def likely_stacks(
     return kept
 
 
-def _centers(probes: Probes) -> Floats:
-    raster = probes.section.cut.density
+def _centers(samples: SamplePoints) -> Floats:
+    raster = samples.section.cut.density
     return np.array([raster.origin, raster.origin + raster.spacing * (raster.size - 1)])
 
 

@@ -97,7 +97,7 @@ def _fit(
         motions = motions or _likely_shifts(ours, theirs, in_plane=free is _IN_PLANE)
         pixel = coarsest / 2**level
         trials = [
-            _climb(patches, theirs, motion, free, reach, pixel, step)
+            _optimize(patches, theirs, motion, free, reach, pixel, step)
             for motion, step in part.each(motions)
         ]
         trials.sort(key=lambda trial: -trial.merit)
@@ -152,7 +152,7 @@ def _edge_directions(data: Floats) -> Array:
     return np.asarray(doubled / (strength + (np.median(strength) or strength.mean() or 1)))
 
 
-def _climb(
+def _optimize(
     patches: Patches,
     image: Volume,
     motion: Floats,

@@ -10,7 +10,13 @@ import numpy as np
 from napari_plaque.core.arrays import Floats
 from napari_plaque.register.engine import metrics
 from napari_plaque.register.engine.content import Content, find_content
-from napari_plaque.register.engine.raster import Raster, coordinates, gradient, sample, soften
+from napari_plaque.register.engine.raster import (
+    Raster,
+    coordinates,
+    gradient,
+    sample,
+    smooth_slices,
+)
 from napari_plaque.register.engine.transform import Transform
 
 Metric: TypeAlias = Literal["correlation", "mutual-information", "distance"]
@@ -48,7 +54,7 @@ class Pyramid:
             while len(self._halves) <= octave:
                 self._halves.append(_coarser(self._halves[-1], finest * 2 ** len(self._halves)))
             level = _coarser(self._halves[octave], finest * 2 ** (step / _STEPS_PER_OCTAVE))
-            self._levels[step] = Raster(soften(level.data), level.spacing, level.origin)
+            self._levels[step] = Raster(smooth_slices(level.data), level.spacing, level.origin)
         return self._levels[step]
 
     @cached_property
@@ -98,7 +104,7 @@ def shared_box(channels: Sequence[Channel], fixed_to_moving: Transform) -> Float
     return np.asarray(box.mean(axis=0) + np.array([-half, half]))
 
 
-class Forces(NamedTuple):
+class Derivatives(NamedTuple):
     """The score, and its slope (d, pixels) and curvature (d, d, pixels) by each pixel's move."""
 
     score: float
@@ -121,7 +127,7 @@ class Level:
         self.lattice = min(fixed, key=lambda each: each.spacing.prod()).crop(box)
         self.pixel = float(self.lattice.spacing.min())
         self.places = coordinates(self.lattice.axes)
-        self._terms: list[tuple[float, Callable[[Floats], metrics.Pull], Raster]] = []
+        self._terms: list[tuple[float, Callable[[Floats], metrics.MetricDerivatives], Raster]] = []
         for channel, ours in zip(channels, fixed, strict=True):
             if np.array_equal(ours.spacing, self.lattice.spacing) and np.array_equal(
                 ours.crop(box).box, self.lattice.box
@@ -130,7 +136,7 @@ class Level:
             else:
                 values = _look_up(ours, np.eye(ours.ndim + 1), self.places)
                 ours = Raster(values, self.lattice.spacing)
-            metric: Callable[[Floats], metrics.Pull]
+            metric: Callable[[Floats], metrics.MetricDerivatives]
             if channel.metric == "distance":
                 metric = metrics.Distance(ours, self.width, scale)
             elif channel.metric == "correlation":
@@ -139,7 +145,7 @@ class Level:
                 metric = metrics.MutualInformation(ours)
             self._terms.append((channel.weight, metric, channel.moving_levels.at(pixel * scale)))
 
-    def forces(self, matrix: Floats, places: Floats) -> Forces:
+    def forces(self, matrix: Floats, places: Floats) -> Derivatives:
         """With the moving images looked up at `matrix` of `places`."""
         parts = []
         for weight, metric, moving in self._terms:
@@ -151,7 +157,7 @@ class Level:
             parts.append(
                 (weight * pull.score, change * (pull.slope * share), weighted[:, None] * change)
             )
-        return Forces(*(sum(each[1:], each[0]) for each in zip(*parts, strict=True)))
+        return Derivatives(*(sum(each[1:], each[0]) for each in zip(*parts, strict=True)))
 
     def evidence(self, matrix: Floats, places: Floats) -> float:
         """The score beyond that of the same images slid apart, as a weighted mean."""

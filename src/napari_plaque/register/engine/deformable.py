@@ -70,7 +70,7 @@ def fit_deformable(
 
     def follow(spline: Spline, route: Sequence[tuple[int, int, int]], bar: Progress) -> Spline:
         for (index, factor, steps), part in bar.each(route):
-            spline = _climb(level(index), spline, matrix, pairs, stiffness * factor, steps, part)
+            spline = _optimize(level(index), spline, matrix, pairs, stiffness * factor, steps, part)
         return spline
 
     if isinstance(spline, Spline) and not spline.inverted and len(start.steps) == 2:
@@ -92,7 +92,7 @@ def fit_deformable(
     return Transform((follow(spline, _FINISH, progress.part(0.6, 1)), matrix))
 
 
-def _climb(
+def _optimize(
     level: Level,
     spline: Spline,
     matrix: Floats,

@@ -37,7 +37,7 @@ def refine_linear(
     box = shared_box(channels, transform)
     for pixels, part in progress.each(across or _ACROSS[start.ndim]):
         level = Level(channels, box, pixels, transform.scale)
-        transform = climb(level, transform, model, pairs, 15, part)
+        transform = optimize_linear(level, transform, model, pairs, 15, part)
     return transform
 
 
@@ -51,7 +51,7 @@ def agreement(
     return level.evidence(np.eye(len(places) + 1), places)
 
 
-def climb(
+def optimize_linear(
     level: Level,
     start: Transform,
     model: Model,

@@ -18,7 +18,7 @@ _BINS = 24
 OUTLINE_BAND = 0.03
 
 
-class Pull(NamedTuple):
+class MetricDerivatives(NamedTuple):
     """A mean score, with each pixel's slope and curvature by its warped value."""
 
     score: float
@@ -38,7 +38,7 @@ class Correlation:
         self.mean, variance = self._moments(self.values)
         self.variance = variance + _floor(variance, self._whole(self.missing))
 
-    def __call__(self, warped: Floats) -> Pull:
+    def __call__(self, warped: Floats) -> MetricDerivatives:
         missing = np.isnan(warped)
         values = np.where(missing, np.float32(0), warped)
         whole = self._whole(missing | self.missing)
@@ -53,7 +53,7 @@ class Correlation:
         curvature = local_mean(weight * gain, self.widths)
         slope = self.values * local_mean(weight, self.widths) - values * curvature
         slope -= local_mean(weight * (self.mean - gain * mean), self.widths)
-        return Pull(-float(np.log(misfit).mean()), slope, curvature)
+        return MetricDerivatives(-float(np.log(misfit).mean()), slope, curvature)
 
     def _moments(self, values: Floats) -> tuple[Floats, Floats]:
         mean = local_mean(values, self.widths)
@@ -74,11 +74,11 @@ class MutualInformation:
         self.known = np.isfinite(fixed.data)
         self.rows = np.rint(_bin(np.nan_to_num(fixed.data))).astype(np.intp) * (_BINS + 1)
 
-    def __call__(self, warped: Floats) -> Pull:
+    def __call__(self, warped: Floats) -> MetricDerivatives:
         known = self.known & np.isfinite(warped)
         slope = np.zeros_like(warped)
         if not known.any():
-            return Pull(0.0, slope, slope)
+            return MetricDerivatives(0.0, slope, slope)
         below, part = np.divmod(_bin(warped[known]), 1)
         cells, size = self.rows[known] + below.astype(np.intp), _BINS * (_BINS + 1)
         counts = np.bincount(cells, 1 - part, size) + np.bincount(cells + 1, part, size)
@@ -89,7 +89,9 @@ class MutualInformation:
         # Twice the information is on the scale of the correlation's score.
         slope[known] = 2 * (by_value.take(cells) * (1 - part) + by_value.take(cells + 1) * part)
         curvature = known * np.float32(2 * (joint * by_value**2).sum())
-        return Pull(2 * float((joint * surprise).sum() * known.mean()), slope, curvature)
+        return MetricDerivatives(
+            2 * float((joint * surprise).sum() * known.mean()), slope, curvature
+        )
 
 
 def _bin(values: Floats) -> Floats:
@@ -106,7 +108,7 @@ class Distance:
         self.near = np.nan_to_num(1 / (1 + self.values**2))
         self.near /= max(float(self.near.mean()), 1e-3)
 
-    def __call__(self, warped: Floats) -> Pull:
+    def __call__(self, warped: Floats) -> MetricDerivatives:
         unit = self.band * self.scale
         # Half a band off scores half.
         miss = 2 * (self.values - warped / unit)
@@ -114,4 +116,6 @@ class Distance:
         miss[unknown] = 0
         fit = ~unknown / (1 + miss**2)
         weight = self.near * fit
-        return Pull(float(weight.mean()), weight * miss * (4 / unit), weight * (8 / unit**2))
+        return MetricDerivatives(
+            float(weight.mean()), weight * miss * (4 / unit), weight * (8 / unit**2)
+        )

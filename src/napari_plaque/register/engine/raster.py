@@ -99,10 +99,10 @@ def local_mean(data: Floats, widths: tuple[int, ...]) -> Floats:
     return np.asarray(ndimage.uniform_filter(data, widths), dtype=np.float32)
 
 
-def soften(data: Floats) -> Floats:
+def smooth_slices(data: Floats) -> Floats:
     """Blur each slice a little, so that interpolation favors no particular shift."""
     if data.ndim == 3:
-        return np.stack([soften(plane) for plane in data])
+        return np.stack([smooth_slices(plane) for plane in data])
     known = np.isfinite(data)
     total, share = (
         cv2.GaussianBlur(part, (3, 3), 0.65)

@@ -14,7 +14,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.register.engine.channels import Channel, Level, Pyramid, shared_box
 from napari_plaque.register.engine.landmarks import Model
-from napari_plaque.register.engine.linear import climb
+from napari_plaque.register.engine.linear import optimize_linear
 from napari_plaque.register.engine.raster import Raster, gradient
 from napari_plaque.register.engine.transform import Transform
 
@@ -101,7 +101,7 @@ def polish(
 ) -> Pose:
     start = pose.fixed_to_moving
     level = Level(channels, shared_box(channels, start), across, start.scale)
-    found = climb(level, start, model, None, steps, SILENT)
+    found = optimize_linear(level, start, model, None, steps, SILENT)
     return Pose(found, merit(channels[0], level, found, likely))
 
 
@@ -131,8 +131,8 @@ def _distinct(poses: Sequence[Pose], channel: Channel, count: int) -> list[Pose]
         inverse = np.linalg.inv(transform.matrix)
         radius = min(ours.radius, theirs.radius / transform.scale)
         center = ours.center if radius == ours.radius else (inverse @ [*theirs.center, 1])[:2]
-        probes = np.vstack([center[:, None] + radius * np.c_[np.eye(2), -np.eye(2)], np.ones(4)])
-        gaps = (inverse @ other.fixed_to_moving.matrix @ probes - probes for other in kept)
+        samples = np.vstack([center[:, None] + radius * np.c_[np.eye(2), -np.eye(2)], np.ones(4)])
+        gaps = (inverse @ other.fixed_to_moving.matrix @ samples - samples for other in kept)
         if all(np.abs(gap).max() > 0.3 * radius for gap in gaps):
             kept.append(pose)
             if len(kept) == count:

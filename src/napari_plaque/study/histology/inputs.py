@@ -14,10 +14,10 @@ from napari_plaque.core.label_names import map_names
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import ARTIFACT, LUMEN, VESSEL_PARTS, WALL
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.anatomy import Anatomy, axes_around
 from napari_plaque.histology.microct import standardize
+from napari_plaque.histology.mri_fields import MriFields, axes_around
 from napari_plaque.histology.photographs import Photograph, stack_photographs, tie_to_photograph
-from napari_plaque.histology.section import Area, Cut, NoTissue, Section
+from napari_plaque.histology.section import Area, NoTissue, Section, SectionImage
 from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.io.outlines import Outline
 from napari_plaque.register.engine import Raster, Transform
@@ -50,11 +50,11 @@ class HistologyInputs:
         self.vessel = Volume(self._edits.mask(self.exam), self.exam.grid)
         self.microct_file = find_volume(case.folder, "microct")
         self._overviews: dict[Slide, Raster] = {}
-        self._cuts: dict[tuple[str, bool], Cut] = {}
+        self._cuts: dict[tuple[str, bool], SectionImage] = {}
         self._keeping = threading.Lock()
-        self._anatomies: dict[str | None, Anatomy] = {}
+        self._anatomies: dict[str | None, MriFields] = {}
         self._microct: Volume | None = None
-        self._with_microct: tuple[Anatomy, bytes, Anatomy] | None = None
+        self._with_microct: tuple[MriFields, bytes, MriFields] | None = None
 
     def positions(self, edits: HistologyEdits) -> dict[str, float]:
         settings = self.case.settings.histology
@@ -75,10 +75,10 @@ class HistologyInputs:
         plane[:3, 3] = grid.map_indices_to_patient([index, 0, 0])
         return plane
 
-    def anatomy(self, artery: str | None, progress: Progress = SILENT) -> Anatomy:
+    def anatomy(self, artery: str | None, progress: Progress = SILENT) -> MriFields:
         if artery not in self._anatomies:
             images = list(self.exam.images.values())
-            self._anatomies[artery] = Anatomy.build(self.artery_mask(artery), images, progress)
+            self._anatomies[artery] = MriFields.build(self.artery_mask(artery), images, progress)
         return self._anatomies[artery]
 
     def artery_mask(self, name: str | None) -> Volume:
@@ -105,7 +105,7 @@ class HistologyInputs:
                 self._microct = standardize(read_microct(self.microct_file, progress))
         return self._microct
 
-    def with_microct(self, anatomy: Anatomy, aligned: Volume) -> Anatomy:
+    def with_microct(self, anatomy: MriFields, aligned: Volume) -> MriFields:
         """The scan as one more texture: it shows where the sections have lost their calcium."""
         key = anatomy, aligned.grid.affine.tobytes()
         if self._with_microct is None or self._with_microct[:2] != key:
@@ -184,7 +184,7 @@ class HistologyInputs:
             zip(slides, zip(photographs, stack_photographs(photographs), strict=True), strict=True)
         )
 
-    def _kept(self, key: tuple[str, bool], cut: Cut) -> Cut:
+    def _kept(self, key: tuple[str, bool], cut: SectionImage) -> SectionImage:
         """Reading a picture's stain takes longer than fitting it, so an equal cut is reused."""
         with self._keeping:
             if key not in self._cuts or not _same_vessel(self._cuts[key], cut):
@@ -196,7 +196,7 @@ class HistologyInputs:
 
     def _cut(
         self, slide: Slide, outlines: list[Outline], progress: Progress
-    ) -> tuple[Cut, dict[int, Area]]:
+    ) -> tuple[SectionImage, dict[int, Area]]:
         labels = self._labels(outlines, slide)
         areas = {
             label: shapely.union_all(
@@ -206,7 +206,7 @@ class HistologyInputs:
         }
         areas = {label: area for label, area in areas.items() if not area.is_empty}
         wall, lumen = areas.pop(_WALL, None), areas.pop(_LUMEN, None)
-        return Cut(self.overview(slide, progress), wall, lumen), areas
+        return SectionImage(self.overview(slide, progress), wall, lumen), areas
 
     def _labels(self, outlines: list[Outline], slide: Slide) -> dict[str, int]:
         settings, source = self.case.settings, str(slide.outline_file or slide.path)
@@ -214,5 +214,5 @@ class HistologyInputs:
         return map_names((each.name for each in outlines), known, settings.labels, source)
 
 
-def _same_vessel(first: Cut, second: Cut) -> bool:
+def _same_vessel(first: SectionImage, second: SectionImage) -> bool:
     return (first.wall, first.lumen) == (second.wall, second.lumen)

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files, write_text
-from napari_plaque.histology.fitting import Advice, Fit
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.quality import Quality
+from napari_plaque.histology.section_fit import Advice, Fit
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import volume_files
 from napari_plaque.register.engine import Transform, write_itk_transform

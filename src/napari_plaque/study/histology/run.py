@@ -8,9 +8,9 @@ from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.label_names import match_tissue
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.chain import place_sections
 from napari_plaque.histology.microct import find_pose
 from napari_plaque.histology.photographs import shared
+from napari_plaque.histology.place_sections import place_sections
 from napari_plaque.histology.section import NoTissue
 from napari_plaque.histology.truth import paint_sheet
 from napari_plaque.io.volumes import write_volume

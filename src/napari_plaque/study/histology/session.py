@@ -4,9 +4,9 @@ import copy
 
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.chain import refit_section
-from napari_plaque.histology.fitting import Advice
+from napari_plaque.histology.place_sections import refit_section
 from napari_plaque.histology.section import NoTissue
+from napari_plaque.histology.section_fit import Advice
 from napari_plaque.study.case import Case
 from napari_plaque.study.histology.editor import HistologyEditor
 from napari_plaque.study.histology.results import (

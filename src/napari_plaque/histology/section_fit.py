@@ -9,10 +9,17 @@ from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, axes_around, texture
+from napari_plaque.histology.initial_pose import SectionPose, affine_between
+from napari_plaque.histology.mri_fields import (
+    INNER,
+    OUTER,
+    TEXTURE,
+    MriFields,
+    axes_around,
+    texture,
+)
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.quality import Quality
-from napari_plaque.histology.seating import Seat, affine_between
 from napari_plaque.histology.section import outline_distances
 from napari_plaque.register.engine import (
     Channel,
@@ -43,22 +50,22 @@ class Fit:
     advice: Advice
 
 
-def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fit:
+def fit_section(anatomy: MriFields, pose: SectionPose, progress: Progress = SILENT) -> Fit:
     """The deformable step. It stays within the plane, as a section cannot leave its cut."""
-    probes = seat.posed.probes
-    section, cut = probes.section, probes.section.cut
-    points = map_points(anatomy.frame, seat.posed.lifted(seat.plane))
+    samples = pose.posed.samples
+    section, cut = samples.section, samples.section.cut
+    points = map_points(anatomy.frame, pose.posed.lifted(pose.plane))
     to_patient = np.eye(4)
-    to_patient[:3, :3] = axes_around(anatomy.frame[:3, :3] @ np.r_[-seat.plane[1:], 1])
+    to_patient[:3, :3] = axes_around(anatomy.frame[:3, :3] @ np.r_[-pose.plane[1:], 1])
     to_patient[:3, 3] = points.mean(axis=0)
     flat = map_points(np.linalg.inv(to_patient), points)[:, :2]
     box = np.array([flat.min(axis=0) - _MARGIN_MM, flat.max(axis=0) + _MARGIN_MM])
-    placed = Placement(to_patient, affine_between(flat, probes.pixels), box)
+    placed = Placement(to_patient, affine_between(flat, samples.pixels), box)
     plane = placed.plane_raster(float(np.ptp(box, axis=0).mean()) / _PIXELS_ACROSS)
     fields = anatomy.values(placed.plane_points(plane))
     vessel = np.select([fields[..., INNER] < 0, fields[..., OUTER] < 0], [LUMEN, WALL])
     distances = outline_distances(vessel.astype(np.uint8), plane)
-    blend, left = probes.blend(anatomy.values(points[probes.kinds[2]], TEXTURE))
+    blend, left = samples.blend(anatomy.values(points[samples.kinds[2]], TEXTURE))
     pixel_mm = cut.density.spacing / placed.plane_to_section.scale
     stain = texture(cut.density.data, cut.vessel == WALL, pixel_mm)
     channels = [Channel(distances[0], cut.distances[0], "distance")]
@@ -66,22 +73,22 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
         channels.append(Channel(distances[1], cut.distances[1], "distance"))
     likeness = Raster(fields[..., TEXTURE] @ blend, plane.spacing, plane.origin)
     channels.append(Channel(likeness, Raster(stain, cut.density.spacing, cut.density.origin)))
-    guides = np.linspace(0, probes.kinds[3].start - 1, _GUIDES).astype(int)
+    guides = np.linspace(0, samples.kinds[3].start - 1, _GUIDES).astype(int)
     marks = placed.in_plane(section.pairs[:, 2:])
     # Pairs share one weight, so a landmark counts more by being listed several times.
     here = np.vstack([flat[guides], *[marks[:, :2]] * _LANDMARK_COPIES])
-    there = np.vstack([probes.pixels[guides], *[section.pairs[:, :2]] * _LANDMARK_COPIES])
+    there = np.vstack([samples.pixels[guides], *[section.pairs[:, :2]] * _LANDMARK_COPIES])
     pairs = Pairs(here, there, _GUIDE_WEIGHT)
     bent = fit_deformable(channels, placed.plane_to_section, pairs, progress=progress)
     placed = replace(placed, plane_to_section=bent)
     ours = Raster(cut.mended, cut.density.spacing, cut.density.origin)
     warped = warp_labels(ours, placed.plane_to_section, plane)
-    gaps = np.abs(np.concatenate(_outline_gaps(anatomy, placed, seat)))
+    gaps = np.abs(np.concatenate(_outline_gaps(anatomy, placed, pose)))
     low, high = placed.plane_to_section.jacobian_range(plane)
     misses = np.linalg.norm(placed.to_mri(section.pairs[:, :2]) - section.pairs[:, 2:], axis=1)
     stretches = np.linalg.svd(placed.plane_to_section.matrix[:2, :2], compute_uv=False)
     scale = placed.plane_to_section.scale
-    usual = None if probes.usual_blend is None else probes.usual_blend.tolist()
+    usual = None if samples.usual_blend is None else samples.usual_blend.tolist()
     quality = Quality(
         wall_dice=_dice(warped == WALL, vessel == WALL),
         lumen_dice=_dice(warped == LUMEN, vessel == LUMEN),
@@ -90,13 +97,13 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
         jacobian_min=low,
         jacobian_max=high,
         squeeze=float(stretches[1] / stretches[0]),
-        texture_match=float(np.sqrt(max(0, 1 - left.var() / (probes.stain.var() or np.inf)))),
+        texture_match=float(np.sqrt(max(0, 1 - left.var() / (samples.stain.var() or np.inf)))),
         landmarks=len(marks),
         landmark_error_mm=float(misses.max()) if len(marks) else None,
-        left_out_error_mm=_left_out_error(anatomy, seat),
-        pose_lead=min(float(seat.lead), 999.0),
-        unedited_lead=min(seat.unedited_lead, 999.0),
-        position_error_mm=float(seat.height_error_mm),
+        left_out_error_mm=_left_out_error(anatomy, pose),
+        pose_lead=min(float(pose.lead), 999.0),
+        unedited_lead=min(pose.unedited_lead, 999.0),
+        position_error_mm=float(pose.height_error_mm),
         covered=float(anatomy.covers(points).mean()),
         mirrored=placed.plane_to_section.mirrored,
         pixel_mm=section.pixel_mm or 1 / scale,
@@ -106,30 +113,30 @@ def fit_section(anatomy: Anatomy, seat: Seat, progress: Progress = SILENT) -> Fi
         unstained=float(cut.holes[cut.vessel == WALL].mean()),
         lumen_uncertain=cut.lumen_uncertain and bool((vessel == LUMEN).any()),
     )
-    return Fit(placed, quality, Advice(usual, probes.usual_size_mm, quality.position_error_mm))
+    return Fit(placed, quality, Advice(usual, samples.usual_size_mm, quality.position_error_mm))
 
 
-def plane_of(anatomy: Anatomy, plane_to_patient: Floats) -> Floats:
+def plane_of(anatomy: MriFields, plane_to_patient: Floats) -> Floats:
     """Height and slopes in the anatomy's frame."""
     own = np.linalg.solve(anatomy.frame, plane_to_patient)
     normal = own[:3, 2]
     return np.asarray(np.r_[normal @ own[:3, 3], -normal[:2]] / normal[2])
 
 
-def _outline_gaps(anatomy: Anatomy, placed: Placement, seat: Seat) -> list[Floats]:
-    probes = seat.posed.probes
+def _outline_gaps(anatomy: MriFields, placed: Placement, pose: SectionPose) -> list[Floats]:
+    samples = pose.posed.samples
     return [
-        anatomy.values(placed.to_mri(probes.pixels[probes.kinds[field]]))[:, field]
+        anatomy.values(placed.to_mri(samples.pixels[samples.kinds[field]]))[:, field]
         for field in (OUTER, INNER)
     ]
 
 
-def _left_out_error(anatomy: Anatomy, seat: Seat) -> float | None:
+def _left_out_error(anatomy: MriFields, pose: SectionPose) -> float | None:
     """The mean miss of each landmark when the section settles on its plane without it."""
-    probes, errors = seat.posed.probes, []
-    for index, pair in enumerate(probes.section.pairs):
-        without = replace(seat.posed, ignored=index).settled(anatomy, seat.plane)
-        place = without.lifted(seat.plane)[probes.kinds[3]][index]
+    samples, errors = pose.posed.samples, []
+    for index, pair in enumerate(samples.section.pairs):
+        without = replace(pose.posed, ignored=index).settled(anatomy, pose.plane)
+        place = without.lifted(pose.plane)[samples.kinds[3]][index]
         errors.append(np.linalg.norm(map_points(anatomy.frame, place) - pair[2:]))
     return float(np.mean(errors)) if errors else None
 

@@ -25,7 +25,7 @@ _MOST_VOXELS = 1_200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Anatomy:
+class MriFields:
     """`fields` is (slice, row, column, field): mm outside the vessel and the lumen, textures."""
 
     fields: Floats
@@ -46,7 +46,7 @@ class Anatomy:
             fields[..., index] = _distance(mask, vessel.grid, grid, part)
         return cls(fields, grid).with_images(images, progress.part(0.6, 1))
 
-    def with_images(self, images: Sequence[Volume], progress: Progress = SILENT) -> "Anatomy":
+    def with_images(self, images: Sequence[Volume], progress: Progress = SILENT) -> "MriFields":
         # The rim of the wall is mixed with what lies beside it.
         rim = float(self.grid.spacing.min()) * 0.6
         wall = (self.fields[..., OUTER] < -rim) & (self.fields[..., INNER] > rim)
@@ -54,7 +54,7 @@ class Anatomy:
             texture(_on_grid(image, self.grid, wall, part), wall, self.grid.spacing)[..., None]
             for image, part in progress.each(images)
         ]
-        return Anatomy(np.concatenate([self.fields, *textures], axis=-1), self.grid)
+        return MriFields(np.concatenate([self.fields, *textures], axis=-1), self.grid)
 
     @cached_property
     def inside(self) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.histology.anatomy import INNER, OUTER, TEXTURE, Anatomy, probe, texture
+from napari_plaque.histology.mri_fields import INNER, OUTER, TEXTURE, MriFields, probe, texture
 from napari_plaque.histology.section import Section, places_of
 from napari_plaque.register.engine import Raster
 from napari_plaque.vessel.outlines import trace_rings
@@ -26,7 +26,7 @@ _OUTLINE_POINTS, _TEXTURE_POINTS, _WARP_MODES = 90, 500, 24
 
 
 @dataclass(frozen=True, eq=False)
-class Probes:
+class SamplePoints:
     """Points of the outer wall, the lumen, the interior and the landmarks, in this order.
 
     `shape` is the same points about the vessel's middle, in radii of a disk of its area.
@@ -46,7 +46,7 @@ class Probes:
     usual_size_mm: float | None = None
 
     @classmethod
-    def of(cls, section: Section, radius_mm: float) -> "Probes":
+    def of(cls, section: Section, radius_mm: float) -> "SamplePoints":
         """`radius_mm` is roughly that of the vessel in the MRI."""
         cut, raster = section.cut, section.cut.density
         area = places_of(cut.vessel > 0, raster)
@@ -98,10 +98,10 @@ class Equations(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Posed:
+class PosedPoints:
     """Probes in the x and y of the anatomy's frame: `start` moved by `amounts` of slack."""
 
-    probes: Probes
+    samples: SamplePoints
     start: Floats
     slack: Floats
     amounts: Floats
@@ -110,15 +110,15 @@ class Posed:
     ignored: int = -1
 
     @classmethod
-    def at(cls, probes: Probes, start: Floats) -> "Posed":
+    def at(cls, samples: SamplePoints, start: Floats) -> "PosedPoints":
         x, y = (start - start.mean(axis=0)).T
         one, none = np.ones_like(x), np.zeros_like(x)
-        growth = 0.03 if probes.usual_size_mm else 0.07
+        growth = 0.03 if samples.usual_size_mm else 0.07
         linear = [(3 * one, none), (none, 3 * one), (-y, x), (growth * x, growth * y)]
         linear += [(0.04 * x, -0.04 * y), (0.04 * y, 0.04 * x)]
-        bends = np.einsum("pm,ij->pijm", probes.warps, np.eye(2)).reshape(len(x), 2, -1)
+        bends = np.einsum("pm,ij->pijm", samples.warps, np.eye(2)).reshape(len(x), 2, -1)
         slack = np.concatenate([np.transpose(linear, (2, 1, 0)), bends], axis=2).astype(np.float32)
-        return cls(probes, start, slack, np.zeros(slack.shape[2]))
+        return cls(samples, start, slack, np.zeros(slack.shape[2]))
 
     @property
     def flat(self) -> Floats:
@@ -129,12 +129,12 @@ class Posed:
         flat = self.flat
         return np.column_stack([flat, plane[0] + flat @ plane[1:]])
 
-    def equations(self, anatomy: Anatomy, plane: Floats, softness: float = 1.0) -> Equations:
+    def equations(self, anatomy: MriFields, plane: Floats, softness: float = 1.0) -> Equations:
         """Gauss-Newton's, for a cost that is a negative log likelihood."""
         here = self.lifted(plane)
         values, gradients = probe(anatomy.fields, anatomy.grid, map_points(anatomy.frame, here))
         gradients = np.tensordot(anatomy.frame[:3, :3].T, gradients, 1)
-        outer, inner, interior, marks = self.probes.kinds
+        outer, inner, interior, marks = self.samples.kinds
         misses, pulls, weights = np.zeros(len(here)), np.zeros((len(here), 3)), np.zeros(len(here))
         shares = np.zeros(len(here))
         unit = softness * max(OUTLINE_MM, 0.4 * float(anatomy.grid.spacing.min()))
@@ -145,18 +145,18 @@ class Posed:
             excess = 1 + (misses[kind] / unit) ** 2 / 3
             weights[kind] = votes / excess / unit**2
             shares[kind] = 1.5 * votes * np.log(excess)
-        blend, left = self.probes.blend(values[interior, TEXTURE])
-        variance = (float(left.var()) + 0.02) / (float(self.probes.stain.var()) + 0.02)
+        blend, left = self.samples.blend(values[interior, TEXTURE])
+        variance = (float(left.var()) + 0.02) / (float(self.samples.stain.var()) + 0.02)
         misses[interior], pulls[interior] = left, (gradients[:, interior, TEXTURE] @ blend).T
-        weights[interior] = self.probes.texture_votes / len(left) / variance / softness**2
+        weights[interior] = self.samples.texture_votes / len(left) / variance / softness**2
         uneven = (left**2 - np.mean(left**2)) / (left.var() + 0.02)
-        shares[interior] = self.probes.texture_votes / 2 / len(left) * (np.log(variance) + uneven)
+        shares[interior] = self.samples.texture_votes / 2 / len(left) * (np.log(variance) + uneven)
         cost = float(self.amounts @ self.amounts / 2 + shares.sum())
         rows = np.arange(marks.start)
         misses, pulls, weights = misses[rows], pulls[rows], weights[rows]
         if marks.stop > marks.start:
             off = here[marks] - map_points(
-                np.linalg.inv(anatomy.frame), self.probes.section.pairs[:, 2:]
+                np.linalg.inv(anatomy.frame), self.samples.section.pairs[:, 2:]
             )
             heard = np.arange(len(off)) != self.ignored
             excess = 1 + heard * (off**2).sum(axis=1) / LANDMARK_MM**2 / 25
@@ -172,7 +172,7 @@ class Posed:
         slope = weighted @ misses + np.r_[self.amounts, 0, 0, 0]
         return Equations(cost, shares, slope, weighted @ jacobian + np.diag(prior))
 
-    def settled(self, anatomy: Anatomy, plane: Floats, steps: int = 7) -> "Posed":
+    def settled(self, anatomy: MriFields, plane: Floats, steps: int = 7) -> "PosedPoints":
         """With the slack that suits this plane best."""
         posed = self
         for step in range(steps):
