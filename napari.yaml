@@ -6,49 +6,49 @@ contributions:
   commands:
     - id: napari-plaque.workbench
       title: Workbench
-      python_name: napari_plaque.gui.workbench:Workbench
+      python_name: napari_plaque.gui.widgets.workbench.widget:Workbench
     - id: napari-plaque.register
       title: Register two images
-      python_name: napari_plaque.gui.tools.register:Register
+      python_name: napari_plaque.gui.widgets.tools.register:Register
     - id: napari-plaque.correct_bias
       title: Correct coil bias
-      python_name: napari_plaque.gui.tools.bias:CorrectBias
+      python_name: napari_plaque.gui.widgets.tools.bias:CorrectBias
     - id: napari-plaque.classify
       title: Classify plaque
-      python_name: napari_plaque.gui.tools.classify:Classify
+      python_name: napari_plaque.gui.widgets.tools.classify:Classify
     - id: napari-plaque.import
       title: Import DICOM
-      python_name: napari_plaque.gui.importing.widget:Import
+      python_name: napari_plaque.gui.widgets.importing.widget:Import
     - id: napari-plaque.histology
       title: Histology
-      python_name: napari_plaque.gui.histology.widget:Histology
+      python_name: napari_plaque.gui.widgets.histology.widget:Histology
     - id: napari-plaque.measures
       title: Measures
-      python_name: napari_plaque.gui.measuring.widget:Measures
+      python_name: napari_plaque.gui.widgets.measures.widget:Measures
     - id: napari-plaque.evaluate
       title: Evaluate classifiers
-      python_name: napari_plaque.gui.evaluating.widget:Evaluate
+      python_name: napari_plaque.gui.widgets.evaluate.widget:Evaluate
     - id: napari-plaque.read
       title: Open a case, an image, outlines or landmarks
-      python_name: napari_plaque.gui.reader:get_reader
+      python_name: napari_plaque.gui.files.reader:get_reader
     - id: napari-plaque.write_image
       title: Save an image with its geometry
-      python_name: napari_plaque.gui.writers:write_image
+      python_name: napari_plaque.gui.files.writers:write_image
     - id: napari-plaque.write_labels
       title: Save labels with their geometry
-      python_name: napari_plaque.gui.writers:write_labels
+      python_name: napari_plaque.gui.files.writers:write_labels
     - id: napari-plaque.write_shapes
       title: Save contours for QuPath
-      python_name: napari_plaque.gui.writers:write_shapes
+      python_name: napari_plaque.gui.files.writers:write_shapes
     - id: napari-plaque.write_points
       title: Save points
-      python_name: napari_plaque.gui.writers:write_points
+      python_name: napari_plaque.gui.files.writers:write_points
     - id: napari-plaque.sample_neck
       title: Open the simulated neck
-      python_name: napari_plaque.gui.reader:sample_neck
+      python_name: napari_plaque.gui.files.reader:sample_neck
     - id: napari-plaque.sample_specimen
       title: Open the simulated specimen
-      python_name: napari_plaque.gui.reader:sample_specimen
+      python_name: napari_plaque.gui.files.reader:sample_specimen
   widgets:
     - command: napari-plaque.workbench
       display_name: Workbench

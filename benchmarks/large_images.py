@@ -68,7 +68,7 @@ def show(path: Path, is_dropped: bool) -> tuple[float, float, float]:
     start = time.perf_counter()
     if is_dropped:
         # The stack has no log, so the reader asks for its voxel size.
-        with patch("napari_plaque.gui.questions.ask_voxel_size", return_value=(0.01,) * 3):
+        with patch("napari_plaque.gui.widgets.dialogs.ask_voxel_size", return_value=(0.01,) * 3):
             viewer.open(path, plugin="napari-plaque")
     elif path.is_dir():
         from napari_plaque.io.volumes.stacks import open_stack

@@ -107,8 +107,8 @@ def strokes_in_viewer():
     from qtpy.QtCore import QEventLoop
     from qtpy.QtWidgets import QApplication
 
-    from napari_plaque.gui.docks import show_dock
-    from napari_plaque.gui.navigation import go_to
+    from napari_plaque.gui.state.navigation import go_to
+    from napari_plaque.gui.widgets.docks import show_dock
     from tests.hands import Hands
 
     viewer = napari.Viewer()

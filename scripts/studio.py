@@ -8,7 +8,7 @@ from PIL import Image
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QDialog, QLabel
 
-from napari_plaque.gui import questions
+from napari_plaque.gui.widgets import dialogs as questions
 from tests.hands import Hands, pause
 
 _MOST_BYTES = 155_000

@@ -1,6 +1,6 @@
 """From the sample specimen to a model, by way of a section that is spoilt and repaired."""
 
-from napari_plaque.gui.histology.table import FLIP, NAME
+from napari_plaque.gui.widgets.histology.table import FLIP, NAME
 from tests.gui.sections import SectionHands, error_mm
 
 SECTION, ROW = "03", 2

@@ -2,7 +2,7 @@
 
 import shutil
 
-from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume
 from napari_plaque.study.simulation import simulate_study
 from scripts.reader import Reader

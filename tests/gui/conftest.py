@@ -2,8 +2,8 @@ import napari
 import pytest
 from qtpy.QtWidgets import QDialog
 
-from napari_plaque.gui.docks import show_dock
-from napari_plaque.gui.view import View
+from napari_plaque.gui.state.view import View
+from napari_plaque.gui.widgets.docks import show_dock
 from tests.hands import Hands
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
 
-from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.study.samples import sample_specimen
 from tests.hands import LEFT, NO_BUTTON, NO_KEY, Hands, pause
 

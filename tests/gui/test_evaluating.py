@@ -8,10 +8,10 @@ from qtpy.QtTest import QTest
 from typer.testing import CliRunner
 
 from napari_plaque.cli import app
-from napari_plaque.gui import questions
-from napari_plaque.gui.docks import show_dock
-from napari_plaque.gui.evaluating import gallery
-from napari_plaque.gui.frame import volume_of
+from napari_plaque.gui.layers.geometry import volume_of
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.evaluate import gallery
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.study.features import feature_volumes
 from tests.evaluate.rings import SETTINGS, ring, write_rings

@@ -9,8 +9,9 @@ import tifffile
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui import questions, reader
-from napari_plaque.gui.marks import side_letters
+from napari_plaque.gui.files import reader
+from napari_plaque.gui.layers.captions import side_letters
+from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture

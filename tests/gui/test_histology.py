@@ -7,10 +7,10 @@ import shapely
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor
 
-from napari_plaque.gui import questions
-from napari_plaque.gui.docks import show_dock
-from napari_plaque.gui.frame import OWN
-from napari_plaque.gui.histology.table import EXCLUDE, FLIP, NAME
+from napari_plaque.gui.layers.geometry import OWN
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.histology.table import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.study.case import Case

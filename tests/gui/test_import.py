@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui import questions, reader
-from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.files import reader
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume
 from tests.dicom_builder import write_series
 from tests.geometry import oblique_grid

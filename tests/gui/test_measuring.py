@@ -7,8 +7,8 @@ from qtpy.QtCore import QPoint
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_plaque.gui.docks import show_dock
-from napari_plaque.gui.measuring import outputs
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.workbench import outputs
 from napari_plaque.study.measuring.cases import measure_case
 from napari_plaque.study.reading import batch_beside
 from tests.geometry import rotation

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_plaque.gui import questions
-from napari_plaque.gui.marks import side_letters
+from napari_plaque.gui.layers.captions import side_letters
+from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.study.case import Case
 from napari_plaque.study.reading.recovery import recovered_work

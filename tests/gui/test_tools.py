@@ -8,8 +8,8 @@ from scipy import ndimage
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui import questions
-from napari_plaque.gui.docks import show_dock
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.study.case import Case
 from napari_plaque.study.images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias

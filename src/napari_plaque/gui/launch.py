@@ -5,8 +5,8 @@ from pathlib import Path
 import napari
 from qtpy.QtWidgets import QApplication
 
-from napari_plaque.gui.docks import show_dock
-from napari_plaque.gui.reader import open_path
+from napari_plaque.gui.files.reader import open_path
+from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.study.case import Case
 

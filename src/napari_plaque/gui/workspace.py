@@ -12,17 +12,17 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui import questions
-from napari_plaque.gui.autosave import Autosave
-from napari_plaque.gui.desk import Desk
-from napari_plaque.gui.frame import frame_in
-from napari_plaque.gui.job_bar import notify_if_unseen
-from napari_plaque.gui.jobs import Steps
-from napari_plaque.gui.marks import Marks
-from napari_plaque.gui.navigation import shown_slice
-from napari_plaque.gui.paint_layer import warm_up
-from napari_plaque.gui.scene import Scene
-from napari_plaque.gui.view import View, read_view
+from napari_plaque.gui.layers.captions import Marks
+from napari_plaque.gui.layers.case_view import Scene
+from napari_plaque.gui.layers.geometry import frame_in
+from napari_plaque.gui.layers.paint_layer import warm_up
+from napari_plaque.gui.state.autosave import Autosave
+from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.state.navigation import shown_slice
+from napari_plaque.gui.state.view import View, read_view
+from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.job_bar import notify_if_unseen
 from napari_plaque.study.case import Case
 from napari_plaque.study.edits import Edits
 from napari_plaque.study.reading.display import raw_images

@@ -1,0 +1,147 @@
+"""Outline and landmark files as Shapes and Points, and back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.gui.files.images import LayerData, name_colors
+from napari_plaque.gui.layers.contour_layer import outline_of
+from napari_plaque.gui.layers.geometry import Frame, data_to_patient
+from napari_plaque.gui.layers.pixel_space import Sheet
+from napari_plaque.gui.layers.placement import data_to_world
+from napari_plaque.io.annotations.drawings import repaired
+from napari_plaque.io.landmarks import Landmarks
+from napari_plaque.io.outlines import Outline, read_outlines
+
+_POINT_MM = 2.0
+
+
+def marks_name(path: Path) -> str:
+    return path.stem.removesuffix(".mrk")
+
+
+def outline_layer(path: Path, sheet: Sheet, on_left_out: Callable[[str], None]) -> LayerData:
+    is_qupath = path.suffix.lower() in (".geojson", ".json")
+    offset = sheet.offset if is_qupath else (0.0, 0.0)
+    outlines = read_outlines(path, offset=offset, on_left_out=on_left_out)
+    if not outlines:
+        raise PlaqueError(f"{path} holds no outline that encloses an area.")
+    planes = {each.slice for each in outlines}
+    if sheet.ndim == 2 and len(planes - {None}) > 1:
+        raise PlaqueError(f"{path} has outlines on several slices. Open their stack first.")
+    if sheet.slices > 1 and None in planes:
+        on_left_out(f"{path.name} has outlines that name no slice. They are on the middle one.")
+    parts = [(each, part) for each in outlines for part in shapely.get_parts(each.shape)]
+    names = [each.name for each, _ in parts]
+    colors = colors_by_name(names)
+    polygons = [
+        _on_one_slice(sheet.to_data(_with_holes(part), each.slice if sheet.slices > 1 else 0))
+        for each, part in parts
+    ]
+    arguments = {
+        "name": f"{marks_name(path)} outlines",
+        "shape_type": "polygon",
+        "features": {"name": names},
+        "face_color": [colors[name] for name in names],
+        "edge_color": "transparent",
+        "edge_width": 0,
+        "opacity": 0.45,
+    }
+    return polygons, arguments | sheet.arguments, "shapes"
+
+
+def pixel_points_layer(
+    points: Floats, names: Sequence[str], name: str, sheet: Sheet, color: str = "yellow"
+) -> LayerData:
+    size = max(3.0, np.ptp(points, axis=0).max() / 60)
+    arguments = {"name": name, "features": {"name": list(names)}, "face_color": color, "size": size}
+    return sheet.to_data(points, None), arguments | sheet.arguments, "points"
+
+
+def patient_points_layer(landmarks: Landmarks, name: str, sheet: Sheet) -> LayerData:
+    """In the voxels of the volume that shows, so that each appears on its nearest slice."""
+    if sheet.origin:
+        frame, place = sheet.origin.frame, sheet.arguments
+    else:
+        grid = Grid.axial((1, 1, 1), (1, 1, 1))
+        frame = Frame.of(grid)
+        place = frame.placement(grid, grid)
+    to_data = np.linalg.inv(frame.world_to_patient @ data_to_world(place))
+    style = {"face_color": "yellow", "size": _POINT_MM / abs(place["scale"][-1])}
+    arguments = {"name": name, "features": {"name": list(landmarks.names)}, **style, **place}
+    return map_points(to_data, landmarks.points), arguments, "points"
+
+
+def points_for_file(data: Floats, state: Mapping[str, Any], sheet: Sheet) -> Floats:
+    """Patient (x, y, z) in mm for a volume; pixels (x, y) for a picture."""
+    if data.shape[1] == 2:
+        return sheet.to_pixels(data, state)[:, :0:-1]
+    # Points with no unit of their own are drawn in that of their image.
+    if sheet.has_size and not Sheet(state).has_size:
+        state = {**state, "units": sheet.place["units"] if sheet.has_units else ("mm",) * 3}
+    return map_points(data_to_patient(state, sheet.origin and sheet.origin.frame)[0], data)
+
+
+def outlines_for_file(
+    data: Sequence[Floats], state: Mapping[str, Any], sheet: Sheet
+) -> list[Outline]:
+    """In the pixels of the image's file. Shapes of a stack keep the number of their slice."""
+    if state["ndim"] > 3:
+        raise PlaqueError(f'"{state["name"]}" has {state["ndim"]} axes. Draw on one volume.')
+    names = state["features"].get("name", [""] * len(data))
+    outlines = []
+    for vertices, kind, name in zip(data, state["shape_type"], names, strict=True):
+        if kind in ("line", "path"):
+            raise PlaqueError(f'"{state["name"]}" has a {kind}, which encloses no area. Delete it.')
+        flat = outline_of(vertices, kind)
+        is_stacked = vertices.shape[1] == 3
+        ring = sheet.to_pixels(np.insert(flat, 0, vertices[0, 0], 1) if is_stacked else flat, state)
+        if is_stacked and max(np.ptp(vertices[:, 0]), np.ptp(ring[:, 0])) > 1:
+            raise PlaqueError(
+                f'"{state["name"]}" has a shape that crosses the slices of its image. '
+                "Delete it, or convert the layer to labels and save those."
+            )
+        index = round(ring[:, 0].mean()) if is_stacked else None
+        outlines.append(
+            Outline(name if isinstance(name, str) else "", _area(ring[:, :0:-1]), index)
+        )
+    return outlines
+
+
+def colors_by_name(names: Iterable[str]) -> dict[str, str]:
+    numbered = dict(enumerate(dict.fromkeys(names), start=1))
+    return {numbered[label]: color for label, color in name_colors(numbered).items()}
+
+
+def _on_one_slice(vertices: Floats) -> Floats:
+    """napari draws a shape only if all its vertices have the same slice."""
+    if vertices.shape[1] == 3:
+        vertices[:, 0] = round(vertices[:, 0].mean())
+    return vertices
+
+
+def _with_holes(polygon: shapely.Polygon) -> Floats:
+    """napari leaves a hole open if the line runs out to it, around it the other way, and back."""
+    polygon = shapely.orient_polygons(polygon)
+    outer = np.array(polygon.exterior.coords)
+    if not polygon.interiors:
+        return outer[:-1]
+    holes = (np.vstack([hole.coords, outer[:1]]) for hole in polygon.interiors)
+    return np.vstack([outer, *holes])[:-1]
+
+
+def _area(ring: Floats) -> shapely.Polygon | shapely.MultiPolygon:
+    """A line that comes back to its start goes on around a hole."""
+    returns = np.flatnonzero((ring == ring[0]).all(axis=1))[1:]
+    parts = [part for part in np.split(ring, returns) if len(part) > 2]
+    if not parts:
+        return shapely.Polygon()
+    rings = [parts[0], *(hole[1:] for hole in parts[1:] if len(hole) > 3)]
+    return repaired(reduce(shapely.difference, (repaired(shapely.Polygon(e)) for e in rings)))

@@ -1,0 +1,183 @@
+"""What happens when a file or a folder is dropped on napari, or a sample is chosen."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import napari
+from napari.layers import Layer
+from napari.utils.notifications import show_warning
+
+from napari_plaque.core.errors import Cancelled, PlaqueError
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.gui.files.annotation_files import (
+    OpenImages,
+    WhichPictures,
+    is_mark_file,
+    mark_layers,
+)
+from napari_plaque.gui.files.dicom import SeveralSeries, dicom_layers
+from napari_plaque.gui.files.images import LayerData, SeveralVolumes, image_layers, volume_layer
+from napari_plaque.gui.files.open_files import FILES, is_shown
+from napari_plaque.gui.layers.geometry import KEY, Frame, frame_in
+from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.controls import choice, offer
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.workspace import Workspace, workspace_of
+from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
+from napari_plaque.study.case import only_case
+from napari_plaque.study.exchange.dropped import case_folder, loose_images
+from napari_plaque.study.models import load_model, sample_data
+from napari_plaque.study.reading.recovery import recovery_root
+from napari_plaque.study.samples import SAMPLE_NAME, SPECIMEN_NAME, copy_sample
+
+# napari's way to say that a reader has done its work without handing back a layer.
+_NO_LAYERS: list[Any] = [(None,)]
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[Any]]:
+    return read
+
+
+def read(path: str | list[str]) -> list[Any]:
+    """Layers for files. In a window, a case opens in the Workbench and an export in Import."""
+    paths = [Path(each) for each in ([path] if isinstance(path, str | Path) else path)]
+    viewer = napari.current_viewer()
+    return _read_all(workspace_of(viewer) if viewer else None, paths) or _NO_LAYERS
+
+
+def open_path(
+    workspace: Workspace, path: Path, adjust: Callable[[LayerData], LayerData] = lambda made: made
+) -> None:
+    try:
+        for made in _read_all(workspace, [path]):
+            workspace.viewer.add_layer(Layer.create(*adjust(made)))
+    except PlaqueError as error:
+        workspace.desk.complain(str(error))
+
+
+def own_sample(name: str) -> Path:
+    """The user's own copy, so that what they paint on a sample stays."""
+    folder = recovery_root() / ".samples" / name
+    copy_sample(folder, name)
+    if (sample_data() / name / "expected").is_dir():
+        copy_sample(folder / "expected", f"{name}/expected")
+    return folder
+
+
+def sample_neck() -> list[Any]:
+    return read(str(own_sample(SAMPLE_NAME)))
+
+
+def sample_specimen() -> list[Any]:
+    return read(str(own_sample(SPECIMEN_NAME)))
+
+
+def _read_all(workspace: Workspace | None, paths: list[Path]) -> list[LayerData]:
+    shown = workspace.viewer.layers if workspace else []
+    frame, known = frame_in(shown), [layer.metadata for layer in shown]
+    layers: list[LayerData] = []
+    for path in paths:
+        folder = case_folder(path)
+        for each in [path] if folder else loose_images(path) or [path]:
+            if is_shown(each, known):
+                continue
+            if workspace:
+                made = _read_in_window(workspace, each, folder, frame)
+            elif folder:
+                made = _plain_case_layers(folder)
+            else:
+                made = _file_layers(each, frame, OpenImages(), {}, warnings.warn, SILENT)
+            # Outlines bring their picture, which may have come earlier in the same list.
+            marks = [one[FILES] for one in known if FILES in one]
+            made = [one for one in made if one[1].get("metadata", {}).get(FILES) not in marks]
+            layers += made
+            known += [arguments.get("metadata", {}) for _, arguments, _ in made]
+            frame = frame or next((e[KEY].frame for e in known if KEY in e), None)
+    return layers
+
+
+def _read_in_window(
+    workspace: Workspace, path: Path, case: Path | None, frame: Frame | None
+) -> list[LayerData]:
+    """napari wants the layers from this very call, so it waits while the window stays alive."""
+    viewer, desk = workspace.viewer, workspace.desk
+    hand_down_geometry(workspace)
+    if case:
+        show_dock(viewer, "Workbench")
+        workspace.open(case)
+    elif path.suffix.lower() == ".plaque":
+        if desk.reading is None:
+            raise PlaqueError(f"{path.name} is a model. Open a case first, then drop it again.")
+        desk.jobs.submit("Reading the model", lambda _: load_model(path), desk.use_model)
+    else:
+        return _ask_and_read(workspace, path, frame)
+    workspace.wait()
+    return []
+
+
+def _ask_and_read(workspace: Workspace, path: Path, frame: Frame | None) -> list[LayerData]:
+    window, images = workspace.window, OpenImages.of(workspace.viewer)
+    answers: dict[str, Any] = {}
+    remarks: list[str] = []
+    while None not in answers.values():
+        try:
+            layers = workspace.desk.jobs.call(
+                "Reading",
+                lambda progress: _file_layers(
+                    path, frame, images, answers, remarks.append, progress
+                ),
+            )
+        except Cancelled:
+            break
+        except SeveralSeries as several:
+            show_dock(workspace.viewer, "Import").show_series(path, several.series)
+            break
+        except UnknownPixelSize:
+            answers["spacing"] = questions.ask_voxel_size(window, path.name, is_flat=False)
+        except SeveralVolumes as several:
+            answers["series"] = questions.ask_series(window, path.name, several.entries)
+        except WhichPictures as error:
+            answers["pair"] = _ask_pair(workspace, str(error), [*images.pictures])
+        else:
+            for remark in remarks:
+                show_warning(remark)
+            return layers
+    return []
+
+
+def _ask_pair(workspace: Workspace, text: str, names: list[str]) -> tuple[str, str] | None:
+    fields = {}
+    for side, name in zip(("Fixed", "Moving"), names[-2:], strict=True):
+        fields[side] = choice(f"BigWarp's {side.lower()} image.", lambda name: None)
+        offer(fields[side], {each: each for each in names}, name)
+    if not questions.ask(workspace.window, "Landmark pairs", text, fields):
+        return None
+    return fields["Fixed"].currentData(), fields["Moving"].currentData()
+
+
+def _file_layers(
+    path: Path,
+    frame: Frame | None,
+    images: OpenImages,
+    answers: dict[str, Any],
+    remark: Callable[[str], None],
+    progress: Progress,
+) -> list[LayerData]:
+    if is_mark_file(path):
+        return mark_layers(path, images, remark, **answers)
+    if is_dicom_source(path):
+        return dicom_layers(path, frame, progress)
+    return image_layers(path, frame, progress=progress, **answers)
+
+
+def _plain_case_layers(folder: Path) -> list[LayerData]:
+    """With no window there is no Workbench, only the images and the mask."""
+    case = only_case(folder)
+    exam = case.load()
+    frame = Frame.of(exam.grid)
+    layers = [volume_layer(image, name, frame) for name, image in exam.images.items()]
+    mask = exam.as_stored(case.edit_store().load(exam).mask(exam))
+    return [*layers, volume_layer(mask, "vessel", frame, {})]

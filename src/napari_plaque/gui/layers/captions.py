@@ -1,0 +1,131 @@
+"""What is written on the picture: the patient's sides, and what is being shown.
+
+These are Qt labels: napari's text overlays cost more to draw than the images under them.
+"""
+
+import napari
+import numpy as np
+from napari.components.overlays import BrushCircleOverlay
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
+from qtpy.QtWidgets import QLabel, QWidget
+
+from napari_plaque.gui.layers.geometry import frame_in
+from napari_plaque.gui.state.viewer_state import Desk
+
+_ENDS = (("R", "L"), ("A", "P"), ("F", "H"))
+_STYLE = "color: white; background-color: rgba(0, 0, 0, 150); padding: 2px 5px;"
+_EDGE = 4
+
+
+class Marks(QObject):
+    """`suspended` silences them while the canvas shows something other than the case."""
+
+    def __init__(self, desk: Desk, window: QWidget) -> None:
+        super().__init__(desk)
+        self._desk, self._viewer = desk, desk.viewer
+        self.suspended = False
+        self._canvas: QWidget = window.findChildren(QOpenGLWidget)[0]
+        self.caption = self._label("")
+        self.sides = [self._label("font-size: 18px; font-weight: bold;") for _ in range(2)]
+        self.panel_names: list[QLabel] = []
+        self._canvas.installEventFilter(self)
+        viewer, camera = self._viewer, self._viewer.scene.camera
+        layer_events = (viewer.layers.events.inserted, viewer.layers.events.removed)
+        for event in (*layer_events, viewer.dims.events.order, viewer.dims.events.ndisplay):
+            event.connect(self.refresh)
+        camera.events.orientation.connect(self.refresh)
+        camera.events.center.connect(self._place_panel_names)
+        camera.events.zoom.connect(self._place_panel_names)
+        desk.changed.connect(self.refresh)
+        # The brush's backdrop outlives it, and drawn alone it crashes Mesa's software renderer.
+        for overlay in viewer.canvas.overlays.values():
+            if isinstance(overlay, BrushCircleOverlay):
+                overlay.box = False
+        self.refresh()
+
+    def refresh(self) -> None:
+        width, height = self._canvas.width(), self._canvas.height()
+        # A flat picture of its own, such as a slide, has no side.
+        is_placed = self._desk.mosaic or any(
+            each.visible and each.ndim > 2 for each in self._viewer.layers
+        )
+        texts = (self._caption(), *(side_letters(self._viewer) if is_placed else ("", "")))
+        for label, text, along in zip((self.caption, *self.sides), texts, (0.5, 0, 1), strict=True):
+            _write(label, "" if self.suspended else text)
+            room = width - label.width() - 2 * _EDGE
+            label.move(_EDGE + round(along * room), height - label.height() - _EDGE)
+        self._place_panel_names()
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.Resize:
+            self.refresh()
+        return False
+
+    def _caption(self) -> str:
+        desk, reading, dims = self._desk, self._desk.reading, self._viewer.dims
+        if reading is None:
+            return ""
+        parts = [f"slice {desk.slice}"] * (dims.ndim - 3 in dims.not_displayed)
+        parts += [desk.artery.title] if desk.artery else []
+        if (artery := desk.artery) and dims.ndim - 3 in dims.not_displayed:
+            parts += ["reviewed"] * (desk.slice in reading.edits.reviewed_slices(artery))
+            parts += ["excluded"] * (desk.slice in reading.edits.excluded_slices(artery))
+        state = "corrected" if desk.view.corrected and desk.corrected else "raw"
+        if dims.ndisplay == 2:
+            parts.append(state if desk.mosaic else f"{desk.view.contrast} {state}")
+        if reading.is_simulated:
+            parts.append("simulated" if reading.exam.settings.simulated else "simulated model")
+        return " · ".join(parts)
+
+    def _place_panel_names(self) -> None:
+        desk, camera = self._desk, self._viewer.scene.camera
+        names = [*desk.raw] if desk.mosaic and desk.reading and not self.suspended else []
+        # Arrow keys nudge the contrast that is chosen, so that one stands out.
+        names = [f"▸ {name}" if name == desk.view.contrast else name for name in names]
+        while len(self.panel_names) < len(names):
+            self.panel_names.append(self._label(""))
+        for index, label in enumerate(self.panel_names):
+            _write(label, names[index] if index < len(names) else "")
+            if desk.mosaic and desk.reading and index < len(names):
+                first = desk.mosaic.origins[index] - 0.5
+                corners = (
+                    np.array([first, first + desk.mosaic.size]) * desk.reading.exam.grid.spacing[1:]
+                )
+                signs = np.where(
+                    np.equal([*map(str, camera.orientation2d)], ("down", "right")), 1, -1
+                )
+                offsets = (corners - camera.center[1:]) * camera.zoom * signs
+                top, left = offsets.min(axis=0) + np.divide(
+                    (self._canvas.height(), self._canvas.width()), 2
+                )
+                label.move(round(left), round(top))
+
+    def _label(self, style: str) -> QLabel:
+        label = QLabel(self._canvas)
+        label.setStyleSheet(_STYLE + style)
+        label.setTextFormat(Qt.TextFormat.PlainText)
+        label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        label.hide()
+        return label
+
+
+def side_letters(viewer: napari.Viewer) -> tuple[str, str]:
+    """Where in the patient the picture's left and right edges point; empty if that is unknown."""
+    frame, dims = frame_in(viewer.layers), viewer.dims
+    axis = dims.displayed[-1] - (dims.ndim - 3) if dims.displayed else -1
+    if frame is None or not frame.anatomical or dims.ndisplay == 3 or axis < 0:
+        return "", ""
+    rightward = frame.directions[:, axis]
+    if viewer.scene.camera.orientation2d[1] == "left":
+        rightward = -rightward
+    main = int(np.abs(rightward).argmax())
+    low, high = _ENDS[main][:: 1 if rightward[main] > 0 else -1]
+    return low, high
+
+
+def _write(label: QLabel, text: str) -> None:
+    if text != label.text():
+        label.setText(text)
+        label.adjustSize()
+    label.setVisible(bool(text))

@@ -1,0 +1,278 @@
+"""The layers of the open case. Each follows the desk, and comes back if it was deleted."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer
+from qtpy.QtCore import QTimer
+
+from napari_plaque.core.arrays import Array, LabelArray
+from napari_plaque.core.tissues import (
+    ARTIFACT,
+    ARTIFACT_COLOR,
+    VESSEL_COLORS,
+    VESSEL_PARTS,
+    tissue_colors,
+)
+from napari_plaque.gui.layers.contour_layer import Contours
+from napari_plaque.gui.layers.geometry import OWN, Frame
+from napari_plaque.gui.layers.paint_layer import Labels, label_style
+from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.study.exchange.case_outlines import case_outlines
+from napari_plaque.study.reading import contour_editing, editing
+from napari_plaque.study.reading.contour_editing import Handle
+from napari_plaque.study.reading.display import bias_field, gray_window
+from napari_plaque.study.reading.open_case import Reading
+
+TISSUE, VESSEL, FLUID = "tissue", "vessel", "fluid"
+TISSUE_CONTOURS, VESSEL_CONTOURS = "tissue contours", "vessel contours"
+PROBABILITY, PICTURE, BIAS = "probability", "confidence picture", "bias field"
+# From the bottom up, above the contrasts.
+_ORDER = (BIAS, PROBABILITY, PICTURE, FLUID, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
+PAINTERS = {TISSUE: editing.paint_tissue, VESSEL: editing.paint_vessel, FLUID: editing.paint_fluid}
+_BRUSH_MM = 1.0
+FLUID_COLOR = "#cc79a7"
+_PAUSE_MS = 200
+# In a contour layer's metadata: a function that gives the outlines of all slices, and their colors.
+ALL_OUTLINES = "napari-plaque outlines"
+
+
+class Stage:
+    """`layers` are keyed by role: a contrast's name, or one of the names above."""
+
+    def __init__(self, desk: Desk, reading: Reading) -> None:
+        self.desk, self.reading = desk, reading
+        self.layers: dict[str, Layer] = {}
+        self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
+        self._contours: dict[str, Contours] = {}
+        self._sources: dict[str, tuple[object, ...]] = {}
+        self._contours_due = QTimer()
+        self._contours_due.setSingleShot(True)
+        self._contours_due.timeout.connect(self._fill_contours_in_a_pause)
+        self._windows: dict[str, tuple[float, float]] = {}
+
+    @property
+    def names(self) -> dict[int, str]:
+        return {**self.reading.exam.settings.tissues, ARTIFACT: "artifact"}
+
+    @property
+    def colors(self) -> dict[int, str]:
+        return {**tissue_colors(self.reading.exam.settings.tissues), ARTIFACT: ARTIFACT_COLOR}
+
+    @property
+    def brush_size(self) -> int:
+        return max(2, round(_BRUSH_MM / float(self.reading.exam.grid.spacing[1:].min())))
+
+    def load(self, reading: Reading) -> Steps:
+        """Fill the layers that the last case left, and add those that are missing."""
+        names, self.reading, self._sources = self.names, reading, {}
+        raw, present = self.desk.raw, self.desk.viewer.layers
+        self._windows = {name: gray_window(raw[name], reading.arteries) for name in raw}
+        wanted = (*raw, PROBABILITY, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
+        unfit = self.layers.keys() - {*wanted}
+        unfit |= set() if names == self.names else {TISSUE, TISSUE_CONTOURS} & self.layers.keys()
+        for layer in [self.layers[role] for role in unfit]:
+            self.forget(layer)
+            present.remove(layer)
+        place = self._placement()
+        for role, layer in self.layers.items():
+            self._refill(role, layer)
+            set_changed(layer, scale=place["scale"], translate=place["translate"])
+            layer.metadata.update(place["metadata"])
+        for role in wanted:
+            if role not in self.layers:
+                yield
+                self.need(role)
+
+    def _refill(self, role: str, layer: Layer) -> None:
+        if role in self.desk.raw:
+            layer.data = self.desk.raw[role]
+            layer.contrast_limits_range = layer.contrast_limits = self._windows[role]
+        elif role in PAINTERS:
+            layer.reset(self.labels(role))
+        elif role == PROBABILITY:
+            layer.data = self._map(role)
+        else:
+            self._contours[role].clear()
+
+    def _placement(self) -> dict[str, Any]:
+        exam = self.reading.exam
+        return Frame.of(exam.grid).placement(exam.grid, exam.stored_grid)
+
+    def image(self, contrast: str) -> Array:
+        desk = self.desk
+        return (desk.corrected if desk.view.corrected and desk.corrected else desk.raw)[contrast]
+
+    def gray_window(self, contrast: str) -> tuple[float, float]:
+        layer = self.layers.get(contrast)
+        black, white = self._windows[contrast] if layer is None else layer.contrast_limits
+        return black, white
+
+    def handles(self, role: str) -> list[Handle]:
+        """The contours of the vessel or the tissue on the slice that shows."""
+        if role == VESSEL:
+            return contour_editing.vessel_handles(self.reading, self.desk.slice)
+        return contour_editing.tissue_handles(self.reading, self.labels(TISSUE), self.desk.slice)
+
+    def label_style(self, role: str) -> dict[str, Any]:
+        styles = {
+            TISSUE: (self.names, self.colors),
+            VESSEL: (VESSEL_PARTS, VESSEL_COLORS),
+            FLUID: ({1: "fluid"}, {1: FLUID_COLOR}),
+        }
+        return label_style(*styles[role])
+
+    def need(self, role: str) -> Layer:
+        """The layer of this role, added if it is not there."""
+        present = self.desk.viewer.layers
+        if role not in self.layers:
+            name = role if role not in present else f"{role} (case)"
+            layer = self._make(role, {"name": name, **self._placement()})
+            layer.metadata[OWN] = True
+            order = [*self.desk.raw, *_ORDER]
+            above = [
+                self.layers[each] for each in order[order.index(role) :] if each in self.layers
+            ]
+            selected = present.selection.active
+            self.layers[role] = layer
+            present.insert(min(map(present.index, above), default=len(present)), layer)
+            if selected in self.layers.values():
+                present.selection.active = selected
+            self.on_added(role, layer)
+        return self.layers[role]
+
+    def forget(self, layer: Layer) -> None:
+        for role in [role for role, own in self.layers.items() if own is layer]:
+            del self.layers[role]
+            self._contours.pop(role, None)
+            self._sources.pop(role, None)
+
+    def refresh(self) -> None:
+        reading, view = self.reading, self.desk.view
+        for name in self.desk.raw.keys() & self.layers.keys():
+            if (layer := self.layers[name]).visible and layer.data is not self.image(name):
+                layer.data = self.image(name)
+        for role in PAINTERS.keys() & self.layers.keys():
+            self.layers[role].show(self.labels(role))
+        for role, layer in self.layers.items():
+            sources = (reading.segmentation, reading.prepared, view.map, view.contrast)
+            if (
+                role in (PROBABILITY, PICTURE, BIAS)
+                and layer.visible
+                and self._is_new(role, sources)
+            ):
+                layer.data = self._map(role)
+                if role == PROBABILITY:
+                    layer.name = f"probability of {self.names[self._mapped_tissue()]}"
+        self.refresh_contours()
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._contours_due.isActive()
+
+    def refresh_contours(self) -> None:
+        """Shapes are slow to fill, so they wait for a pause, unless the reader relies on them."""
+        view, active = self.desk.view, self.desk.viewer.layers.selection.active
+        if view.outline or any(each.layer is active for each in self._contours.values()):
+            self._fill_contours()
+        else:
+            self._contours_due.start(_PAUSE_MS)
+
+    def _fill_contours_in_a_pause(self) -> None:
+        if self.desk.is_updating:
+            self._contours_due.start(_PAUSE_MS)
+        else:
+            self._fill_contours()
+
+    def _fill_contours(self) -> None:
+        view = self.desk.view
+        if self.desk.reading is not self.reading:
+            return
+        for role, contours in self._contours.items():
+            is_tissue = role == TISSUE_CONTOURS
+            contours.drawing = view.tissue if is_tissue else view.vessel_part
+            if contours.layer.visible:
+                contours.show(self.desk.slice, self.handles(TISSUE if is_tissue else VESSEL))
+
+    def _make(self, role: str, arguments: dict[str, Any]) -> Layer:
+        desk = self.desk
+        if role in desk.raw:
+            is_shown = role == desk.view.contrast
+            return Image(
+                desk.raw[role],
+                contrast_limits=self._windows[role],
+                interpolation2d="linear",
+                visible=is_shown,
+                rgb=False,
+                **arguments,
+            )
+        if role in PAINTERS:
+            return self._make_labels(role, arguments)
+        if role in (TISSUE_CONTOURS, VESSEL_CONTOURS):
+            is_tissue = role == TISSUE_CONTOURS
+            redraw = contour_editing.redraw_tissue if is_tissue else contour_editing.redraw_vessel
+            self._contours[role] = Contours(
+                self.colors if is_tissue else VESSEL_COLORS,
+                partial(desk.edit, redraw),
+                self.refresh_contours,
+                opacity=1,
+                **arguments,
+            )
+            self._contours[role].layer.metadata[ALL_OUTLINES] = lambda progress: case_outlines(
+                self.reading, is_tissue, progress
+            )
+            return self._contours[role].layer
+        styles: dict[str, dict[str, Any]] = {
+            PICTURE: {"rgb": True},
+            PROBABILITY: {"colormap": "magma", "contrast_limits": (0, 1), "opacity": 0.8},
+            BIAS: {"colormap": "viridis", "contrast_limits": (0.5, 1.8), "opacity": 0.6},
+        }
+        return Image(self._map(role), visible=False, **({"rgb": False} | styles[role]), **arguments)
+
+    def _make_labels(self, role: str, arguments: dict[str, Any]) -> Labels:
+        layer = Labels(self.labels(role), opacity=0.4, **self.label_style(role), **arguments)
+        layer.brush_size = self.brush_size
+        layer.on_stroke = partial(self.desk.edit, PAINTERS[role])
+        layer.on_undo, layer.on_redo = self.desk.undo, self.desk.redo
+        return layer
+
+    def labels(self, role: str) -> LabelArray:
+        if role == VESSEL:
+            return self.reading.mask
+        if role == FLUID:
+            fluid = self.reading.edits.fluid
+            return np.zeros_like(self.reading.mask) if fluid is None else fluid
+        return self.reading.labels(corrections_only=self.desk.view.corrections_only)
+
+    def _map(self, role: str) -> Array:
+        reading, run = self.reading, self.reading.segmentation
+        if role == BIAS:
+            return bias_field(reading.exam, self.desk.view.contrast, reading.prepared)
+        if role == PICTURE:
+            return run.picture() if run else np.zeros((*reading.exam.grid.shape, 4), dtype=np.uint8)
+        # Outside the wall nothing is said, and napari draws nothing for NaN.
+        whole = np.full(reading.exam.grid.shape, np.nan, dtype=np.float32)
+        chosen = np.equal(run.labels if run else (), self._mapped_tissue())
+        for each in run.arteries if run else ():
+            artery = each.prepared.artery
+            whole[artery.window][artery.wall] = each.probabilities @ chosen
+        return whole
+
+    def _mapped_tissue(self) -> int:
+        chosen = self.desk.view.map
+        return int(chosen) if chosen.isdigit() else [*self.names][1]
+
+    def _is_new(self, role: str, sources: tuple[object, ...]) -> bool:
+        old = self._sources.get(role, ())
+        self._sources[role] = sources
+        return [*map(id, old)] != [*map(id, sources)]
+
+
+def set_changed(layer: Layer, **values: Any) -> None:
+    """napari redraws on every assignment, also of the same value."""
+    for name, value in values.items():
+        if not np.array_equal(getattr(layer, name), value):
+            setattr(layer, name, value)

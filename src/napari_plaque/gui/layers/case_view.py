@@ -1,0 +1,153 @@
+"""The open case on the screen: its layers, panels and keys, kept in step with the desk."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from napari.layers import Layer
+
+from napari_plaque.core.tissues import VESSEL_PARTS
+from napari_plaque.gui.layers import case_layers as roles
+from napari_plaque.gui.layers.case_layers import Stage, set_changed
+from napari_plaque.gui.layers.paint_layer import Labels
+from napari_plaque.gui.layers.panels import Panels
+from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.state.keys import Keys
+from napari_plaque.gui.state.navigation import go_to, shown_slice, zoom_to_artery
+from napari_plaque.gui.state.view import Place, write_view
+from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.study.reading.open_case import Reading
+
+
+class Scene:
+    """It outlasts a case: filling napari's layers anew is far quicker than replacing them."""
+
+    def __init__(self, desk: Desk, reading: Reading) -> None:
+        self.desk, self.viewer = desk, desk.viewer
+        self.stage = Stage(desk, reading)
+        self.panels = Panels(self.stage)
+        self._keys = Keys(desk)
+        self.stage.on_added = self._connect
+        self.is_built = self._is_refreshing = False
+        self._artery: str | None = None
+
+    @property
+    def layers(self) -> list[Layer]:
+        tiles = self.panels.tiles.layers if self.panels.tiles else []
+        return [
+            *self.stage.layers.values(),
+            *(each for each in tiles if each in self.viewer.layers),
+        ]
+
+    def build(self, reading: Reading) -> Steps:
+        desk, place = self.desk, self.desk.view.place
+        self.is_built, self._artery = False, None
+        yield from self.stage.load(reading)
+        index = reading.exam.grid.shape[0] // 2
+        if artery := desk.artery:
+            index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
+        go_to(desk, place.slice if place else index)
+        desk.slice = shown_slice(desk)
+        for name, window in place.windows.items() if place else ():
+            if name in self.stage.layers:
+                self.stage.layers[name].contrast_limits = window
+        yield
+        self.is_built = True
+        self.panels.refresh(force=True)
+        zoom_to_artery(desk)
+        if place:
+            self.viewer.scene.camera.update({"center": place.center, "zoom": place.zoom})
+
+    def refresh(self) -> None:
+        if not self.is_built:
+            return
+        self._is_refreshing = True
+        try:
+            self.panels.refresh()
+        finally:
+            self._is_refreshing = False
+        self.stage.refresh()
+        self._keys.refresh()
+        self._follow_artery()
+        for role in roles.PAINTERS:
+            if (layer := self.panels.layer_for(role)) is not None and layer.selected_label:
+                set_changed(layer, selected_label=self._label_for(role))
+
+    def restore(self) -> None:
+        """Bring back a result's layers, if the user has deleted or hidden them."""
+        wanted = (roles.PROBABILITY, roles.TISSUE, roles.TISSUE_CONTOURS)
+        labels = self.panels.layer_for(roles.TISSUE)
+        if labels is None or not labels.visible or not self.stage.layers.keys() >= {*wanted}:
+            self.stage.need(roles.PROBABILITY)
+            self.panels.refresh(force=True)
+            self.stage.refresh()
+
+    def follow_slice(self) -> None:
+        if self.is_built:
+            self.stage.refresh_contours()
+            self.panels.refresh_tiles()
+
+    def hand_on_strokes(self) -> None:
+        for layer in self.layers:
+            if isinstance(layer, Labels):
+                layer.hand_on()
+
+    def pick_tool(self, role: str, mode: str) -> None:
+        """Make one of napari's tools the active one, on the layer that it is meant for."""
+        is_edited = role == self.panels.edited_role
+        self.desk.look(armed=None, side_by_side=self.desk.view.side_by_side and is_edited)
+        self.stage.need(role)
+        layer = self.panels.layer_for(role)
+        assert layer is not None
+        set_changed(layer, visible=True)
+        self.viewer.layers.selection.active = layer
+        layer.mode = mode
+        if is_edited:
+            layer.selected_label = self._label_for(role)
+
+    def view_saver(self) -> Callable[[], None]:
+        """Saves the view as it is now, and may be called from another thread."""
+        if not self.is_built or self.desk.raw.keys().isdisjoint(self.stage.layers):
+            return lambda: None
+        camera = self.viewer.scene.camera
+        windows = {name: self.stage.gray_window(name) for name in self.desk.raw}
+        place = Place(
+            slice=self.desk.slice, center=camera.center, zoom=camera.zoom, windows=windows
+        )
+        view = self.desk.view.model_copy(update={"place": place})
+        return partial(write_view, view, self.stage.reading.case.edit_store().folder)
+
+    def take_down(self) -> None:
+        self.is_built = False
+        self._keys.release()
+        self.desk.mosaic = None
+
+    def _follow_artery(self) -> None:
+        """When the artery in view is gone, the view moves to the one that takes its place."""
+        artery = self.desk.artery
+        was, self._artery = self._artery, artery.name if artery else None
+        if was and artery and all(each.name != was for each in self.stage.reading.arteries):
+            zoom_to_artery(self.desk)
+
+    def _label_for(self, role: str) -> int:
+        view = self.desk.view
+        return {roles.TISSUE: view.tissue, roles.VESSEL: view.vessel_part, roles.FLUID: 1}[role]
+
+    def _connect(self, role: str, layer: Layer) -> None:
+        self._keys.bind(layer)
+        if isinstance(layer, Labels) and role != roles.FLUID:
+            layer.events.selected_label.connect(self._follow_label)
+        layer.events.visible.connect(self._catch_up)
+
+    def _catch_up(self, event: Any) -> None:
+        """Hidden images, contours and maps are not kept up to date."""
+        if self.is_built and event.source.visible and not self._is_refreshing:
+            self.stage.refresh()
+
+    def _follow_label(self, event: Any) -> None:
+        """napari's own picker and keys choose a label too."""
+        label = int(event.source.selected_label)
+        if event.source is self.panels.layer_for(roles.TISSUE) and label in self.stage.names:
+            self.desk.look(tissue=label)
+        elif event.source is self.panels.layer_for(roles.VESSEL) and label in VESSEL_PARTS:
+            self.desk.look(vessel_part=label)

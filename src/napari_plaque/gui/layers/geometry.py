@@ -1,0 +1,197 @@
+"""Between volumes in the patient and layers in the viewer.
+
+napari paints the wrong slice through a tilted affine. So the viewer's world is the frame of one
+stack, layers get a scale and a translation only, and each remembers the way back to the patient.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from napari.layers import Layer
+
+from napari_plaque.core.arrays import Floats
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
+from napari_plaque.core.orientation import reorder, upright
+from napari_plaque.core.resample import resample, resample_labels
+from napari_plaque.core.volume import Volume
+from napari_plaque.gui.layers.placement import base_of, data_to_world, has_size, millimeters
+from napari_plaque.io.entries import check_size
+from napari_plaque.io.slides.pictures import Picture
+
+KEY = "napari-plaque"
+# In the metadata of a layer whose edits the plugin stores by itself.
+OWN = "napari-plaque own"
+AXES = ("slice", "row", "column")
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The patient directions of the viewer's three axes, as columns."""
+
+    directions: Floats
+    anatomical: bool
+
+    @classmethod
+    def of(cls, grid: Grid) -> "Frame":
+        return cls(upright(grid).directions, grid.anatomical)
+
+    @property
+    def world_to_patient(self) -> Floats:
+        affine = np.eye(4)
+        affine[:3, :3] = self.directions
+        return affine
+
+    def fit(self, volume: Volume, is_labels: bool) -> Volume:
+        """The volume with axes along the viewer's; resampled only if it is tilted against them."""
+        volume = reorder(volume, self.directions)
+        grid = volume.grid
+        tilt = np.abs(grid.directions - self.directions).max(axis=0) @ np.multiply(
+            grid.shape, grid.spacing
+        )
+        if tilt <= SAME_PLACE_VOXELS * grid.spacing.min():
+            return volume
+        corners = map_points(np.linalg.solve(self.world_to_patient, grid.affine), grid.corners)
+        slices, rows, columns = np.ceil(np.ptp(corners, axis=0) / grid.spacing).astype(int)
+        to_world = np.diag([*grid.spacing, 1])
+        to_world[:3, 3] = corners.mean(axis=0) - (np.array([slices, rows, columns]) - 1) / 2 * (
+            grid.spacing
+        )
+        box = Grid((slices, rows, columns), self.world_to_patient @ to_world, grid.anatomical)
+        return Volume(resample_labels(volume, box) if is_labels else resample(volume, box), box)
+
+    def placement(
+        self, shown: Grid, stored: Grid, original: Volume | None = None
+    ) -> dict[str, Any]:
+        """Layer arguments for data on `shown`, which is saved as `stored`."""
+        return {
+            "scale": tuple(shown.spacing),
+            "translate": tuple(np.linalg.solve(self.directions, shown.affine[:3, 3])),
+            "units": ("mm",) * 3,
+            "axis_labels": AXES,
+            "metadata": {KEY: Origin(self, shown, stored, original)},
+        }
+
+
+class Origin(NamedTuple):
+    """`original` holds a file's own voxels where the layer shows resampled ones."""
+
+    frame: Frame
+    shown: Grid
+    stored: Grid
+    original: Volume | None
+
+    def handed_down(self) -> "Origin":
+        """For a layer that was made on this one."""
+        return self._replace(original=None)
+
+
+# For layers from elsewhere: lengths hold, but nothing says how the patient lay.
+PLAIN = Frame(np.eye(3)[::-1], anatomical=False)
+
+
+def frame_in(layers: Iterable[Layer]) -> Frame | None:
+    """The frame of the topmost layer that has one, a visible one first."""
+    placed = [layer for layer in layers if KEY in layer.metadata]
+    placed.sort(key=lambda layer: layer.visible)
+    return placed[-1].metadata[KEY].frame if placed else None
+
+
+def origin_of(layer: Layer, layers: Iterable[Layer]) -> Origin | None:
+    """Its own, or that of the image on which it was made."""
+    if own := layer.metadata.get(KEY):
+        return cast(Origin, own)
+    base = base_of(layer, layers := list(layers))
+    origin = None if base is None else origin_of(base, layers)
+    return origin and origin.handed_down()
+
+
+def place(volume: Volume, frame: Frame | None, is_labels: bool) -> tuple[Any, dict[str, Any]]:
+    """Data and arguments for a new layer."""
+    # An image of unknown orientation gets no left and right from its neighbors.
+    frame = replace(frame or Frame.of(volume.grid), anatomical=volume.grid.anatomical)
+    shown = frame.fit(volume, is_labels)
+    is_resampled = not reorder(volume, frame.directions).grid.matches(shown.grid)
+    data = np.array(shown.data) if is_labels else shown.data
+    return data, frame.placement(shown.grid, volume.grid, volume if is_resampled else None)
+
+
+def data_to_patient(state: Mapping[str, Any], frame: Frame | None) -> tuple[Floats, Frame]:
+    """The 4 × 4 affine of a layer's state as it lies now. A flat layer is one slice."""
+    name, ndim = state["name"], len(state["scale"])
+    if ndim > 3:
+        raise PlaqueError(f'"{name}" has {ndim} axes. Split it into volumes first.')
+    if not has_size(state["scale"], state["units"]):
+        raise PlaqueError(
+            f'"{name}" does not say how large its voxels are. Open its file with napari-plaque, '
+            "or set the layer's scale in mm."
+        )
+    origin = state["metadata"].get(KEY)
+    frame = origin.frame if origin else frame or PLAIN
+    return frame.world_to_patient @ data_to_world(state), frame
+
+
+def to_volume(data: Any, state: Mapping[str, Any], kind: str, frame: Frame | None) -> Volume:
+    """A layer's voxels in the patient; on the grid of its file, unless the user has moved it."""
+    if state.get("rgb"):
+        raise PlaqueError(f'"{state["name"]}" is a color picture. Choose a gray image.')
+    affine, frame = data_to_patient(state, frame)
+    voxels = data[0] if state.get("multiscale") else data
+    voxels = voxels[None] if voxels.ndim == 2 else voxels
+    volume = Volume(voxels, Grid(voxels.shape, affine, frame.anatomical))
+    origin: Origin | None = state["metadata"].get(KEY)
+    if origin is None or not volume.grid.matches(origin.shown):
+        return volume
+    if kind == "labels":
+        return _as_stored_labels(volume, origin)
+    if origin.original is not None:
+        return origin.original
+    turned = reorder(volume, origin.stored.directions)
+    return replace(turned, grid=origin.stored) if turned.grid.matches(origin.stored) else volume
+
+
+def volume_of(layer: Layer, layers: Iterable[Layer]) -> Volume:
+    """Labels are copied, so that a worker can read them while the user paints."""
+    data, state, kind = layer.as_layer_data_tuple()
+    state["metadata"] = {KEY: origin_of(layer, layers)}
+    is_editable = kind == "labels" and not layer.multiscale
+    return to_volume(np.array(data) if is_editable else data, state, kind, None)
+
+
+def in_memory(volume: Volume, name: str) -> Volume:
+    """Read a lazy stack, unless it is too large. That takes a worker."""
+    check_size(Path(name), volume.grid.shape)
+    return replace(volume, data=np.asarray(volume.data))
+
+
+def frame_of(layer: Layer, layers: Iterable[Layer]) -> Frame:
+    """The frame in which a result lies on top of this layer."""
+    origin = origin_of(layer, layers)
+    return origin.frame if origin else PLAIN
+
+
+def picture_of(layer: Layer) -> Picture:
+    return to_picture(*layer.as_layer_data_tuple()[:2])
+
+
+def to_picture(data: Any, state: Mapping[str, Any]) -> Picture:
+    levels = list(data) if state["multiscale"] else [data]
+    pairs = zip(state["scale"], state["units"], strict=True)
+    rows, columns = (float(abs(scale)) * (millimeters(unit) or 1) for scale, unit in pairs)
+    size = (rows, columns) if has_size(state["scale"], state["units"]) else None
+    return Picture(
+        [each[..., :3] for each in levels] if state["rgb"] else levels, size, state["rgb"]
+    )
+
+
+def _as_stored_labels(shown: Volume, origin: Origin) -> Volume:
+    """Of labels that were resampled to be shown, only what has been painted is resampled back."""
+    labels, original = resample_labels(shown, origin.stored), origin.original
+    if original is not None and original.data.dtype == shown.data.dtype:
+        changed = shown.data != resample_labels(original, shown.grid)
+        is_painted = resample_labels(replace(shown, data=changed.view(np.uint8)), origin.stored)
+        labels = np.where(is_painted, labels, original.data)
+    return Volume(labels, origin.stored)

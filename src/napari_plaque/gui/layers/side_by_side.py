@@ -1,0 +1,121 @@
+"""All contrasts at once, as one tiled picture with one tiled Labels layer to paint on.
+
+napari's own grid needs two layers per panel, which makes each step and stroke much slower.
+"""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer, Vectors
+
+from napari_plaque.core.arrays import Floats, LabelArray
+from napari_plaque.core.tissues import VESSEL_COLORS, rgb
+from napari_plaque.gui.layers import case_layers as roles
+from napari_plaque.gui.layers.case_layers import Stage, set_changed
+from napari_plaque.gui.layers.geometry import AXES, OWN
+from napari_plaque.gui.layers.paint_layer import Labels
+from napari_plaque.study.reading.editing import Voxels
+from napari_plaque.study.reading.mosaic import Mosaic
+
+
+class SideBySide:
+    """The layers are flat, and are filled with whichever slice the viewer is on."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._stage, self._desk = stage, stage.desk
+        self._role = roles.TISSUE
+        self._index = 0
+        self._layout_for: tuple[object, ...] = ()
+        flat: dict[str, Any] = {"units": ("mm", "mm"), "axis_labels": AXES[1:], "visible": False}
+        blank = np.zeros((2, 2), dtype=np.uint8)
+        self.image = Image(
+            blank.astype(np.float32),
+            name="side by side",
+            contrast_limits=(0, 1),
+            interpolation2d="linear",
+            **flat,
+        )
+        self.labels = Labels(
+            blank, name="labels side by side", **stage.label_style(self._role), **flat
+        )
+        self.labels.metadata[OWN] = True
+        self.labels.on_stroke = self._paint
+        self.labels.on_undo, self.labels.on_redo = self._desk.undo, self._desk.redo
+        self.outlines = Vectors(
+            ndim=2,
+            name="outlines side by side",
+            vector_style="line",
+            edge_width=0.5,
+            opacity=1,
+            **flat,
+        )
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [self.image, self.labels, self.outlines]
+
+    def refresh(self, role: str) -> bool:
+        """Says whether the panels have moved, so that the camera should follow."""
+        desk, stage = self._desk, self._stage
+        if (self._index, self._role) != (desk.slice, role):
+            self.labels.hand_on()
+        if role != self._role or self._layout_for[:1] != (stage.reading,):
+            set_changed(self.labels, brush_size=stage.brush_size)
+            self.labels.colormap, self.labels.features = stage.label_style(role).values()
+        self._index, self._role = desk.slice, role
+        is_moved = self._lay_out()
+        assert desk.mosaic
+        box = (desk.slice, *desk.mosaic.box)
+        panels = []
+        for name in desk.raw:
+            black, white = stage.gray_window(name)
+            panels.append((stage.image(name)[box].astype(np.float32) - black) / (white - black))
+        picture = np.nan_to_num(desk.mosaic.tile(panels))
+        labels = desk.mosaic.tile([stage.labels(role)[box]] * len(panels))
+        if is_moved:
+            self.image.data = picture
+            self.labels.reset(labels)
+        elif not np.array_equal(picture, self.image.data):
+            self.image.data[:] = picture
+            self.image.refresh(thumbnail=False, extent=False)
+        self.labels.show(labels)
+        if self.outlines.visible:
+            self._draw_outlines(desk.mosaic)
+        return is_moved
+
+    def _lay_out(self) -> bool:
+        desk, artery, grid = self._desk, self._desk.artery, self._stage.reading.exam.grid
+        wanted = (self._stage.reading, artery and artery.name)
+        if desk.mosaic and wanted == self._layout_for and (not artery or desk.mosaic.holds(artery)):
+            return False
+        self._layout_for = wanted
+        desk.mosaic = Mosaic.around(artery, grid, len(desk.raw), desk.viewer.canvas.size)
+        for layer in self.layers:
+            set_changed(layer, scale=grid.spacing[1:])
+        return True
+
+    def _draw_outlines(self, mosaic: Mosaic) -> None:
+        lines: list[Floats] = [np.zeros((0, 2, 2))]
+        colors: list[str] = []
+        has_tissue = self._role == roles.TISSUE and self._desk.view.outline
+        for role in [roles.VESSEL] + [roles.TISSUE] * has_tissue:
+            palette = VESSEL_COLORS if role == roles.VESSEL else self._stage.colors
+            for handle in self._stage.handles(role):
+                panels, _ = mosaic.locate(starts := handle.points - mosaic.corner)
+                is_shown = (panels == 0) & (np.roll(panels, -1) == 0)
+                steps = np.roll(starts, -1, axis=0) - starts
+                for origin in mosaic.origins:
+                    lines.append(np.stack([starts + origin, steps], axis=1)[is_shown])
+                    colors += [palette[handle.label]] * len(lines[-1])
+        with self.outlines.events.data.blocker():
+            self.outlines.data = np.concatenate(lines)
+        if colors:
+            self.outlines.edge_color = np.array([(*rgb(color), 255) for color in colors]) / 255
+
+    def _paint(self, pixels: Voxels, labels: LabelArray) -> None:
+        if mosaic := self._desk.mosaic:
+            panels, places = mosaic.locate(np.column_stack(pixels))
+            rows, columns = places[panels >= 0].round().astype(int).T
+            if rows.size:
+                voxels = (np.full_like(rows, self._index), rows, columns)
+                self._desk.edit(roles.PAINTERS[self._role], voxels, labels[panels >= 0])

@@ -1,0 +1,142 @@
+"""The open case's measures, kept up to date for as long as something shows them."""
+
+from functools import partial
+
+from qtpy.QtCore import QEvent, QObject, QTimer, Signal
+from qtpy.QtWidgets import QWidget
+
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui.state.jobs import Jobs
+from napari_plaque.gui.widgets.workbench.page import NO_CASE, NO_VESSEL
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.measure.values import Row
+from napari_plaque.study.measuring.label_source import reading_source
+from napari_plaque.study.measuring.measurer import Measurer
+from napari_plaque.study.measuring.measures import ArteryMeasures, Measures
+from napari_plaque.study.reading.open_case import Reading
+
+
+def live_measures(workspace: Workspace) -> "LiveMeasures":
+    found: LiveMeasures | None = workspace.findChild(LiveMeasures)
+    return found or LiveMeasures(workspace)
+
+
+class LiveMeasures(QObject):
+    """It has a thread of its own, so the numbers do not wait for the classifier.
+
+    `changed` follows new measures, and every change of the case, the view or the slice.
+    """
+
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.workspace, self.desk = workspace, workspace.desk
+        self.measurer: Measurer | None = None
+        self.measures: Measures | None = None
+        self.jobs = Jobs(self)
+        self._problem = ""
+        self._reading: Reading | None = None
+        self._asked: tuple[object, ...] = ()
+        self._is_completing = False
+        self._watchers: set[int] = set()
+        # A widget is also hidden as it is destroyed, when it must not be called.
+        self._hidden = QTimer(self)
+        self._hidden.setSingleShot(True)
+        self._hidden.timeout.connect(self.changed)
+        self.jobs.complained.connect(self._give_up)
+        workspace.closing.connect(self._shut_down)
+        workspace.moved.connect(self.changed)
+        self.desk.changed.connect(self._follow)
+
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._watchers)
+
+    @property
+    def shown(self) -> ArteryMeasures | None:
+        """Those of the artery that is being worked on."""
+        artery, found = self.desk.artery, self.measures.by_artery if self.measures else []
+        return next((each for each in found if artery and each.artery.name == artery.name), None)
+
+    @property
+    def rows_here(self) -> dict[str, Row]:
+        """The shown slice's rows, by branch."""
+        rows = shown.slices if (shown := self.shown) else []
+        return {row["branch"]: row for row in rows if row["slice"] == self.desk.slice}
+
+    @property
+    def lacking(self) -> str | None:
+        """Why there are no measures to show."""
+        if self.desk.reading is None:
+            return NO_CASE
+        if self.desk.artery is None:
+            return NO_VESSEL
+        if self.measures and self.measures.excluded is not None:
+            return f"This case is excluded: {self.measures.excluded}"
+        return None if self.shown else self._problem or "Measuring…"
+
+    @property
+    def is_switching(self) -> bool:
+        """Between two cases. Layers of the old one must go at once, or they upset the slider."""
+        return self.desk.reading is None and self.workspace.scene is not None
+
+    def serve(self, widget: QWidget) -> None:
+        """Measure while this widget is visible."""
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event and event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+            self._watchers.discard(id(watched))
+            if event.type() == QEvent.Type.Show:
+                self._watchers.add(id(watched))
+                self._follow()
+            else:
+                self._hidden.start(0)
+        return False
+
+    def _follow(self) -> None:
+        reading = self.desk.reading
+        if reading is not self._reading:
+            self.jobs.cancel()
+            self._reading, self._asked, self.measurer, self.measures = reading, (), None, None
+        if reading and self.is_watched:
+            state = (reading.edits, reading.segmentation, reading.model, reading.labels())
+            if [*map(id, state)] != [*map(id, self._asked)]:
+                self._asked = state
+                self._measure(reading, hurried=True)
+        else:
+            self.jobs.cancel()
+            self._asked, self.measures = (), None
+        self.changed.emit()
+
+    def _measure(self, reading: Reading, hurried: bool) -> None:
+        if self._is_completing:
+            self.jobs.cancel()
+        self._is_completing, self._problem = not hurried, ""
+        asked, measurer = self._asked, self.measurer
+        given = (reading.edits, reading.arteries, reading.labels(), reading_source(reading))
+
+        def work(progress: Progress) -> tuple[Measurer, Measures]:
+            own = measurer or Measurer(reading.exam)
+            return own, own.measure(*given, reading.case.name, progress, hurried=hurried)
+
+        self.jobs.submit("Measuring", work, partial(self._adopt, reading, asked), key="measures")
+
+    def _adopt(
+        self, reading: Reading, asked: tuple[object, ...], found: tuple[Measurer, Measures]
+    ) -> None:
+        self.measurer, self.measures = found
+        self._is_completing = False
+        if not self.measures.is_complete and asked is self._asked:
+            self._measure(reading, hurried=False)
+        self.changed.emit()
+
+    def _give_up(self, problem: str) -> None:
+        self.measures, self._problem = None, problem
+        self.changed.emit()
+
+    def _shut_down(self) -> None:
+        self.blockSignals(True)
+        self._watchers.clear()
+        self.jobs.shut_down()

@@ -1,0 +1,198 @@
+"""What one viewer is working on. Widgets, keys and layers all go through it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import QObject, Signal
+
+from napari_plaque.classify.model import Model
+from napari_plaque.core.arrays import Array, LabelArray
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import Progress
+from napari_plaque.core.threads import one_blas_thread
+from napari_plaque.gui.state.jobs import Jobs
+from napari_plaque.gui.state.view import View
+from napari_plaque.study.case import Case
+from napari_plaque.study.pipeline import NothingToLearnFrom
+from napari_plaque.study.prepare import PreparedArtery
+from napari_plaque.study.reading.display import corrected_images
+from napari_plaque.study.reading.mosaic import Mosaic
+from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.study.reading.review import describe_change
+from napari_plaque.study.segmentation import Segmentation
+from napari_plaque.vessel.arteries import Artery
+
+_UPDATING = "Updating"
+_INSTANT_VOXELS = 250_000
+
+
+class Desk(QObject):
+    """`changed` follows every change of the case, its result or the view.
+
+    `raw` and `corrected` hold the contrasts on the reference's grid. `cases` are those of the
+    open study, or the one open case. `mosaic` is the layout while contrasts show side by side.
+    """
+
+    changed = Signal()
+    said = Signal()
+    segmented = Signal()
+    study_changed = Signal()
+
+    def __init__(self, viewer: napari.Viewer, parent: QObject) -> None:
+        super().__init__(parent)
+        self.viewer = viewer
+        self.jobs = Jobs(self)
+        self.jobs.complained.connect(self.complain)
+        self.reading: Reading | None = None
+        self.study: Path | None = None
+        self.cases: list[Case] = []
+        self.raw: dict[str, Array] = {}
+        self.corrected: dict[str, Array] = {}
+        self.view = View()
+        self.slice = 0
+        self.mosaic: Mosaic | None = None
+        self.last_doubtful: tuple[str, int] | None = None
+        self.message, self.is_complaint = "", False
+
+    @property
+    def artery(self) -> Artery | None:
+        arteries = self.reading.arteries if self.reading else []
+        named = [artery for artery in arteries if artery.name == self.view.artery]
+        return next(iter(named or arteries), None)
+
+    @property
+    def is_updating(self) -> bool:
+        """Whether a refit that takes moments is under way."""
+        return self.jobs.key == _UPDATING and not (self.reading and _is_large(self.reading))
+
+    def say(self, text: str) -> None:
+        self.message, self.is_complaint = text, False
+        self.said.emit()
+
+    def complain(self, text: str) -> None:
+        self.message, self.is_complaint = text, True
+        self.said.emit()
+
+    def look(self, **values: Any) -> None:
+        """Change the view."""
+        if (view := self.view.model_copy(update=values)) != self.view:
+            self.view = view
+            self.changed.emit()
+
+    def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> None:
+        """Call `change(reading, ...)`, and bring up to date whatever follows from it."""
+        if (reading := self.reading) is None:
+            return
+        before = reading.edits
+        self.say("")
+        try:
+            change(reading, *arguments, **options)
+        except PlaqueError as error:
+            self.complain(str(error))
+        after = reading.edits
+        is_stroke = after.vessel is before.vessel and after.notes == before.notes
+        if before.decides_otherwise(after):
+            is_taught = reading.model is None and after.corrections is not before.corrections
+            if (reading.has_result or is_taught) and (self.view.live or not is_stroke):
+                self.refit()
+            elif reading.prepared and not is_stroke:
+                self.prepare()
+        self.changed.emit()
+
+    def undo(self) -> None:
+        self._step_in_history(Reading.undo, "Undone")
+
+    def redo(self) -> None:
+        self._step_in_history(Reading.redo, "Redone")
+
+    def use_model(self, model: Model | None) -> None:
+        self.edit(Reading.use_model, model)
+
+    def prepare(self) -> None:
+        self._run("Preparing", classify=False, by_request=True)
+
+    def segment(self) -> None:
+        self.say("")
+        self._run("Segmenting", classify=True, by_request=True)
+
+    def refit(self) -> None:
+        """Segment again in passing. Having too little to learn from is then no fault."""
+        reading = self.reading
+        if reading and reading.segmentation and _is_large(reading):
+            # The slice in view comes first, and a run that a stroke has outdated gives way.
+            self.jobs.cancel(_UPDATING)
+            self.jobs.submit(
+                _UPDATING,
+                partial(self._preview, reading),
+                partial(self._show_preview, reading),
+                failed=lambda error: None,
+                key="preview",
+            )
+        self._run(_UPDATING, classify=True, by_request=False)
+
+    def _preview(self, reading: Reading, progress: Progress) -> LabelArray:
+        with one_blas_thread():
+            return reading.preview(self.slice, progress)
+
+    def _show_preview(self, reading: Reading, prediction: LabelArray) -> None:
+        reading.adopt_preview(prediction)
+        self.changed.emit()
+
+    def _step_in_history(self, move: Callable[[Reading], None], word: str) -> None:
+        if (reading := self.reading) is None:
+            return
+        before = reading.edits
+        self.edit(move)
+        if reading.edits is not before:
+            self.say(f"{word}: {describe_change(reading, before)}.")
+        run = reading.segmentation
+        # What a run made of a stroke goes with the stroke, also without live update.
+        if run and run.edits.decides_otherwise(reading.edits):
+            self.refit()
+
+    def _run(self, title: str, classify: bool, by_request: bool) -> None:
+        if (reading := self.reading) is None:
+            return
+        Outcome = tuple[Segmentation | None, list[PreparedArtery], dict[str, Array]]
+
+        def work(progress: Progress) -> Outcome:
+            with one_blas_thread():
+                run, prepared = reading.run(classify, progress)
+            is_same = [*map(id, prepared)] == [*map(id, reading.prepared)]
+            images = self.corrected if is_same else corrected_images(reading.exam, raw, prepared)
+            return run, prepared, images
+
+        def done(outcome: Outcome) -> None:
+            if reading is self.reading:
+                run, reading.prepared, self.corrected = outcome
+                if run:
+                    reading.adopt(run)
+                self.changed.emit()
+                if run and by_request:
+                    self.segmented.emit()
+
+        def failed(error: Exception) -> None:
+            if reading is not self.reading:
+                return
+            is_early = isinstance(error, NothingToLearnFrom) and not by_request
+            if is_early or not reading.arteries:
+                reading.adopt(None)
+                self.changed.emit()
+            if is_early:
+                self.say(
+                    self.message or "Paint a second tissue, and the rest of the wall fills in."
+                )
+            elif isinstance(error, NothingToLearnFrom):
+                self.complain("Choose a model in the Classify step, or paint two tissues or more.")
+            elif by_request or reading.arteries:
+                self.jobs.complain(error)
+
+        raw = self.raw
+        self.jobs.submit(title, work, done, failed=failed, key=title)
+
+
+def _is_large(reading: Reading) -> bool:
+    return sum(artery.labels.size for artery in reading.arteries) > _INSTANT_VOXELS

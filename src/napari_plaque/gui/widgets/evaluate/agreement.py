@@ -1,0 +1,165 @@
+"""The tab that compares two sets of labels."""
+
+from functools import partial
+
+from napari.layers import Layer
+from qtpy.QtWidgets import QLabel
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import Progress
+from napari_plaque.evaluate.agreement import ICC_FORM
+from napari_plaque.gui.files.images import LayerData
+from napari_plaque.gui.layers.geometry import frame_in, place
+from napari_plaque.gui.layers.paint_layer import label_style
+from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.widgets.controls import (
+    button,
+    check_box,
+    choice,
+    column,
+    offer,
+    require,
+    row,
+)
+from napari_plaque.gui.widgets.evaluate.fields import form
+from napari_plaque.gui.widgets.evaluate.label_choice import LabelChoice, ready_sources
+from napari_plaque.gui.widgets.evaluate.overlay import overlay_of
+from napari_plaque.gui.widgets.evaluate.results import Findings, Results
+from napari_plaque.gui.widgets.evaluate.tab import Tab
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.scoring.agreement import DISAGREEMENTS, Agreement, agree
+from napari_plaque.study.scoring.agreement_inputs import NO_CASE, Source
+
+# Distinct under the common kinds of color blindness, and none of them a tissue's color.
+_COLORS = {1: "#dc267f", 2: "#648fff", 3: "#ffb000"}
+_OVERLAP = {"tissue": "Tissue", "dice": "Dice", "kappa": "Kappa"}
+_LIMITS = {
+    "tissue": "Tissue",
+    "bias": "Bias",
+    "lower_limit": "Lower",
+    "upper_limit": "Upper",
+    "icc": "ICC",
+}
+_MEASURES = {"area_mm2": "Areas per slice (mm²)", "volume_mm3": "Volumes per case (mm³)"}
+
+
+class AgreementTab(Tab):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.result: Agreement | None = None
+        self.overlay = overlay_of(workspace, "disagreement")
+        self.first, self.second = (LabelChoice(workspace, self.refresh) for _ in range(2))
+        self.overlap = check_box(
+            "Only where both have a label",
+            "Take 0 as not known, instead of as a disagreement.",
+            lambda _: None,
+        )
+        self.run = button("Compare", "Measure how the second agrees with the first.", self._compare)
+        self.case = choice("The case whose disagreements to show.", lambda _: self.refresh())
+        self.locate = button(
+            "Show where", "Lay the disagreements over the case, which opens for it.", self._locate
+        )
+        marks = (
+            f'<span style="color: {_COLORS[label]}">■</span>&nbsp;{name}'
+            for label, name in DISAGREEMENTS.items()
+        )
+        where = column(row(self.case, self.locate), QLabel(" &nbsp; ".join(marks)))
+        self.results = Results(workspace, "Agreement", where)
+        fields = form({"First": self.first.box, "Second": self.second.box})
+        self.arrange(fields, self.overlap, self.run, self.results)
+        events = workspace.viewer.layers.events
+        for event in (events.inserted, events.removed, events.renamed):
+            event.connect(self.refresh)
+
+    def refresh(self) -> None:
+        for side in (self.first, self.second):
+            side.refresh(without=self.overlay.layer)
+        one, other = self.first.value, self.second.value
+        lacking = "Choose two sets of labels." if one is None or other is None else None
+        lacking = lacking or ("Choose two different sets." if one == other else None)
+        require(self.run, self.busy or lacking)
+        name = self.case.currentData()
+        is_near = self._is_in_view(name) or any(case.name == name for case in self.desk.cases)
+        require(self.locate, None if is_near else f"Another case is open. Open {name} first.")
+
+    def _is_in_view(self, name: str) -> bool:
+        """One patient's disagreements never lie on another's images."""
+        return self.desk.reading is None or name in (NO_CASE, self.desk.reading.case.name)
+
+    def _compare(self) -> None:
+        try:
+            sources = ready_sources(self.workspace, self.first, self.second)
+        except PlaqueError as error:
+            self.desk.complain(str(error))
+            return
+        about = f"{self.second.box.currentText()} against {self.first.box.currentText()}."
+        work = partial(_compare, sources, self.overlap.isChecked(), about)
+        self.start("Comparing", work, self._show)
+
+    def _show(self, outcome: tuple[Agreement, Findings]) -> None:
+        self.result, findings = outcome
+        self.results.present(findings)
+        names = [*self.result.disagreements]
+        shown = next(filter(self._is_in_view, names), None)
+        offer(self.case, {name: name for name in names}, shown or names[0])
+        self.case.setVisible(len(names) > 1)
+        self.refresh()
+        if shown:
+            self._locate()
+        else:
+            self.overlay.remove()
+
+    def _locate(self) -> None:
+        name, desk = self.case.currentData(), self.desk
+        if not self._is_in_view(name):
+            case = next(case for case in desk.cases if case.name == name)
+            self.workspace.open_case(case, self._locate)
+            return
+        assert self.result
+        volume, reading = self.result.disagreements[name], desk.reading
+        frame = frame_in(each for each in desk.viewer.layers if each is not self.overlay.layer)
+
+        def work(_: Progress) -> LayerData:
+            data, arguments = place(volume, frame, is_labels=True)
+            style = label_style(DISAGREEMENTS, _COLORS) | {"opacity": 0.9}
+            title = "disagreement" if name == NO_CASE else f"disagreement in {name}"
+            return data, {"name": title, **style, **arguments}, "labels"
+
+        def show(made: LayerData) -> Steps:
+            if reading is not desk.reading:
+                return
+            yield from self.overlay.show(made)
+            yield
+            if (layer := self.overlay.layer) is not None:
+                layer.editable = False
+                _go_to_most(desk, layer)
+                self.refresh()
+
+        desk.jobs.submit("Placing the layer", work, show)
+
+
+def _go_to_most(desk: Desk, layer: Layer) -> None:
+    """The slice in view stays if it has something to see."""
+    counts, dims = layer.data.astype(bool).sum(axis=(1, 2)), desk.viewer.dims
+    here = round(layer.world_to_data(dims.point)[0])
+    if not counts.any():
+        desk.say("The two sets agree on every voxel that was compared.")
+    elif not (0 <= here < len(counts) and counts[here]):
+        dims.set_point(dims.ndim - 3, layer.data_to_world((counts.argmax(), 0, 0))[0])
+
+
+def _compare(
+    sources: list[Source], overlap: bool, about: str, progress: Progress
+) -> tuple[Agreement, Findings]:
+    from napari_plaque.report.evaluation import agreement_figures, write_agreement
+
+    result = agree(*sources, overlap=overlap, progress=progress)
+    tables = result.tables
+    views = {"Overlap of voxels": (tables["agreement"], _OVERLAP)} if "agreement" in tables else {}
+    for measure, title in _MEASURES.items():
+        if rows := [each for each in tables["bland_altman"] if each["measure"] == measure]:
+            views[f"{title}, second − first"] = rows, _LIMITS
+    notes = [*result.notes, f"{ICC_FORM}."]
+    figures, write = agreement_figures(result), partial(write_agreement, result)
+    return result, Findings(about, result.simulated, notes, views, tables, figures, write)

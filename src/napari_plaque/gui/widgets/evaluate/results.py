@@ -1,0 +1,86 @@
+"""The part of a tab that shows a result, and writes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from qtpy.QtWidgets import QWidget
+
+from napari_plaque.evaluate.tally import Table
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.controls import button, choice, column, note, offer, row, tell
+from napari_plaque.gui.widgets.evaluate.gallery import Gallery
+from napari_plaque.gui.widgets.evaluate.table import ScoreTable
+from napari_plaque.gui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from napari_plaque.report.evaluation import Drawers
+
+_MOST_NOTES = 5
+
+
+class Findings(NamedTuple):
+    """`views` are rows with the headings of their columns, by title. `write` takes a folder."""
+
+    about: str
+    simulated: bool
+    notes: Sequence[str]
+    views: Mapping[str, tuple[Table, Mapping[str, str]]]
+    tables: Mapping[str, Table]
+    drawers: "Drawers"
+    write: Callable[..., None]
+
+
+class Results(QWidget):
+    def __init__(self, workspace: Workspace, title: str, *extras: QWidget) -> None:
+        super().__init__()
+        self._workspace, self._desk = workspace, workspace.desk
+        self.findings: Findings | None = None
+        self.about, self.notes, self.table = note(), note(), ScoreTable(compact=True)
+        self.view = choice("The scores to show. Point at one for its 95% interval.", self._view)
+        self.gallery = Gallery(self._desk, self)
+        self.gallery.setWindowTitle(title)
+        self.figures = button(
+            "Figures and tables",
+            "Show every figure and table in a window of their own.",
+            lambda: self.gallery.open_over(workspace.window),
+        )
+        self.write = button(
+            "Write to a folder…",
+            "Write all tables as CSV, and figures as PNG and PDF.",
+            self._write,
+        )
+        actions = row(self.figures, self.write)
+        column(self.about, self.view, self.table, actions, *extras, self.notes, holder=self)
+        self.hide()
+
+    def present(self, findings: Findings) -> None:
+        self.findings, shown = findings, self.view.currentData()
+        about = f"{'Simulated data. ' * findings.simulated}{findings.about}"
+        self.about.setText(about)
+        tell(self.notes, "\n".join(_few(findings.notes)))
+        self.gallery.fill(
+            findings.drawers, findings.tables, " ".join([about, *_few(findings.notes)])
+        )
+        self.show()
+        self._view(shown if shown in findings.views else next(iter(findings.views)))
+
+    def _view(self, title: str) -> None:
+        if self.findings:
+            offer(self.view, {each: each for each in self.findings.views}, title)
+            self.table.show_rows(*self.findings.views[title])
+
+    def _write(self) -> None:
+        findings = self.findings
+        if findings and (folder := questions.ask_folder(self, "Choose a folder for the results")):
+            self._desk.say("")
+            self._desk.jobs.submit(
+                "Writing",
+                lambda progress: findings.write(folder, progress=progress),
+                lambda _: self._desk.say(f"Written to {folder}"),
+            )
+
+
+def _few(notes: Sequence[str]) -> list[str]:
+    rest = len(notes) - _MOST_NOTES
+    more = [f"{rest} more notes are in the JSON file that is written with the tables."]
+    return [*notes[:_MOST_NOTES], *more] if rest > 1 else [*notes]

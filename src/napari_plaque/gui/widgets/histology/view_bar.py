@@ -1,0 +1,96 @@
+"""The controls that choose what the canvas shows."""
+
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QSlider, QWidget
+
+from napari_plaque.gui.widgets.controls import button, choice, column, offer, require, row
+from napari_plaque.gui.widgets.histology.display import Screen
+
+# Each mode's title, and what the slider sets in it.
+_MODES = {
+    "blend": ("Blend", "From all section to all MRI."),
+    "checkerboard": ("Checkerboard", "The size of the squares."),
+    "swipe": ("Swipe", "Where the MRI begins. You can also drag the line."),
+    "flicker": ("Flicker", "How fast the two alternate."),
+    "side by side": ("Side by side", ""),
+    "section": ("Section alone", ""),
+}
+
+
+class LookBar(QWidget):
+    def __init__(self, screen: Screen) -> None:
+        super().__init__()
+        self._screen = screen
+        self.mri = button(
+            "MRI view",
+            "The case's own slices, at the place of the chosen section.",
+            partial(screen.set, on_section=False),
+            checkable=True,
+        )
+        self.section = button(
+            "Section view",
+            "The chosen section, with the MRI cut along its plane.",
+            partial(screen.set, on_section=True),
+            checkable=True,
+        )
+        self.back = button("◀", "The section before (Left).", partial(screen.step, -1))
+        self.forward = button("▶", "The next section (Right).", partial(screen.step, 1))
+        for control in (self.back, self.forward):
+            control.setFixedWidth(36)
+        self.backdrop = choice(
+            "What to compare the section with (C).", lambda x: self._set(backdrop=x)
+        )
+        self.mode = choice("How to compare the two.", lambda mode: self._set(mode=mode))
+        self.amount = QSlider(Qt.Orientation.Horizontal)
+        self.amount.setRange(0, 100)
+        self.amount.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        policy = self.amount.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.amount.setSizePolicy(policy)
+        self.amount.valueChanged.connect(self._slide)
+        self.outlines = button(
+            "Outlines",
+            "The section's outlines in their colors, and the MRI's wall in cyan (O).",
+            lambda: self._set(outlines=not screen.look.outlines),
+            checkable=True,
+        )
+        self.grid = button(
+            "Grid",
+            "Squares of 1 mm in the MRI, which show how the section is deformed.",
+            lambda: self._set(grid=not screen.look.grid),
+            checkable=True,
+        )
+        column(
+            row(self.mri, self.section, self.back, self.forward),
+            row(self.backdrop, self.mode),
+            row(self.amount, row(self.outlines, self.grid)),
+            holder=self,
+        )
+
+    def refresh(self, unplaced: str | None) -> None:
+        screen, look = self._screen, self._screen.look
+        self.mri.setChecked(not look.on_section)
+        self.section.setChecked(look.on_section)
+        self.outlines.setChecked(look.outlines)
+        self.grid.setChecked(look.grid)
+        offer(self.backdrop, {name: name for name in screen.backdrops}, look.backdrop)
+        offer(self.mode, {mode: title for mode, (title, _) in _MODES.items()}, look.mode)
+        for control in (self.backdrop, self.mode, self.grid):
+            require(control, unplaced)
+        names = [each.name for each in screen.bench.rows]
+        require(self.back, "This is the first section." if [look.name] == names[:1] else None)
+        require(self.forward, "This is the last section." if [look.name] == names[-1:] else None)
+        self.amount.setToolTip(tip := _MODES[look.mode][1])
+        self.amount.setVisible(bool(tip) and not unplaced)
+        self.amount.blockSignals(True)
+        self.amount.setValue(round(100 * look.amount))
+        self.amount.blockSignals(False)
+
+    def _set(self, **values: object) -> None:
+        """Whoever changes the comparison wants to see it."""
+        self._screen.set(on_section=True, **values)
+
+    def _slide(self, percent: int) -> None:
+        self._set(amount=percent / 100)

@@ -1,0 +1,219 @@
+"""Make a case from a scanner's export."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import napari
+from napari.layers import Layer
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFrame, QLineEdit, QScrollArea, QVBoxLayout, QWidget
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui.files.dicom import series_layer
+from napari_plaque.gui.layers.geometry import frame_in
+from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
+from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.controls import button, check_box, column, folded, note, require, row
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow
+from napari_plaque.gui.widgets.importing.thumbnails import Thumbnails
+from napari_plaque.gui.widgets.job_bar import JobBar
+from napari_plaque.gui.workspace import workspace_of
+from napari_plaque.io.dicom.series import Series, list_series
+from napari_plaque.study.exchange.import_plan import ImportPlan, propose
+from napari_plaque.study.exchange.import_target import case_target, next_case_name
+from napari_plaque.study.exchange.importing import Imported, import_case
+from napari_plaque.study.reading.review import find_study
+
+_INVITATION = "Choose the folder as the scanner exported it, or drop it on the window."
+
+
+class Import(QWidget):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.workspace = workspace = workspace_of(napari_viewer)
+        self.desk = workspace.desk
+        hand_down_geometry(workspace)
+        self.plan: ImportPlan | None = None
+        self.study: Path | None = None
+        self.rows: list[SeriesRow] = []
+        self._source = Path()
+        self._choices: list[tuple[str, str | None]] = []
+        self.thumbnails = Thumbnails(workspace, self)
+        self.folder = button("Choose a DICOM folder…", "Subfolders are searched.", self._ask_folder)
+        self.summary = note()
+        self._list = QScrollArea()
+        self._list.setWidgetResizable(True)
+        self._list.setFrameShape(QFrame.Shape.NoFrame)
+        self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.study_button = button("", "The folder that holds your cases.", self._ask_study)
+        self.study_button.setMinimumWidth(1)
+        self.name = _line("The new case's folder. Use a code, never the patient's name or ID.")
+        self.name.setText(next_case_name(None))
+        self.visit = _line("Optional, such as baseline. Visits of one patient are separate cases.")
+        self.remember = check_box(
+            "Remember the contrasts", "Propose the same for this study's next exam.", lambda _: None
+        )
+        self.remember.setChecked(True)
+        self.go = button("Import", "Write the case, and open it in the Workbench.", self._import)
+        column(
+            self.folder,
+            self.summary,
+            self._list,
+            row("Study", self.study_button, "Case", self.name),
+            folded("Advanced", row("Visit", self.visit), self.remember),
+            self.go,
+            JobBar(self.desk),
+            holder=self,
+        )
+        self.setContentsMargins(6, 2, 6, 2)
+        self.setMinimumWidth(330)
+        self.desk.jobs.busy_changed.connect(self.refresh)
+        self.use_study(self.desk.study)
+
+    def open_folder(self, source: Path) -> None:
+        self.desk.say("")
+        self.desk.jobs.submit(
+            "Listing series", partial(list_series, source), partial(self._fill, source), key="list"
+        )
+
+    def show_series(self, source: Path, series: Sequence[Series]) -> None:
+        """For an export that has been listed already."""
+        self.desk.say("")
+        self.desk.jobs.submit(
+            "Listing series", lambda _: series, partial(self._fill, source), key="list"
+        )
+
+    def use_study(self, study: Path | None) -> None:
+        """What the study remembers changes the proposal, but not what the user has chosen."""
+        try:
+            plan = self.plan and propose(self.plan.series, study)
+            for contrast, key in self._choices:
+                plan = plan and plan.choose(contrast, key)
+            if not self.name.isModified():
+                self.name.setText(next_case_name(study))
+            self.study, self.plan = study, plan
+        except PlaqueError as error:
+            self.desk.complain(str(error))
+        self._show_plan()
+
+    def refresh(self) -> None:
+        plan, study = self.plan, self.study
+        self.summary.setText(_summary(plan) if plan else _INVITATION)
+        name = study.name if study else "Choose…"
+        shortened = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 110)
+        self.study_button.setText(shortened.replace("&", "&&"))
+        needs = {
+            "Choose a DICOM folder first.": plan,
+            "Give at least one series a contrast.": plan and plan.chosen,
+            "Confirm or change the doubtful contrast first.": plan and not plan.doubts,
+            "Wait for the running job, or cancel it.": not self.desk.jobs.is_busy,
+        }
+        require(self.go, next((text for text, is_met in needs.items() if not is_met), None))
+
+    def _ask_folder(self) -> None:
+        if source := questions.ask_folder(self, "Choose the DICOM export of one exam"):
+            self.open_folder(source)
+
+    def _ask_study(self) -> None:
+        if study := questions.ask_folder(self, "Choose or make the study's folder"):
+            self.use_study(study)
+
+    def _fill(self, source: Path, series: Sequence[Series]) -> Steps:
+        self.thumbnails.fetch([])
+        self._source, self._choices, self.rows = source, [], []
+        self.plan = propose(series)
+        self.name.setModified(False)
+        self.visit.clear()
+        self.use_study(self.study or self.desk.study)
+        layout = QVBoxLayout(holder := QWidget())
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addStretch()
+        self._list.setWidget(holder)
+        for one in series:
+            self.rows.append(each := SeriesRow(one, self._choose, self._look))
+            layout.insertWidget(layout.count() - 1, each)
+            each.refresh(self.plan)
+            yield
+        self.thumbnails.fetch(self.rows)
+
+    def _show_plan(self) -> None:
+        for each in self.rows:
+            if self.plan:
+                each.refresh(self.plan)
+        self.refresh()
+
+    def _choose(self, series: Series, name: str) -> None:
+        assert self.plan
+        self.desk.say("")
+        if name == OTHER:
+            field = _line("Letters and digits, such as T2star.")
+            is_named = questions.ask(self, "Contrast", "What is it called?", {"Name": field})
+            picks = [(field.text().strip(), series.key)] if is_named else []
+        else:
+            picks = [(name, series.key)] if name else []
+        left = [(old, None) for old, one in self.plan.chosen.items() if one is series and not name]
+        try:
+            for contrast, key in (*picks, *left):
+                self.plan = self.plan.choose(contrast, key)
+                self._choices.append((contrast, key))
+        except PlaqueError as error:
+            self.desk.complain(str(error))
+        self._show_plan()
+
+    def _look(self, series: Series) -> None:
+        viewer = self.workspace.viewer
+        self.desk.jobs.submit(
+            "Reading",
+            partial(series_layer, series, frame_in(viewer.layers)),
+            lambda made: viewer.add_layer(Layer.create(*made)),
+        )
+
+    def _import(self) -> None:
+        self.desk.say("")
+        if self.study is None:
+            self._ask_study()
+        plan, source, study, name = self.plan, self._source, self.study, self.name.text()
+        if plan is None or study is None or plan.doubts:
+            return
+        visit, remember = self.visit.text().strip() or None, self.remember.isChecked()
+
+        def work(progress: Progress) -> Imported:
+            folder = case_target(plan, source, study, name)
+            return import_case(plan, folder, visit=visit, remember=remember, progress=progress)
+
+        self.desk.jobs.submit("Importing", work, self._open)
+
+    def _open(self, imported: Imported) -> None:
+        desk, case = self.desk, imported.case
+        self.plan, self.rows, self._choices = None, [], []
+        self.thumbnails.fetch([])
+        self._list.setWidget(QWidget())
+        self.name.setModified(False)
+        self.use_study(self.study)
+        show_dock(self.workspace.viewer, "Workbench")
+        _, desk.study, desk.cases = find_study(case.folder)
+        tell = desk.complain if imported.notes else desk.say
+        self.workspace.open_case(
+            case, lambda: tell(" ".join([f"Imported as {case.name}.", *imported.notes]))
+        )
+
+
+def _summary(plan: ImportPlan) -> str:
+    count = f"{len(plan.series)} series."
+    if plan.doubts:
+        return f"{count} Confirm or change {' and '.join(plan.doubts)} below."
+    if plan.chosen:
+        chosen = ", ".join(f"{name} = {one.key}" for name, one in plan.chosen.items())
+        return f"{count} Check the contrasts: {chosen}."
+    cause = "They mix patients or exams" if len(plan.exams) > 1 else "No contrast is recognized"
+    return f"{count} {cause}, so choose them below."
+
+
+def _line(tip: str) -> QLineEdit:
+    line = QLineEdit()
+    line.setToolTip(tip)
+    return line

@@ -1,0 +1,147 @@
+"""The dock with the table, the plot and the unrolled map."""
+
+from typing import Any
+
+import napari
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QSizePolicy, QSplitter, QWidget
+
+from napari_plaque.gui.layers.calipers import calipers_of
+from napari_plaque.gui.state.live_measures import live_measures
+from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
+from napari_plaque.gui.widgets.controls import (
+    CHECKED_STYLE,
+    button,
+    choice,
+    column,
+    note,
+    offer,
+    require,
+    row,
+)
+from napari_plaque.gui.widgets.measures import text as words
+from napari_plaque.gui.widgets.measures.charts import Plot, UnrolledMap
+from napari_plaque.gui.widgets.measures.table import SliceTable
+from napari_plaque.gui.widgets.measures.text_box import put, text_box
+from napari_plaque.gui.widgets.measures.under_canvas import UnderCanvas
+from napari_plaque.gui.workspace import workspace_of
+
+_UNITLESS = ("nwi", "eccentricity", "remodeling_index")
+_ROOM_FOR_BOTH = 900
+
+
+class Measures(QWidget):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.workspace = workspace_of(napari_viewer)
+        self.desk, self.live = self.workspace.desk, live_measures(self.workspace)
+        calipers_of(self.live)
+        self._plotted = "max_thickness_mm"
+        self._state: tuple[object, ...] = ()
+        UnderCanvas(self, self.workspace.window).placed.connect(self._settle_in)
+        self.title, self.remarks = note(), text_box("What to know about the slice that shows.", 2)
+        self.title.setWordWrap(False)
+        self.plotted = choice("The measure to plot along the artery.", self._choose)
+        self.plotted.setStyleSheet("QAbstractItemView { min-width: 260px; }")
+        self.plotted.setMaxVisibleItems(20)
+        self.copy = button(
+            "Copy", "Copy every artery's slices, with all columns, for a spreadsheet.", self._copy
+        )
+        self.unrolled = button(
+            "Map",
+            "The wall's thickness, unrolled around the artery.",
+            self._lay_out,
+            checkable=True,
+        )
+        for control in (self.copy, self.unrolled):
+            control.setMaximumWidth(50)
+        self.setStyleSheet(CHECKED_STYLE)
+        self.table, self.plot, self.map = SliceTable(), Plot(), UnrolledMap()
+        self._panes = QSplitter()
+        for at, pane in enumerate((self.table, self.plot, self.map)):
+            self._panes.addWidget(pane)
+            self._panes.setStretchFactor(at, 1)
+        for clicked in (self.table.slice_clicked, self.plot.slice_clicked, self.map.slice_clicked):
+            clicked.connect(self._go_to)
+        self._panes.setSizes([1900, 1100, 1100])
+        self._panes.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.table.column_clicked.connect(self._plot)
+        top = row(self.title, self.plotted, self.unrolled, self.copy)
+        column(top, self._panes, self.remarks, holder=self)
+        self.setContentsMargins(4, 2, 4, 0)
+        self.live.changed.connect(self.refresh)
+        self.live.serve(self)
+
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        live, index = self.live, self.desk.slice
+        # Most changes of the desk leave all this as it is, and painting it costs the brush time.
+        state = (live.shown, live.lacking, index, self._plotted)
+        if state == self._state:
+            return
+        self._state = state
+        shown, columns = live.shown, live.measurer.slice_columns if live.measurer else []
+        title = f"{shown.artery.title} · {words.origin(shown.row)}" if shown else live.lacking
+        self.title.setText(title)
+        headings = {each.name: each.heading for each in columns if _is_number(each.name, each.unit)}
+        if headings and self._plotted not in headings:
+            self._plotted = next(iter(headings))
+        offer(self.plotted, headings, self._plotted)
+        for control in (self.plotted, self.copy):
+            require(control, live.lacking or (None if shown and shown.slices else "No slices."))
+        self.table.show_rows(columns, shown.slices if shown else [], index)
+        self.plot.show_column(shown, self._plotted, headings.get(self._plotted, ""), index)
+        self.map.show_artery(shown, index)
+        lines = [
+            " ".join([f"Slice {index}, {branch} branch, {each['status']}.", *words.remarks(each)])
+            for branch, each in live.rows_here.items()
+        ]
+        absent = f"Slice {index} is excluded, or does not show this artery." if shown else ""
+        put(self.remarks, "\n".join(lines).replace(", unknown branch", "") or absent)
+
+    def showEvent(self, event: Any) -> None:
+        self.refresh()
+
+    def resizeEvent(self, event: Any) -> None:
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Where room is short, the map takes the plot's place."""
+        is_mapped = self.unrolled.isChecked()
+        self.map.setVisible(is_mapped)
+        self.plot.setVisible(not is_mapped or self.width() >= _ROOM_FOR_BOTH)
+        is_wide = self.width() > self.height()
+        self._panes.setOrientation(
+            Qt.Orientation.Horizontal if is_wide else Qt.Orientation.Vertical
+        )
+
+    def _settle_in(self) -> None:
+        self.unrolled.setChecked(self.width() >= _ROOM_FOR_BOTH)
+        self._lay_out()
+        self.table.show_marked()
+        if self.desk.artery and self.desk.viewer.dims.ndisplay == 2:
+            zoom_to_artery(self.desk)
+
+    def _go_to(self, index: int) -> None:
+        go_to(self.desk, index)
+
+    def _choose(self, name: str) -> None:
+        self._plot(name)
+        self.table.show_column(name)
+
+    def _plot(self, name: str) -> None:
+        if self.plotted.findData(name) >= 0:
+            self._plotted = name
+            self.unrolled.setChecked(self.unrolled.isChecked() and self.plot.isVisible())
+            self._lay_out()
+            self.refresh()
+
+    def _copy(self) -> None:
+        if self.live.measures and (clipboard := QApplication.clipboard()):
+            clipboard.setText(words.for_clipboard(rows := self.live.measures.slices))
+            self.desk.say(f"Copied {len(rows)} rows.")
+
+
+def _is_number(name: str, unit: str) -> bool:
+    return bool(unit) or name in _UNITLESS

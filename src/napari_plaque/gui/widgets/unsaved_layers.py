@@ -1,0 +1,146 @@
+"""Work on layers that belong to no case: they are copied into one, in the recovery folder."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from napari.layers import Image, Labels, Layer
+from qtpy.QtWidgets import QComboBox
+
+from napari_plaque.core.contrasts import KNOWN_CONTRASTS
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.orientation import reorder
+from napari_plaque.core.progress import Progress
+from napari_plaque.core.settings import Settings
+from napari_plaque.core.volume import Volume
+from napari_plaque.gui.files.images import AS_READ, LayerData, checksum
+from napari_plaque.gui.layers.geometry import KEY, PLAIN, volume_of
+from napari_plaque.gui.layers.placement import has_size, has_units
+from napari_plaque.gui.layers.voxel_size import ensure_sizes
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.controls import choice, offer
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.case import Case
+from napari_plaque.study.edits import Edits
+from napari_plaque.study.exam import Exam
+from napari_plaque.study.reading.loose import case_from_volumes, guess_contrast
+
+_UNUSED = "not used"
+
+
+def is_gray_image(layer: Layer) -> bool:
+    return isinstance(layer, Image) and not layer.rgb and layer.ndim <= 3
+
+
+def loose_layers(workspace: Workspace, kind: type[Layer]) -> list[Layer]:
+    """Gray images or labels that are not those of the open case."""
+    own = workspace.scene.layers if workspace.scene else []
+    found = [layer for layer in workspace.viewer.layers if isinstance(layer, kind)]
+    usable = [each for each in found if not getattr(each, "rgb", False) and each.ndim <= 3]
+    return [layer for layer in usable if layer not in own]
+
+
+def adopt(
+    workspace: Workspace,
+    images: Mapping[str, Layer],
+    vessel: Layer | Volume | None,
+    painted: Layer | Volume | None,
+    settings: Settings,
+    then: Callable[[], object] = lambda: None,
+    earlier: tuple[Exam, Edits] | None = None,
+) -> None:
+    """Open copies of these layers as a case. The layers themselves are hidden, and unchanged."""
+    desk, layers = workspace.desk, workspace.viewer.layers
+    chosen = [layer for layer in (*images.values(), vessel, painted) if isinstance(layer, Layer)]
+    try:
+        ensure_sizes(workspace.window, chosen, layers)
+        volumes = {name: volume_of(layer, layers) for name, layer in images.items()}
+        mask, paint = (
+            volume_of(each, layers) if isinstance(each, Layer) else each
+            for each in (vessel, painted)
+        )
+    except PlaqueError as error:
+        desk.complain(str(error))
+        return
+
+    is_kept = all(each is None or _is_as_read(each) for each in (vessel, painted))
+
+    def copy(progress: Progress) -> Case:
+        return case_from_volumes(
+            volumes, mask, paint, settings, progress, is_kept_elsewhere=is_kept, earlier=earlier
+        )
+
+    def show(case: Case) -> None:
+        for layer in chosen:
+            layer.visible = False
+        # One layer without units would turn them off for the case's too.
+        for layer in layers:
+            if has_size(layer.scale, layer.units) and not has_units(layer.units):
+                layer.units = ("mm",) * layer.ndim
+        workspace.open_case(case, then)
+
+    desk.jobs.submit("Copying the layers", copy, show)
+
+
+def as_painted(made: LayerData, is_framed: bool) -> LayerData:
+    """Recovered paint of an image with no patient geometry lies as the plain layer did.
+
+    `is_framed` says that volumes from files are open, on which a stack of labels lies already.
+    """
+    data, arguments, kind = made
+    origin = arguments.get("metadata", {}).get(KEY)
+    if kind != "labels" or origin is None:
+        return made
+    grid = origin.stored
+    if grid.anatomical or not np.allclose(grid.directions, PLAIN.directions):
+        return made
+    if is_framed and grid.shape[0] > 1:
+        return made
+    data = np.array(reorder(Volume(data, origin.shown), grid.directions).data)
+    if origin.original is not None:
+        data = np.array(origin.original.data)
+    ndim, place = 2 if len(data) == 1 else 3, PLAIN.placement(grid, grid)
+    style = {key: value for key, value in arguments.items() if key not in place}
+    # Paint on an image of unknown size is stored with 1 mm voxels, which must not pass for true.
+    if has_size(place["scale"], ["pixel"]) or any(place["translate"]):
+        style |= {key: place[key][-ndim:] for key in ("scale", "translate", "units")}
+    return data.reshape(data.shape[-ndim:]), style, kind
+
+
+def ask_and_adopt(workspace: Workspace) -> None:
+    images, masks = loose_layers(workspace, Image), loose_layers(workspace, Labels)
+    if not images:
+        workspace.desk.complain("There is no image in the layer list. Drop some on the window.")
+        return
+    fields: dict[str, QComboBox] = {}
+    for layer in images:
+        guess = guess_contrast(layer.name)
+        fields[layer.name] = box = choice("Which contrast this layer holds.", lambda name: None)
+        offer(box, {name: name for name in (guess, *KNOWN_CONTRASTS, _UNUSED)}, guess)
+    vessel = choice("A layer with 1 for lumen and 2 for wall.", lambda name: None)
+    names = {None: "none: I will trace it", **{layer.name: layer.name for layer in masks}}
+    offer(vessel, names, next((name for name in names if "vessel" in str(name).lower()), None))
+    protocol = choice("Ex vivo means a specimen scanned in fluid.", lambda name: None)
+    offer(protocol, {"in-vivo": "in vivo", "ex-vivo": "ex vivo"}, "in-vivo")
+    form = {**fields, "Vessel mask:": vessel, "Scanned:": protocol}
+    if not questions.ask(workspace.window, "Use open layers", "Say what each layer is.", form):
+        return
+    named = [(box.currentData(), layer) for box, layer in zip(fields.values(), images, strict=True)]
+    used = [(name, layer) for name, layer in named if name != _UNUSED]
+    if len(dict(used)) < len(used):
+        workspace.desk.complain("Two layers were given the same contrast. Use one of them.")
+        return
+    mask = next((layer for layer in masks if layer.name == vessel.currentData()), None)
+    dims = workspace.viewer.dims
+    point = dims.point
+
+    def stay_on_slice() -> None:
+        if mask is None and len(point) == dims.ndim:
+            dims.point = point
+
+    settings = Settings(protocol=protocol.currentData())
+    adopt(workspace, dict(used), mask, None, settings, stay_on_slice)
+
+
+def _is_as_read(labels: Layer | Volume) -> bool:
+    read = labels.metadata.get(AS_READ) if isinstance(labels, Layer) else None
+    return read is not None and read == checksum(labels.data)

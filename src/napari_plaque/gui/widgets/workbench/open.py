@@ -1,0 +1,99 @@
+"""Open a case, a study or loose layers, and take work elsewhere."""
+
+from functools import partial
+from pathlib import Path
+
+from napari_plaque.gui.files.reader import open_path, own_sample
+from napari_plaque.gui.layers.geometry import frame_in
+from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
+from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets.controls import button, choice, folded, offer, require, row
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.unsaved_layers import as_painted, ask_and_adopt
+from napari_plaque.gui.widgets.workbench.case_list import CaseList
+from napari_plaque.gui.widgets.workbench.guide import ask_and_save_as
+from napari_plaque.gui.widgets.workbench.page import Page
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.case import is_case
+from napari_plaque.study.folders import children
+from napari_plaque.study.reading.recovery import (
+    discard,
+    recovered_work,
+    recovery_root,
+)
+from napari_plaque.study.samples import SAMPLE_NAME
+
+
+class OpenPage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        viewer = workspace.viewer
+        hand_down_geometry(workspace)
+        self.open = button(
+            "Open a case or study…",
+            "A case is a folder with one image per contrast; a study is a folder of cases.",
+            self._open,
+        )
+        self.dicom = button(
+            "Import DICOM…",
+            "Make a case from a scanner's export.",
+            lambda: show_dock(viewer, "Import"),
+        )
+        self.layers = button(
+            "Use open layers…",
+            "Work on images that are in the layer list. No case folder is needed.",
+            lambda: ask_and_adopt(workspace),
+        )
+        self.sample = button(
+            "Try the sample",
+            "A simulated neck with six contrasts.",
+            lambda: self.desk.jobs.submit(
+                "Copying the sample", lambda _: own_sample(SAMPLE_NAME), workspace.open
+            ),
+        )
+        self.cases = CaseList(workspace)
+        self.save_as = button(
+            "Save as a case…",
+            "Copy the images and your work to a new folder.",
+            lambda: ask_and_save_as(workspace),
+        )
+        self.recovered = choice(
+            f"Work that has no case folder is kept in {recovery_root()}.", lambda _: self.refresh()
+        )
+        self.recover = button("Open", "Carry on with this work.", self._recover)
+        self.discard = button("Delete", "Delete this work for good.", self._discard)
+        self.recovery = folded("Recovered work", self.recovered, row(self.recover, self.discard))
+        self.arrange(
+            self.open,
+            row(self.dicom, self.layers),
+            row(self.sample, self.save_as),
+            self.cases,
+            self.recovery,
+        )
+
+    def refresh(self) -> None:
+        reading = self.desk.reading
+        require(self.save_as, self.lacking_case)
+        self.cases.setVisible(self.desk.study is not None)
+        self.cases.refresh()
+        open_folder = reading and reading.case.folder
+        folders = {str(path): path.name for path in recovered_work() if path != open_folder}
+        chosen = self.recovered.currentData()
+        offer(self.recovered, folders, chosen if chosen in folders else next(iter(folders), None))
+        self.recovery.setText(f"Recovered work ({len(folders)})")
+        self.recovery.setVisible(bool(folders))
+
+    def _open(self) -> None:
+        if folder := questions.ask_folder(self, "Choose a case or a study"):
+            self.workspace.open(folder)
+
+    def _recover(self) -> None:
+        folder = Path(self.recovered.currentData())
+        adjust = partial(as_painted, is_framed=frame_in(self.workspace.viewer.layers) is not None)
+        for path in [folder] if is_case(folder) else children(folder):
+            open_path(self.workspace, path, adjust)
+
+    def _discard(self) -> None:
+        folder = Path(self.recovered.currentData())
+        if questions.confirm(self, "Delete recovered work", f"Delete {folder.name} for good?"):
+            self.desk.jobs.submit("Deleting", lambda _: discard(folder), lambda _: self.refresh())

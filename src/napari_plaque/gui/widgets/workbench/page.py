@@ -1,0 +1,128 @@
+"""What the pages share: their frame, and the buttons that pick a label or a tool."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
+
+from napari_plaque.gui.widgets.controls import button, column, grid, require, row, swatch
+from napari_plaque.gui.workspace import Workspace
+
+NO_CASE = "Open a case first."
+NO_VESSEL = "Outline an artery first, in the Vessel step."
+
+
+class Page(QWidget):
+    """`refresh` is called while the page shows, whenever the case, view or slice changes."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace, self.desk = workspace, workspace.desk
+
+    def arrange(self, *parts: QWidget) -> None:
+        layout = column(*parts, holder=self).layout()
+        assert isinstance(layout, QVBoxLayout)
+        layout.addStretch()
+
+    @property
+    def lacking_case(self) -> str | None:
+        return None if self.desk.reading else NO_CASE
+
+    @property
+    def lacking_artery(self) -> str | None:
+        return self.lacking_case or (None if self.desk.artery else NO_VESSEL)
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+
+class LabelButtons(QWidget):
+    """One button per label, with its name and color."""
+
+    def __init__(self, pick: Callable[[int], object]) -> None:
+        super().__init__()
+        self.buttons: dict[int, QPushButton] = {}
+        self._pick = pick
+        self._names: Mapping[int, str] = {}
+        self._grid = QWidget()
+        self._layout = column(self._grid, holder=self).layout()
+
+    def refresh(self, names: Mapping[int, str], colors: Mapping[int, str], current: int) -> None:
+        if names != self._names and self._layout:
+            self._names, self.buttons = names, {}
+            for label, name in names.items():
+                tip = f"Paint and draw {name}. T picks the next."
+                text = name.replace("&", "&&")
+                self.buttons[label] = button(text, tip, partial(self._pick, label), checkable=True)
+                self.buttons[label].setIcon(swatch(colors[label]))
+            old, self._grid = self._grid, grid(self.buttons.values(), 2)
+            self._layout.replaceWidget(old, self._grid)
+            old.hide()
+            old.deleteLater()
+        for label, control in self.buttons.items():
+            control.setChecked(label == current)
+
+
+class ToolButtons(QWidget):
+    """napari's own tools by name, each on the right layer, with undo and redo."""
+
+    def __init__(self, workspace: Workspace, contours: str, erase_tip: str) -> None:
+        super().__init__()
+        self._workspace = workspace
+        # No role stands for the labels that are being edited.
+        labels = None
+        self._tools: dict[str, tuple[str | None, str, str]]
+        self._tools = {
+            "Brush": (labels, "paint", "Paint. [ and ] change the size; hold Space to pan."),
+            "Fill": (labels, "fill", "Click a region to give all of it the chosen label."),
+            "Erase": (labels, "erase", erase_tip),
+            "Draw": (contours, "add_polygon_lasso", "Drag around a region to outline it."),
+            "Drag": (
+                contours,
+                "direct",
+                "Click a contour, then drag its points. Delete removes it.",
+            ),
+            "Look": (labels, "pan_zoom", "Drag to pan, scroll to zoom."),
+        }
+        self.buttons = {
+            name: button(name, tip, partial(self.pick, name), checkable=True)
+            for name, (_, _, tip) in self._tools.items()
+        }
+        self.undo = button("Undo", "Take back the last edit (Ctrl+Z).", workspace.desk.undo)
+        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", workspace.desk.redo)
+        *tools, look = self.buttons.values()
+        column(row(*tools[:3], self.undo), row(*tools[3:], look, self.redo), holder=self)
+
+    def pick(self, name: str) -> None:
+        if scene := self._workspace.scene:
+            role, mode, _ = self._tools[name]
+            scene.pick_tool(role or scene.panels.edited_role, mode)
+        self.refresh()
+
+    def ensure_marking(self) -> None:
+        """Whoever picks a label means to use it."""
+        if self._current() not in ("Brush", "Fill", "Draw"):
+            self.pick("Brush")
+
+    def refresh(self) -> None:
+        reading, current = self._workspace.desk.reading, self._current()
+        for name, control in self.buttons.items():
+            control.setChecked(name == current)
+            is_fluid = self._tools[name][0] and self._workspace.desk.view.marking_fluid
+            require(
+                control,
+                NO_CASE if not reading else "Fluid is marked by brush." if is_fluid else None,
+            )
+        require(self.undo, None if reading and reading.history.can_undo else "Nothing to undo.")
+        require(self.redo, None if reading and reading.history.can_redo else "Nothing to redo.")
+
+    def _current(self) -> str | None:
+        scene, active = self._workspace.scene, self._workspace.viewer.layers.selection.active
+        if scene is None or active is None or scene.desk.view.armed:
+            return None
+        for name, (role, mode, _) in self._tools.items():
+            if active.mode == mode and active == scene.panels.layer_for(
+                role or scene.panels.edited_role
+            ):
+                return name
+        return None

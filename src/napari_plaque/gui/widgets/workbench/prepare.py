@@ -1,0 +1,133 @@
+"""Align, correct and normalize, and check the alignment."""
+
+from functools import partial
+from typing import get_args
+
+from qtpy.QtWidgets import QListWidget
+
+from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.settings import AlignMethod, BiasMethod, NormalizeMethod
+from napari_plaque.gui.state import actions
+from napari_plaque.gui.state.keys import ARROWS
+from napari_plaque.gui.state.navigation import following, go_to
+from napari_plaque.gui.widgets.controls import (
+    button,
+    check_box,
+    choice,
+    folded,
+    note,
+    offer,
+    require,
+    row,
+)
+from napari_plaque.gui.widgets.workbench.page import Page
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.flags import Flag
+from napari_plaque.study.settings_file import update_settings
+
+_METHODS = {
+    "align": (
+        AlignMethod,
+        "shift: per slice; edges: Liu's method; rigid: 3D motion between scans.",
+    ),
+    "bias": (BiasMethod, "coil: one profile for all contrasts (Liu); n4: one per contrast."),
+    "normalize": (NormalizeMethod, "median: of the region; fluid: ex vivo; zscore: signed images."),
+}
+
+
+class PreparePage(Page):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        desk = self.desk
+        self.prepare = button(
+            "Align and correct",
+            "Align the contrasts and remove the coil's shading. Segment does this too.",
+            desk.prepare,
+        )
+        self.flags = QListWidget()
+        self.flags.setWordWrap(True)
+        self.flags.setMaximumHeight(110)
+        self.flags.setToolTip("Click a flag to go to its slices, one after another.")
+        self.flags.clicked.connect(lambda index: self._visit(self._flags[index.row()]))
+        self._flags: list[Flag] = []
+        self.state = note()
+        self.nudging = check_box(
+            "Arrow keys nudge",
+            "Move the shown contrast on this slice by half a pixel. Shift+arrow always does.",
+            lambda on: desk.look(armed="nudge" if on else None),
+        )
+        self.arrows = [
+            button(sign, f"Move the shown contrast {key.lower()}.", partial(self._nudge, key))
+            for sign, key in zip("↑↓←→", ARROWS, strict=True)
+        ]
+        self.reset = button(
+            "Reset", "Back to the shift that was found.", partial(self._nudge, None)
+        )
+        self.bias = check_box(
+            "Show the bias field",
+            "The estimated shading of the shown contrast: dark blue 0.5 to yellow 1.8.",
+            lambda on: desk.look(map="bias" if on else "", side_by_side=False),
+        )
+        self.methods = {
+            name: choice(tip, partial(self._set_method, name))
+            for name, (_, tip) in _METHODS.items()
+        }
+        self.arrange(
+            self.prepare,
+            self.state,
+            self.flags,
+            self.nudging,
+            row(*self.arrows, self.reset),
+            self.bias,
+            folded("Methods", *(row(name.capitalize(), box) for name, box in self.methods.items())),
+        )
+
+    def refresh(self) -> None:
+        reading, view = self.desk.reading, self.desk.view
+        prepared = reading.prepared if reading else []
+        require(self.prepare, self.lacking_artery)
+        unprepared = self.lacking_artery or (None if prepared else "Align and correct first.")
+        for control in (self.nudging, *self.arrows, self.reset, self.bias):
+            require(control, unprepared)
+        self.nudging.setChecked(view.armed == "nudge")
+        self.bias.setChecked(view.map == "bias")
+        flags = reading.flags if reading else []
+        if flags != self._flags:
+            self._flags = flags
+            self.flags.clear()
+            self.flags.addItems([flag.message for flag in flags])
+        self.flags.setVisible(bool(flags))
+        self.state.setText(
+            "Check these:" if flags else "Nothing is flagged. R flicks between raw and corrected."
+        )
+        self.state.setVisible(bool(prepared))
+        model = reading and reading.model
+        steps = model.card.preprocess if model else reading and reading.exam.settings.steps
+        for name, box in self.methods.items():
+            options = {each: each for each in get_args(_METHODS[name][0])}
+            offer(box, options, getattr(steps, name, None))
+            fixed = "A case is prepared as its model was trained." if model else None
+            require(box, self.lacking_case or fixed)
+
+    def _visit(self, flag: Flag) -> None:
+        if reading := self.desk.reading:
+            self.desk.look(contrast=reading.exam.find(flag.contrast) or self.desk.view.contrast)
+            if flag.slices:
+                go_to(self.desk, following(flag.slices, self.desk.slice), flag.artery)
+
+    def _nudge(self, arrow: str | None) -> None:
+        actions.nudge(self.desk, self.desk.view.contrast, ARROWS[arrow] if arrow else None)
+
+    def _set_method(self, name: str, method: str) -> None:
+        if reading := self.desk.reading:
+            try:
+                update_settings(reading.case.settings_file, {"preprocess": {name: method}})
+            except PlaqueError as error:
+                self.desk.complain(str(error))
+                return
+            self.workspace.reopen(then=self._prepare_again)
+
+    def _prepare_again(self) -> None:
+        self.desk.look(step="Prepare")
+        if self.desk.artery:
+            self.desk.prepare()

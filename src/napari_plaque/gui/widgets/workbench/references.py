@@ -1,0 +1,119 @@
+"""What the measures are taken against: a normal slice, the bifurcation, a branch, a muscle."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QWidget
+
+from napari_plaque.gui.state.live_measures import LiveMeasures
+from napari_plaque.gui.state.navigation import voxel_at
+from napari_plaque.gui.widgets.controls import button, choice, column, offer, require, row
+from napari_plaque.study.measuring.measure_edits import call_internal, mark_muscle, note_artery
+
+_CLICK_PIXELS = 4
+_SLICES = {
+    "reference": "A normal slice for stenosis and remodeling; for NASCET, a distal one.",
+    "bifurcation": "The last slice of the common carotid.",
+}
+
+
+class References(QWidget):
+    def __init__(self, live: LiveMeasures) -> None:
+        super().__init__()
+        self._live, self._desk = live, live.desk
+        self.slices = {name: choice(tip, partial(self._set, name)) for name, tip in _SLICES.items()}
+        self.here = {
+            name: button(
+                "This slice", f"Take the slice that shows. {tip}", partial(self._take, name)
+            )
+            for name, tip in _SLICES.items()
+        }
+        self.swap = button(
+            "Swap branches", "Call the external carotid the internal, and the reverse.", self._swap
+        )
+        self.muscle = button(
+            "Mark muscle",
+            "Then click the muscle beside the artery. It sets the MPRAGE threshold.",
+            self._arm,
+            checkable=True,
+        )
+        for control in self.here.values():
+            control.setMaximumWidth(80)
+        lines = (row(name.capitalize(), self.slices[name], self.here[name]) for name in _SLICES)
+        column(*lines, row(self.swap, self.muscle), holder=self)
+        self.muscle.toggled.connect(self._listen)
+        live.workspace.tool_changed.connect(self._disarm)
+
+    def refresh(self) -> None:
+        reading, artery, live = self._desk.reading, self._desk.artery, self._live
+        notes = reading.edits.notes.on_artery(artery) if reading and artery else None
+        found = shown.row["bifurcation_slice"] if (shown := live.shown) else None
+        firsts = {"reference": "none", "bifurcation": "automatic"}
+        if notes and notes.bifurcation is None:
+            firsts["bifurcation"] = "none found" if found is None else f"found: {found}"
+        slices = {at: f"slice {at}" for at in (artery.slices if artery else ())}
+        elsewhere = None if self._desk.slice in slices else "This slice does not show the artery."
+        for name, box in self.slices.items():
+            chosen = getattr(notes, name, None)
+            kept = {} if chosen is None else {chosen: f"slice {chosen}"}
+            offer(box, {None: firsts[name]} | slices | kept, chosen)
+            require(box, live.lacking)
+            require(self.here[name], live.lacking or elsewhere)
+        has_both = {"internal", "external"} <= live.rows_here.keys()
+        require(
+            self.swap, live.lacking or (None if has_both else "Go to a slice with both branches.")
+        )
+        require(self.muscle, live.lacking or self._lacking_for_muscle())
+
+    def hideEvent(self, event: Any) -> None:
+        self._disarm()
+
+    def _lacking_for_muscle(self) -> str | None:
+        assert self._desk.reading
+        exam = self._desk.reading.exam
+        if not exam.find("MPRAGE"):
+            return "Only a case with MPRAGE needs it."
+        if exam.settings.measure.mprage_reference != "muscle":
+            return (
+                'To use a muscle, set mprage_reference = "muscle" under [measure] in the settings.'
+            )
+        return None
+
+    def _set(self, name: str, index: int | None) -> None:
+        self._desk.edit(note_artery, self._desk.artery, **{name: index})
+
+    def _take(self, name: str) -> None:
+        self._set(name, self._desk.slice)
+
+    def _swap(self) -> None:
+        for each in shown.shapes if (shown := self._live.shown) else ():
+            if (each.index, each.branch) == (self._desk.slice, "external"):
+                self._desk.edit(call_internal, self._desk.artery, each)
+
+    def _arm(self) -> None:
+        if is_armed := self.muscle.isChecked():
+            # The click must not also paint.
+            if (active := self._desk.viewer.layers.selection.active) is not None:
+                active.mode = "pan_zoom"
+            self.muscle.setChecked(True)
+        self._desk.say("Click in the muscle beside the artery." * is_armed)
+
+    def _listen(self, is_armed: bool) -> None:
+        callbacks = self._desk.viewer.mouse_drag_callbacks
+        (callbacks.append if is_armed else callbacks.remove)(self._click)
+
+    def _disarm(self) -> None:
+        self.muscle.setChecked(False)
+
+    def _click(self, viewer: Any, event: Any) -> Iterator[None]:
+        if event.button != 1 or viewer.dims.ndisplay == 3:
+            return
+        pressed, position = np.array(event.pos), event.position
+        yield
+        while event.type == "mouse_move":
+            yield
+        if self._desk.artery and np.linalg.norm(event.pos - pressed) <= _CLICK_PIXELS:
+            self._desk.edit(mark_muscle, self._desk.artery, voxel_at(self._desk, position))
+            self.muscle.setChecked(self._desk.is_complaint)

@@ -1,0 +1,168 @@
+"""Segment, measure or report every case of the open study."""
+
+import os
+from collections.abc import Callable, Generator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QWidget
+
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui.widgets.controls import (
+    button,
+    choice,
+    column,
+    note,
+    offer,
+    require,
+    row,
+    tell,
+)
+from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.measures.text_box import put, text_box
+from napari_plaque.gui.widgets.workbench import outputs
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.study.batch import Outcome, Status
+from napari_plaque.study.case import Case
+from napari_plaque.study.measuring.cases import measure_study
+from napari_plaque.study.reading.batch_beside import collect, segment_cases, sum_up
+
+_Batch = Callable[..., Generator[Outcome[Any], None, None]]
+# Each process holds a case in memory, so more than this is the user's choice.
+_USUAL_JOBS = 4
+_NAMED_IN_MESSAGE = 5
+
+
+class WholeStudy(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._desk = workspace, workspace.desk
+        self._running: list[Outcome[Any]] | None = None
+        self._study: Path | None = None
+        self.segment = button(
+            "Segment all",
+            "Segment every case with the current model. What was painted or reviewed stays.",
+            self._segment,
+        )
+        self.measure = button(
+            "Measure all", "Write each case's tables, and join them for the study.", self._measure
+        )
+        self.report = button("Report all", "Write the study's report, and open it.", self._report)
+        self.evaluate = button(
+            "Evaluate…",
+            "Score methods on this study's truth or reviewed slices.",
+            lambda: show_dock(workspace.viewer, "Evaluate"),
+        )
+        self.jobs = choice("Each takes a core, and memory for one case.", lambda _: None)
+        self.jobs.setMinimumContentsLength(2)
+        cores = os.cpu_count() or 1
+        offer(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
+        self.outcome, self.failures = note(), text_box("The cases that failed, and why.", 4)
+        actions = row(self.segment, self.measure, self.report)
+        column(
+            actions,
+            row("Cases at once", self.jobs, self.evaluate),
+            self.outcome,
+            self.failures,
+            holder=self,
+        )
+        self._tell("", [])
+        self._desk.jobs.busy_changed.connect(self._notice_stop)
+
+    def refresh(self) -> None:
+        reading = self._desk.reading
+        is_in_study = reading and self._desk.study and reading.case in self._desk.cases
+        lacking = None if is_in_study else "Open a case of the study first."
+        lacking = lacking or (None if self._running is None else "A batch is running.")
+        for control in (self.measure, self.report, self.jobs):
+            require(control, lacking)
+        no_model = None if reading and reading.model else "Choose a model in the Classify step."
+        require(self.segment, lacking or no_model)
+        if self._study != self._desk.study:
+            self._study = self._desk.study
+            self._tell("", [])
+
+    def _segment(self) -> None:
+        """The open case is segmented by the window, which alone writes its results."""
+        desk, reading = self._desk, self._desk.reading
+        if reading is None or reading.model is None:
+            return
+        if is_due := not reading.has_result or bool(reading.outdated_by()):
+            desk.refit()
+        others = [case for case in desk.cases if case != reading.case]
+        segment_others = partial(segment_cases, others, reading.model)
+
+        def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
+            if reading.has_result and not reading.outdated_by():
+                yield Outcome(reading.case, Status.DONE if is_due else Status.UP_TO_DATE)
+            else:
+                reason = (
+                    f"{reading.case.name}: It is open, and Segment in the Classify step says why."
+                )
+                yield Outcome(reading.case, Status.FAILED, reason=reason)
+            yield from segment_others(**options)
+
+        self._start("Segmenting", batch, lambda: None)
+
+    def _measure(self) -> None:
+        if study := self._desk.study:
+            self._start("Measuring", partial(measure_study, study), lambda: Case(study).results)
+
+    def _report(self) -> None:
+        def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
+            from napari_plaque.report.study import report_study
+
+            return report_study(study, path(), **options)
+
+        def path() -> Path:
+            return Case(study).results / outputs.REPORT_NAME
+
+        if (chosen := self._desk.study) is not None:
+            study = chosen
+            self._start("Reporting", batch, path)
+
+    def _start(self, title: str, batch: _Batch, product: Callable[[], Path | None]) -> None:
+        jobs = self.jobs.currentData()
+        outcomes: list[Outcome[Any]] = []
+
+        def work(progress: Progress) -> Path | None:
+            collect(batch(jobs=jobs, progress=progress), outcomes)
+            return product()
+
+        def submit() -> None:
+            self._running = outcomes
+            self._tell(f"{title} the study. Opening another case stops it.", [])
+            self._desk.jobs.submit(title, work, partial(self._finish, outcomes))
+
+        outputs.once_saved(self._workspace, submit)
+
+    def _finish(self, outcomes: list[Outcome[Any]], product: Path | None) -> None:
+        failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
+        text = f"{len(outcomes)} cases: {sum_up(outcomes)}."
+        if product and len(failed) < len(outcomes):
+            text += f" Written to {outputs.from_results(product)}."
+            if product.name == outputs.REPORT_NAME:
+                outputs.open_outside(product)
+        self._end(text, outcomes)
+        if failed:
+            rest = len(failed) - _NAMED_IN_MESSAGE
+            names = ", ".join(failed[:_NAMED_IN_MESSAGE]) + f" and {rest} more" * (rest > 0)
+            self._desk.complain(f"These cases failed: {names}. See Whole study, under Measure.")
+        else:
+            self._desk.say(text)
+
+    def _notice_stop(self) -> None:
+        """A cancelled job calls nobody back."""
+        if (outcomes := self._running) is not None and not self._desk.jobs.is_busy:
+            self._end(f"Stopped: {sum_up(outcomes)}. Press again to carry on.", outcomes)
+
+    def _end(self, text: str, outcomes: list[Outcome[Any]]) -> None:
+        self._running = None
+        self._tell(text, sorted(each.reason for each in outcomes if each.reason))
+        self._desk.study_changed.emit()
+
+    def _tell(self, text: str, reasons: list[str]) -> None:
+        tell(self.outcome, text)
+        put(self.failures, "\n".join(reasons))
+        self.failures.setVisible(bool(reasons))

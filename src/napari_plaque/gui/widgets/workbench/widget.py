@@ -1,0 +1,157 @@
+"""The dock that leads through the steps."""
+
+from functools import partial
+
+import napari
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QWidget
+
+from napari_plaque.gui.state.view import Step
+from napari_plaque.gui.widgets.controls import CHECKED_STYLE, button, column, grid, note, row
+from napari_plaque.gui.widgets.job_bar import COMPLAINT_STYLE, JobBar
+from napari_plaque.gui.widgets.workbench import guide
+from napari_plaque.gui.widgets.workbench.classify import ClassifyPage
+from napari_plaque.gui.widgets.workbench.measure import MeasurePage
+from napari_plaque.gui.widgets.workbench.open import OpenPage
+from napari_plaque.gui.widgets.workbench.page import Page
+from napari_plaque.gui.widgets.workbench.prepare import PreparePage
+from napari_plaque.gui.widgets.workbench.review import ReviewPage
+from napari_plaque.gui.widgets.workbench.vessel import VesselPage
+from napari_plaque.gui.widgets.workbench.view_bar import Probe, ViewBar
+from napari_plaque.gui.workspace import workspace_of
+from napari_plaque.study.reading.recovery import is_recovered
+
+_PAGES: dict[Step, tuple[type[Page], str]] = {
+    "Open": (OpenPage, "Open a case, a study or loose layers."),
+    "Vessel": (VesselPage, "Outline lumen and wall."),
+    "Prepare": (PreparePage, "Align the contrasts and correct their shading."),
+    "Classify": (ClassifyPage, "Choose a model and segment."),
+    "Review": (ReviewPage, "Correct by painting, and approve slices."),
+    "Measure": (MeasurePage, "Tables, plots and the report."),
+}
+_DISK_CHECK_MS = 2000
+
+
+class Workbench(QWidget):
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.workspace = workspace = workspace_of(napari_viewer)
+        self.desk = desk = workspace.desk
+        self.title = note()
+        self.steps = {
+            step: button(step, tip, partial(self._go, step), checkable=True)
+            for step, (_, tip) in _PAGES.items()
+        }
+        self.pages = {step: make(workspace) for step, (make, _) in _PAGES.items()}
+        self.next, self.warning = _AdviceLine(), _AdviceLine()
+        self.warning.text.setStyleSheet(COMPLAINT_STYLE)
+        self.warning.hide()
+        # Room for the longest advice, or the buttons under it would move.
+        self.next.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 6)
+        self.next_case = button(
+            "Next case", "Save this case and open the next.", partial(guide.next_case, workspace)
+        )
+        self.next_case.setFixedWidth(90)
+        self.view_bar, self.probe, self.job_bar = ViewBar(desk), Probe(desk), JobBar(desk)
+        scroller = QScrollArea()
+        scroller.setWidget(column(*self.pages.values()))
+        scroller.setWidgetResizable(True)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        parts = (row(self.title, self.next_case), grid(self.steps.values(), 3), self.next)
+        column(
+            *parts,
+            self.view_bar,
+            _rule(),
+            scroller,
+            self.warning,
+            self.probe,
+            self.job_bar,
+            holder=self,
+        )
+        self.setContentsMargins(6, 2, 6, 2)
+        self.setMinimumWidth(330)
+        self.setStyleSheet(CHECKED_STYLE)
+        # Many changes come at once, and the picture goes first.
+        self._soon = QTimer(self)
+        self._soon.setSingleShot(True)
+        self._soon.timeout.connect(self.refresh)
+        changes = (desk.changed, desk.jobs.busy_changed, workspace.autosave.changed)
+        for signal in (*changes, workspace.moved, workspace.tool_changed):
+            signal.connect(self._refresh_soon)
+        self._disk_check = QTimer(self)
+        self._disk_check.timeout.connect(self._show_warning)
+        self._disk_check.start(_DISK_CHECK_MS)
+        self.refresh()
+
+    def refresh(self) -> None:
+        desk, reading = self.desk, self.desk.reading
+        title = "For research, not a medical device."
+        if reading:
+            is_loose = is_recovered(reading.case.folder)
+            state = (
+                "saved"
+                if reading.is_saved
+                else "NOT SAVED"
+                if self.workspace.autosave.problem
+                else "saving…"
+            )
+            name = "Open layers" if is_loose else reading.case.name
+            title = f"{name} · {state}{' to recovery' * (is_loose and reading.is_saved)}"
+        self.title.setText(title)
+        self.next_case.setVisible(len(desk.cases) > 1)
+        finished = guide.finished_steps(self.workspace)
+        for step, control in self.steps.items():
+            control.setText(f"{step} ✓" if step in finished else step)
+            control.setChecked(step == desk.view.step)
+        for step in sorted(self.pages, key=lambda each: each == desk.view.step):
+            self.pages[step].setVisible(step == desk.view.step)
+        self.pages[desk.view.step].refresh()
+        self.next.show_advice(guide.next_step(self.workspace))
+        if self.workspace.autosave.problem or self.warning.isVisible():
+            self._show_warning()
+        self.view_bar.refresh()
+        self.probe.setVisible(
+            bool(reading and reading.prepared)
+            and desk.view.step in ("Prepare", "Classify", "Review")
+        )
+        self.probe.refresh()
+
+    def _refresh_soon(self) -> None:
+        if not self._soon.isActive():
+            self._soon.start(0)
+
+    def _show_warning(self) -> None:
+        self.warning.show_advice(guide.warning(self.workspace))
+
+    def _go(self, step: Step) -> None:
+        is_blank = step == "Vessel" and self.desk.reading and not self.desk.artery
+        self.desk.say("")
+        self.desk.look(step=step, armed="trace" if is_blank else None, map="", marking_fluid=False)
+        self.refresh()
+
+
+class _AdviceLine(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._advice = guide.Advice("")
+        self.text = note()
+        self.button: QPushButton = button("", "Do this now.", lambda: self._advice.action())
+        self.button.setFixedWidth(90)
+        column(row(self.text, self.button), holder=self)
+
+    def show_advice(self, advice: guide.Advice | None) -> None:
+        self.setVisible(advice is not None)
+        if advice:
+            self._advice = advice
+            self.text.setText(advice.text)
+            self.button.setText(advice.button)
+            self.button.setVisible(bool(advice.button))
+
+
+def _rule() -> QFrame:
+    line = QFrame()
+    line.setFixedHeight(1)
+    line.setStyleSheet("background-color: gray;")
+    return line
