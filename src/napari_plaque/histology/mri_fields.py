@@ -34,7 +34,7 @@ class MriFields:
     @classmethod
     def build(
         cls, vessel: Volume, images: Sequence[Volume], progress: Progress = SILENT
-    ) -> "Anatomy":
+    ) -> "MriFields":
         window = bounding_window(vessel.data == WALL)
         if window is None:
             raise PlaqueError("The vessel mask has no wall. Trace or draw the wall first.")
