@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_plaque.classify.adaptation import adapted_probabilities
 from napari_plaque.classify.contours import QUICK_ITERATIONS, compete
-from napari_plaque.classify.lesson import Lesson, Voxels, join
+from napari_plaque.classify.lesson import ScribbleModel, Voxels, join
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.classify.model import Model
 from napari_plaque.classify.surroundings import Slab, unit_voxels
@@ -26,7 +26,7 @@ PAINTED_PER_TISSUE_AND_SLICE = 200
 BORDER_TRAVEL_MM = 2.0
 
 
-class Outcome(NamedTuple):
+class Posterior(NamedTuple):
     """One row per wall voxel: the posterior, and what the competing contours made of it."""
 
     probabilities: Floats
@@ -55,23 +55,23 @@ class WallClassifier:
             self._prior = model.probabilities(wall, progress) if model else none
         self._painted: dict[int, tuple[bytes, Voxels, LabelArray]] = {}
 
-    def labels(self, lesson: Lesson | None) -> list[int]:
-        return lesson.labels if lesson else self.model.labels if self.model else []
+    def labels(self, scribbles: ScribbleModel | None) -> list[int]:
+        return scribbles.labels if scribbles else self.model.labels if self.model else []
 
-    def classify(self, lesson: Lesson | None, progress: Progress = SILENT) -> Outcome:
-        shape = len(self._prior), len(self.labels(lesson))
+    def classify(self, scribbles: ScribbleModel | None, progress: Progress = SILENT) -> Posterior:
+        shape = len(self._prior), len(self.labels(scribbles))
         # Tissue by tissue in memory, as they are computed and as they are read.
-        whole = Outcome(*(np.empty(shape, np.float32, order="F") for _ in Outcome._fields))
+        whole = Posterior(*(np.empty(shape, np.float32, order="F") for _ in Posterior._fields))
         for slab, _ in progress.each(self.wall.surroundings.slabs):
-            for target, found in zip(whole, self._classify(slab, lesson), strict=True):
+            for target, found in zip(whole, self._classify(slab, scribbles), strict=True):
                 target[slab.rows] = found
         return whole
 
-    def classify_slice(self, lesson: Lesson | None, index: int) -> LabelArray:
+    def classify_slice(self, scribbles: ScribbleModel | None, index: int) -> LabelArray:
         """The label of each wall voxel of one slice, which must have some."""
         slab, rows = self.wall.surroundings.locate(index)
-        best = self._classify(slab, lesson).memberships[rows].argmax(axis=1)
-        return np.asarray(np.take(self.labels(lesson), best), dtype=np.uint8)
+        best = self._classify(slab, scribbles).memberships[rows].argmax(axis=1)
+        return np.asarray(np.take(self.labels(scribbles), best), dtype=np.uint8)
 
     @cached_property
     def sample(self) -> Voxels:
@@ -96,19 +96,21 @@ class WallClassifier:
         features, places = self.wall.surroundings.described(slab)
         return Voxels(features, places + self._corner, self._prior[slab.rows])
 
-    def _classify(self, slab: Slab, lesson: Lesson | None) -> Outcome:
-        found = lesson.probabilities(self._voxels(slab)) if lesson else self._prior[slab.rows]
+    def _classify(self, slab: Slab, scribbles: ScribbleModel | None) -> Posterior:
+        found = scribbles.probabilities(self._voxels(slab)) if scribbles else self._prior[slab.rows]
         mask, spacing = self.wall.mask[slab.slices], self.wall.spacing
         if self.model:
-            return Outcome(found, self.model.memberships(found, mask, spacing, self.labels(lesson)))
+            return Posterior(
+                found, self.model.memberships(found, mask, spacing, self.labels(scribbles))
+            )
         iterations = min(ceil(BORDER_TRAVEL_MM / spacing[1:].min()), QUICK_ITERATIONS)
-        return Outcome(found, compete(found, mask, spacing, iterations=iterations))
+        return Posterior(found, compete(found, mask, spacing, iterations=iterations))
 
 
 def learn(
     classifiers: Sequence[WallClassifier], strokes: Sequence[Strokes], progress: Progress = SILENT
-) -> Lesson:
-    """One lesson for all the arteries of a case, from the strokes on any of them."""
+) -> ScribbleModel:
+    """One scribbles for all the arteries of a case, from the strokes on any of them."""
     slices = [(number, *each) for number, own in enumerate(strokes) for each in own.items()]
     voxels, said = [], []
     for (number, index, labels), _ in progress.each(slices):

@@ -37,7 +37,7 @@ def join(parts: Sequence[Voxels]) -> Voxels:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class ScribbleModel:
     """What the strokes taught. It treats each voxel on its own, whatever others come with it."""
 
     labels: list[int]

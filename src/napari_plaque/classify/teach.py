@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_plaque.classify.contours import softmax
 from napari_plaque.classify.discriminant import Gaussians
-from napari_plaque.classify.lesson import REACH_DEVIATIONS, Lesson, Voxels
+from napari_plaque.classify.lesson import REACH_DEVIATIONS, ScribbleModel, Voxels
 from napari_plaque.classify.mixture import LEAST, Mixture
 from napari_plaque.core.arrays import Array, Floats, LabelArray
 
@@ -32,7 +32,9 @@ SWAYING_VOXELS, LANDMARKS = 32, 8
 SEED_MARGIN = 2.0
 
 
-def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequence[int]) -> Lesson:
+def teach(
+    painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequence[int]
+) -> ScribbleModel:
     """`said` labels the `painted` voxels. `wall` is an even sample of all the wall."""
     labels = np.union1d(said, np.array(model_labels, dtype=int))
     from_model = np.searchsorted(labels, model_labels)
@@ -48,7 +50,7 @@ def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequenc
     say = np.interp(missed.sum() / (evidence.sum() + 0.5), (0, 1), SAY)
     mixture = Mixture(wall.features)
     deviations = mixture.deviations
-    lesson = Lesson(
+    scribbles = ScribbleModel(
         labels=labels.tolist(),
         from_model=from_model,
         columns=mixture.columns,
@@ -66,7 +68,7 @@ def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequenc
     shares[from_model] = wall.prior.T
     if from_model.size and is_new.any():
         shares = _seeded(
-            shares, is_new, lesson.looks(wall), answers @ lesson.looks(painted), counts
+            shares, is_new, scribbles.looks(wall), answers @ scribbles.looks(painted), counts
         )
     for _ in range(ROUNDS_FOR_NEW_TISSUE if is_new.any() else ROUNDS_WITH_MODEL):
         found, seen = mixture.means(shares)
@@ -76,14 +78,14 @@ def teach(painted: Voxels, said: LabelArray, wall: Voxels, model_labels: Sequenc
         # Before any voxel is assigned, every tissue has the spread of the whole wall.
         covariances = mixture.gaussians(shares + LEAST).covariances
         sizes = shares.sum(axis=1, keepdims=True) + HALF_EVIDENCE * evidence + LEAST
-        lesson = replace(
-            lesson,
+        scribbles = replace(
+            scribbles,
             gaussians=Gaussians(found + pull * (anchors - found), covariances),
             log_shares=SHARE_POWER * np.log(sizes),
         )
-        shares = softmax(FIRMNESS * lesson.scores(wall), axis=0)
-    lesson = replace(lesson, log_shares=np.log(sizes))
-    return _with_sway(lesson, painted, answers)
+        shares = softmax(FIRMNESS * scribbles.scores(wall), axis=0)
+    scribbles = replace(scribbles, log_shares=np.log(sizes))
+    return _with_sway(scribbles, painted, answers)
 
 
 def _landmarks(places: Floats, answers: Floats) -> Floats:
@@ -108,11 +110,11 @@ def _seeded(shares: Floats, is_new: Array, looks: Floats, totals: Floats, counts
     return np.where(claims > 0, claimed / np.maximum(claims, 1), shares).astype(np.float32)
 
 
-def _with_sway(lesson: Lesson, painted: Voxels, answers: Floats) -> Lesson:
+def _with_sway(scribbles: ScribbleModel, painted: Voxels, answers: Floats) -> ScribbleModel:
     """Painted voxels that already come out right take part too: they hold the others back."""
-    surprises = answers - softmax(lesson.scores(painted), axis=0)
+    surprises = answers - softmax(scribbles.scores(painted), axis=0)
     is_wrong = surprises.max(axis=0) > 0.5
     groups = np.flatnonzero(is_wrong), np.flatnonzero(~is_wrong)
     rows = np.concatenate([group[:: 1 + len(group) // SWAYING_VOXELS] for group in groups])
-    swaying = lesson.likeness(painted.chosen(rows))
-    return replace(lesson, swaying=swaying, surprises=surprises[:, rows])
+    swaying = scribbles.likeness(painted.chosen(rows))
+    return replace(scribbles, swaying=swaying, surprises=surprises[:, rows])

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.measure.cross_section import Vessel
-from napari_plaque.measure.frame import Frame
+from napari_plaque.measure.frame import SliceGeometry
 
 Vessels: TypeAlias = Mapping[int, Sequence[Vessel]]
 BRANCHES = ("common", "internal", "external", "other", "unknown")
@@ -22,7 +22,7 @@ _CLEARLY_LARGER = 1.15
 
 
 @dataclass
-class Course:
+class Branching:
     """`distal` is 1 if slice numbers grow with the flow and -1 if they fall."""
 
     bifurcation: int | None = None
@@ -31,12 +31,16 @@ class Course:
     flags: list[str] = field(default_factory=list)
 
 
-def find_course(
-    vessels: Vessels, frame: Frame, in_vivo: bool, bifurcation: int | None, internal: Floats | None
-) -> Course:
+def find_branching(
+    vessels: Vessels,
+    frame: SliceGeometry,
+    in_vivo: bool,
+    bifurcation: int | None,
+    internal: Floats | None,
+) -> Branching:
     """`bifurcation` and `internal`, a patient point, are the reader's and overrule the geometry."""
     headward = frame.headward if in_vivo else None
-    course = Course(distal=headward)
+    course = Branching(distal=headward)
     split = _longest_split(vessels)
     if split:
         course.bifurcation, course.distal = _find_fork(vessels, split, headward)
@@ -66,7 +70,7 @@ def find_course(
     return course
 
 
-def find_slopes(centers: Mapping[int, Floats], frame: Frame) -> dict[int, Floats]:
+def find_slopes(centers: Mapping[int, Floats], frame: SliceGeometry) -> dict[int, Floats]:
     """How far a branch's center moves per mm of height, from a line through the nearby slices."""
     if len(centers) < 2:
         return {}
@@ -138,7 +142,7 @@ def _follow(vessels: Vessels, order: list[int]) -> list[dict[int, Vessel]]:
 
 def _internal(
     chains: list[dict[int, Vessel]],
-    frame: Frame,
+    frame: SliceGeometry,
     in_neck: bool,
     point: Floats | None,
     flags: list[str],

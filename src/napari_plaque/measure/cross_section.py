@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.measure.frame import Frame
+from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.vessel.morphology import HOLE_AS_LUMEN_MM2
 from napari_plaque.vessel.pieces import SPECK_MM2, SPECK_SHARE
 
@@ -34,7 +34,7 @@ class CrossSection:
     Arrays have a border of one empty pixel, and start at `origin` in the whole slice.
     """
 
-    def __init__(self, labels: LabelArray, corner: tuple[int, int], frame: Frame) -> None:
+    def __init__(self, labels: LabelArray, corner: tuple[int, int], frame: SliceGeometry) -> None:
         self.frame = frame
         self.box = tuple(
             slice(at, at + size) for at, size in zip(corner, labels.shape, strict=True)
@@ -122,7 +122,7 @@ class CrossSection:
         return Vessel(number, self.center(own), self.area(own))
 
 
-def _sealed(wall: Mask, frame: Frame) -> Mask:
+def _sealed(wall: Mask, frame: SliceGeometry) -> Mask:
     """A wall with what it encloses, also where its ring has a narrow break."""
     reach = WIDEST_BREAK_MM / 2
     margin = int(np.ceil(reach / frame.pixel_mm.min()))

@@ -12,7 +12,7 @@ POINTS_PER_PIXEL = 3
 _LEAST_AXIAL = 0.5
 
 
-class Frame:
+class SliceGeometry:
     """Square axes: down and right within a slice, then along its normal."""
 
     def __init__(self, grid: Grid) -> None:

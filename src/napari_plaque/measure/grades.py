@@ -12,7 +12,7 @@ FINDINGS: tuple[Finding, ...] = get_args(Finding)
 LARGE_PLAQUE_MM = 3.0
 
 
-class Evidence(NamedTuple):
+class GradeInputs(NamedTuple):
     """The thickest wall in mm, and areas in mm². None is not assessed."""
 
     thickness: float | None
@@ -21,10 +21,10 @@ class Evidence(NamedTuple):
     calcification: float | None
 
 
-def suggest_aha_type(seen: Evidence, limits: Measure) -> tuple[AhaType | None, str]:
+def suggest_aha_type(seen: GradeInputs, limits: Measure) -> tuple[AhaType | None, str]:
     """The modified AHA type of one slice.
 
-    >>> suggest_aha_type(Evidence(4.0, None, 6.5, 0.0), Measure())
+    >>> suggest_aha_type(GradeInputs(4.0, None, 6.5, 0.0), Measure())
     ('IV-V', 'core of 1 mm2 or more; hemorrhage not assessed')
     """
     by_tissue: dict[str, AhaType] = {"hemorrhage": "VI", "core": "IV-V", "calcification": "VII"}
@@ -42,7 +42,7 @@ def suggest_aha_type(seen: Evidence, limits: Measure) -> tuple[AhaType | None, s
 
 
 def suggest_plaque_rads(
-    seen: Evidence, findings: Mapping[str, Finding], limits: Measure
+    seen: GradeInputs, findings: Mapping[str, Finding], limits: Measure
 ) -> tuple[int | None, str]:
     """The main Plaque-RADS grade, from an artery's largest values on any slice."""
     if (seen.hemorrhage or 0) >= limits.least_area_mm2:

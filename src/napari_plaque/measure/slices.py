@@ -11,10 +11,16 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.measure.cache import Cache
 from napari_plaque.measure.composition import measure_composition
-from napari_plaque.measure.course import BRANCHES, MAIN_BRANCHES, Course, find_course, find_slopes
+from napari_plaque.measure.course import (
+    BRANCHES,
+    MAIN_BRANCHES,
+    Branching,
+    find_branching,
+    find_slopes,
+)
 from napari_plaque.measure.cross_section import CrossSection
-from napari_plaque.measure.frame import Frame
-from napari_plaque.measure.grades import AhaType, Evidence, Finding, suggest_aha_type
+from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.grades import AhaType, Finding, GradeInputs, suggest_aha_type
 from napari_plaque.measure.values import Values
 from napari_plaque.measure.wall import BranchWall
 from napari_plaque.vessel.arteries import Artery
@@ -71,9 +77,9 @@ class MeasuredSlice:
         return self.branch in MAIN_BRANCHES
 
     @property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> GradeInputs:
         values = self.values
-        return Evidence(
+        return GradeInputs(
             values.best("max_thickness", "mm"),
             values.get("hemorrhage_area_mm2", values.get("mprage_hemorrhage_area_mm2")),
             values.get("total_core_area_mm2"),
@@ -81,21 +87,21 @@ class MeasuredSlice:
         )
 
 
-def resolution_mm(settings: Settings, frame: Frame) -> float:
+def resolution_mm(settings: Settings, frame: SliceGeometry) -> float:
     acquired = IN_VIVO_RESOLUTION_MM if settings.protocol == "in-vivo" else 0.0
     return max(settings.measure.resolution_mm or acquired, float(frame.pixel_mm.max()))
 
 
 def measure_slices(
     artery: Artery,
-    frame: Frame,
+    frame: SliceGeometry,
     settings: Settings,
     remarks: Remarks,
     tissue: TissueLabels | None,
     mprage: BrightVoxels | str,
     cache: Cache,
     progress: Progress = SILENT,
-) -> tuple[list[MeasuredSlice], Course]:
+) -> tuple[list[MeasuredSlice], Branching]:
     """`mprage` may be the reason why there is none. Excluded slices only guide the course."""
     sections = {
         index: _section(artery, index, frame, cache)
@@ -103,7 +109,7 @@ def measure_slices(
     }
     vessels = {index: section.vessels for index, section in sections.items()}
     in_vivo = settings.protocol == "in-vivo"
-    course = find_course(vessels, frame, in_vivo, remarks.bifurcation, remarks.internal)
+    course = find_branching(vessels, frame, in_vivo, remarks.bifurcation, remarks.internal)
     slices = [
         MeasuredSlice(
             index,
@@ -134,7 +140,7 @@ def measure_slices(
     return slices, course
 
 
-def _section(artery: Artery, index: int, frame: Frame, cache: Cache) -> CrossSection:
+def _section(artery: Artery, index: int, frame: SliceGeometry, cache: Cache) -> CrossSection:
     plane = artery.labels[index - artery.window[0].start]
     ((rows, columns),) = ndimage.find_objects((plane > 0).view(np.uint8))
     corner = rows.start + artery.window[1].start, columns.start + artery.window[2].start
@@ -142,7 +148,7 @@ def _section(artery: Artery, index: int, frame: Frame, cache: Cache) -> CrossSec
     return cache.get((corner, labels.shape, labels.tobytes()), CrossSection, labels, corner, frame)
 
 
-def _add_place(each: MeasuredSlice, course: Course, frame: Frame) -> None:
+def _add_place(each: MeasuredSlice, course: Branching, frame: SliceGeometry) -> None:
     step = frame.slice_distance
     each.values.update(position_mm=each.index * step, slice_distance_mm=step)
     if course.bifurcation is None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from napari_plaque.measure.course import Course
+from napari_plaque.measure.course import Branching
 from napari_plaque.measure.slices import MeasuredSlice
 from napari_plaque.measure.values import Values
 
 
 def compare_with_reference(
-    slices: Sequence[MeasuredSlice], reference: int | None, course: Course
+    slices: Sequence[MeasuredSlice], reference: int | None, course: Branching
 ) -> Values:
     """Adds each slice's own ratios to it, and returns those of the artery."""
     main = [each for each in slices if each.is_main]

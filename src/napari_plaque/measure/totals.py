@@ -8,9 +8,9 @@ import numpy as np
 
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import slug
-from napari_plaque.measure.course import Course
-from napari_plaque.measure.frame import Frame
-from napari_plaque.measure.grades import Evidence, suggest_plaque_rads
+from napari_plaque.measure.course import Branching
+from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.grades import GradeInputs, suggest_plaque_rads
 from napari_plaque.measure.slices import MeasuredSlice, Remarks
 from napari_plaque.measure.values import Values
 
@@ -30,8 +30,8 @@ _EXTREMES: dict[str, Callable[..., float | None]] = {
 
 def measure_totals(
     slices: Sequence[MeasuredSlice],
-    course: Course,
-    frame: Frame,
+    course: Branching,
+    frame: SliceGeometry,
     settings: Settings,
     remarks: Remarks,
 ) -> Values:
@@ -146,10 +146,10 @@ def _add_grade(
     )
 
 
-def _worst(slices: Sequence[MeasuredSlice]) -> Evidence:
+def _worst(slices: Sequence[MeasuredSlice]) -> GradeInputs:
     seen = [each.evidence for each in slices]
     largest = (
         max((value for each in seen if (value := each[at]) is not None), default=None)
-        for at in range(len(Evidence._fields))
+        for at in range(len(GradeInputs._fields))
     )
-    return Evidence(*largest)
+    return GradeInputs(*largest)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 from napari_plaque.measure.composition import core_labels
-from napari_plaque.measure.frame import Frame
+from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.measure.hemorrhage import LOCAL_RADIUS_MM
 from napari_plaque.measure.slices import resolution_mm
 from napari_plaque.study.measuring.inputs import MeasureInputs
@@ -45,7 +45,7 @@ def describe_methods(inputs: MeasureInputs, measures: Measures, run: Mapping[str
     """`run` is what provenance.json says of `segment`."""
     exam, source = inputs.exam, measures.source
     settings, limits = exam.settings, exam.settings.measure
-    frame = Frame(exam.grid)
+    frame = SliceGeometry(exam.grid)
     rows, columns = frame.pixel_mm
     statuses = {row["status"] for row in measures.slices}
     sentences = [

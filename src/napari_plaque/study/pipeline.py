@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from napari_plaque.classify.classifier import Strokes, WallClassifier, learn
-from napari_plaque.classify.lesson import Lesson
+from napari_plaque.classify.lesson import ScribbleModel
 from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.errors import PlaqueError
@@ -108,7 +108,7 @@ class Pipeline:
 
     def _learn(
         self, model: Model | None, edits: Edits, progress: Progress
-    ) -> tuple[list[tuple[PreparedArtery, WallClassifier]], Lesson | None]:
+    ) -> tuple[list[tuple[PreparedArtery, WallClassifier]], ScribbleModel | None]:
         strokes = [self._strokes(artery, edits) for artery in self._arteries(edits)]
         said = b"".join(labels for each in strokes for labels in each.values())
         if model is None and np.count_nonzero(np.bincount(np.frombuffer(said, np.uint8))[1:]) < 2:
@@ -194,7 +194,7 @@ class Pipeline:
         self,
         prepared: PreparedArtery,
         classifier: WallClassifier,
-        lesson: Lesson | None,
+        lesson: ScribbleModel | None,
         progress: Progress,
     ) -> ClassifiedArtery:
         return self._keep(

@@ -75,7 +75,7 @@ class TrainingOptions:
 EVERY_VOXEL = TrainingOptions()
 
 
-class Lesson(NamedTuple):
+class TrainingSample(NamedTuple):
     """What one artery teaches one method. A discriminant needs only sums, by listed tissue."""
 
     subject: str
@@ -122,19 +122,19 @@ def train_on(
 ) -> Model:
     """Learn from exams in memory, one at a time. The first one's settings become the model's."""
     options.check([method := method_name(method)])
-    lessons: list[Lesson] = []
+    samples: list[TrainingSample] = []
     steps, waiting = None, Progress(is_cancelled=progress.is_cancelled)
     for number, example in enumerate(examples):
         steps = steps or example.exam.settings.steps
         case = prepare_example(example, contrasts, steps, waiting)._replace(name=str(number))
-        lessons += lessons_from(case, method, options, waiting)
-    return fit_model(lessons, contrasts, method, options, progress.part(0, 1, "Training"))
+        samples += lessons_from(case, method, options, waiting)
+    return fit_model(samples, contrasts, method, options, progress.part(0, 1, "Training"))
 
 
 def lessons_from(
     case: KnownCase, method: str, options: TrainingOptions, progress: Progress = SILENT
-) -> list[Lesson]:
-    lessons, tissues, recipe = [], case.settings.tissues, METHODS[method]
+) -> list[TrainingSample]:
+    samples, tissues, recipe = [], case.settings.tissues, METHODS[method]
     for known, part in progress.each(case.arteries):
         # A copy of the wall takes its cached features with it when it goes.
         answers, wall = recipe.thinned(options.answers(known, tissues)), replace(known.wall)
@@ -150,8 +150,8 @@ def lessons_from(
         else:
             evidence = recipe.features_at(wall, used, part)
         intensities = wall.intensities[used]
-        lessons.append(
-            Lesson(
+        samples.append(
+            TrainingSample(
                 *case[:3],
                 evidence,
                 answers[used],
@@ -160,37 +160,37 @@ def lessons_from(
                 digest=hashlib.sha256(intensities.tobytes() + answers.tobytes()).digest(),
             )
         )
-    return lessons
+    return samples
 
 
 def fit_model(
-    lessons: Sequence[Lesson],
+    samples: Sequence[TrainingSample],
     contrasts: Sequence[str],
     method: str,
     options: TrainingOptions,
     progress: Progress = SILENT,
 ) -> Model:
     counts = np.zeros(ARTIFACT, dtype=int)
-    for lesson in lessons:
-        counts += np.bincount(lesson.answers, minlength=ARTIFACT)
+    for sample in samples:
+        counts += np.bincount(sample.answers, minlength=ARTIFACT)
     if len(found := np.flatnonzero(counts)) < 2:
         remedy = "Label more of it" if options == EVERY_VOXEL else "Erode less, or sample more"
         raise PlaqueError(f"Training needs two tissues or more inside the wall. {remedy}.")
-    for name, covered in zip(contrasts, np.any([each.covered for each in lessons], 0), strict=True):
+    for name, covered in zip(contrasts, np.any([each.covered for each in samples], 0), strict=True):
         if not covered:
             raise PlaqueError(f"{name} covers no labelled voxel. Leave it out of `contrasts`.")
     data = TrainingData(
-        subjects=len({lesson.subject for lesson in lessons}),
-        cases=len({lesson.case for lesson in lessons}),
-        slices=sum(lesson.slices for lesson in lessons),
+        subjects=len({sample.subject for sample in samples}),
+        cases=len({sample.case for sample in samples}),
+        slices=sum(sample.slices for sample in samples),
         voxels=dict(zip(found.tolist(), counts[found].tolist(), strict=True)),
-        simulated=any(lesson.settings.simulated for lesson in lessons),
-        sha256=hashlib.sha256(b"".join(lesson.digest for lesson in lessons)).hexdigest(),
+        simulated=any(sample.settings.simulated for sample in samples),
+        sha256=hashlib.sha256(b"".join(sample.digest for sample in samples)).hexdigest(),
         erosion_mm=options.erosion_mm,
         sample=options.sample,
         features=options.groups if method in DISCRIMINANTS else None,
     )
-    settings = lessons[0].settings
+    settings = samples[0].settings
     card = ModelCard(
         method=method,
         protocol=settings.protocol,
@@ -199,16 +199,16 @@ def fit_model(
         preprocess=settings.steps,
         trained_on=data,
     )
-    return Model(card, _fit(lessons, card, options, progress))
+    return Model(card, _fit(samples, card, options, progress))
 
 
 def _fit(
-    lessons: Sequence[Lesson], card: ModelCard, options: TrainingOptions, progress: Progress
+    samples: Sequence[TrainingSample], card: ModelCard, options: TrainingOptions, progress: Progress
 ) -> Parameters:
-    evidence = [lesson.evidence for lesson in lessons]
+    evidence = [sample.evidence for sample in samples]
     if sums := [each for each in evidence if isinstance(each, Sums)]:
         columns = group_columns(card.contrasts, options.groups)
         return engelen.fit_sums(add_sums(sums), columns, linear=card.method == "lda")
-    answers = np.concatenate([lesson.answers for lesson in lessons])
+    answers = np.concatenate([sample.answers for sample in samples])
     classes = classes_of(answers, card.trained_on.voxels)
     return METHODS[card.method].fit(np.concatenate(evidence), classes, progress)

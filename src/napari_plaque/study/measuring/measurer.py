@@ -10,7 +10,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.measure.cache import Cache
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.composition import core_labels
-from napari_plaque.measure.frame import Frame
+from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.measure.hemorrhage import find_bright
 from napari_plaque.measure.slices import (
     BrightVoxels,
@@ -50,7 +50,7 @@ class Measurer:
 
     def __init__(self, exam: Exam) -> None:
         self.exam = exam
-        self.frame = Frame(exam.grid)
+        self.frame = SliceGeometry(exam.grid)
         tissues = exam.settings.tissues
         self.slice_columns = table_columns("slices", tissues)
         self.artery_columns = table_columns("arteries", tissues)

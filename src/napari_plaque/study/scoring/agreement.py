@@ -16,7 +16,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
 from napari_plaque.evaluate.scores import classes_of, count_confusions
 from napari_plaque.evaluate.tally import Place, Table, Tally, join_tallies
-from napari_plaque.measure.frame import Frame
+from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.study.models import same_tissues
 from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
 from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
@@ -93,7 +93,7 @@ def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> Tally:
     order, where = [*tissues, 0], np.nonzero(one | other)
     numbers, slices = np.unique(where[0], return_inverse=True)
     classes = classes_of(one[where], order), classes_of(other[where], order)
-    size = grid.pixel_area, Frame(grid).slice_distance
+    size = grid.pixel_area, SliceGeometry(grid).slice_distance
     return Tally(
         [*tissues.values(), UNLABELLED],
         [Place(pair.subject, pair.case, "", number, *size) for number in numbers.tolist()],
@@ -102,5 +102,5 @@ def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> Tally:
 
 
 def _whole_volumes(labels: Volume, tissues: Tissues) -> list[float]:
-    voxel = labels.grid.pixel_area * Frame(labels.grid).slice_distance
+    voxel = labels.grid.pixel_area * SliceGeometry(labels.grid).slice_distance
     return [float(np.count_nonzero(labels.data == label)) * voxel for label in tissues]

@@ -16,7 +16,7 @@ from napari_plaque.evaluate import baselines, scores
 from napari_plaque.evaluate.folds import Fold
 from napari_plaque.evaluate.subsets import with_only
 from napari_plaque.evaluate.tally import Place, Tally, join_tallies
-from napari_plaque.measure.frame import Frame
+from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.study.examples import KnownArtery, KnownCase
 from napari_plaque.study.training import TrainingOptions, fit_model, lessons_from
 
@@ -34,7 +34,7 @@ class Scorer:
         self._true = true[self._known]
         slices = np.nonzero(known.wall.mask)[0][self._known] + artery.window[0].start
         numbers, self._slices = np.unique(slices, return_inverse=True)
-        size = artery.grid.pixel_area, Frame(artery.grid).slice_distance
+        size = artery.grid.pixel_area, SliceGeometry(artery.grid).slice_distance
         self._places = [
             Place(case.subject, case.name, artery.name, number, *size)
             for number in numbers.tolist()
@@ -85,12 +85,12 @@ class Crossing:
         self, method: str, subsets: Sequence[tuple[str, ...]] = (), progress: Progress = SILENT
     ) -> None:
         taught = sorted({index for fold in self.folds for index in fold.training})
-        lessons = {
+        samples = {
             index: lessons_from(self.cases[index], method, self.options, part)
             for index, part in progress.part(0, 0.2).each(taught)
         }
         for fold, part in progress.part(0.2, 1).each(self.folds):
-            chosen = [lesson for index in fold.training for lesson in lessons[index]]
+            chosen = [sample for index in fold.training for sample in samples[index]]
             with about(self._title(fold)):
                 model = fit_model(chosen, self.contrasts, method, self.options, part.part(0, 0.5))
             for (case, known), step in part.part(0.5, 1).each(self._tested(fold)):
