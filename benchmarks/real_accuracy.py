@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.accuracy import compare, spell, test
 from benchmarks.harness import Row
 from benchmarks.scoring import brains, minor_dice
-from napari_plaque.study.training import EVERY_VOXEL, fit_model, lessons_from
+from napari_plaque.study.training import EVERY_VOXEL, fit_model, training_samples
 
 
 def run():
@@ -32,7 +32,7 @@ def run():
 
 def models_without(subjects, method, count):
     """Each choice of `count` subjects, with the model of the others."""
-    lessons = [lessons_from(each.known, method, EVERY_VOXEL) for each in subjects]
+    lessons = [training_samples(each.known, method, EVERY_VOXEL) for each in subjects]
     contrasts = list(subjects[0].pipeline.exam.images)
     for left_out in combinations(range(len(subjects)), count):
         kept = [each for n, own in enumerate(lessons) if n not in left_out for each in own]

@@ -15,7 +15,7 @@ from napari_plaque.study.exam import Exam
 from napari_plaque.study.examples import Example, KnownCase, prepare_example
 from napari_plaque.study.pipeline import Pipeline
 from napari_plaque.study.simulation import neck_example
-from napari_plaque.study.training import EVERY_VOXEL, fit_model, lessons_from
+from napari_plaque.study.training import EVERY_VOXEL, fit_model, training_samples
 
 
 class Subject(NamedTuple):
@@ -66,7 +66,9 @@ def brains():
 
 
 def fit(subjects, method):
-    lessons = [each for one in subjects for each in lessons_from(one.known, method, EVERY_VOXEL)]
+    lessons = [
+        each for one in subjects for each in training_samples(one.known, method, EVERY_VOXEL)
+    ]
     return fit_model(lessons, list(subjects[0].pipeline.exam.images), method, EVERY_VOXEL)
 
 

@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from napari_plaque.classify.discriminant import add_sums, sum_classes
 from napari_plaque.classify.engelen import LDA, QDA
 from napari_plaque.classify.engelen_features import group_columns, list_features
-from napari_plaque.classify.engelen_truth import erode_truth
+from napari_plaque.classify.erosion import erode_truth
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT

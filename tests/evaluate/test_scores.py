@@ -5,8 +5,8 @@ from sklearn import metrics
 
 from napari_plaque.evaluate import scores
 from napari_plaque.evaluate.agreement import compare_pairs, icc
+from napari_plaque.evaluate.counts import ConfusionCounts, Place, draw_subjects, paired_p
 from napari_plaque.evaluate.tables import score_rows
-from napari_plaque.evaluate.tally import Place, Tally, draw_subjects, paired_p
 
 
 def test_van_engelens_table_3_follows_from_its_table_2():
@@ -70,7 +70,7 @@ def test_paired_test_agrees_with_scipy():
 
 def tally_of(confusions, subjects):
     places = [Place(name, name, "1", index, 0.25, 2.0) for index, name in enumerate(subjects)]
-    return Tally(["a", "b"], places, np.array(confusions))
+    return ConfusionCounts(["a", "b"], places, np.array(confusions))
 
 
 def test_intervals_resample_subjects_and_not_slices():

@@ -9,9 +9,9 @@ import numpy as np
 
 from napari_plaque.classify.adaptation import adapted_probabilities
 from napari_plaque.classify.contours import QUICK_ITERATIONS, compete
-from napari_plaque.classify.lesson import ScribbleModel, Voxels, join
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.classify.model import Model
+from napari_plaque.classify.scribbles import ScribbleModel, Voxels, join
 from napari_plaque.classify.surroundings import Slab, unit_voxels
 from napari_plaque.classify.teach import teach
 from napari_plaque.classify.wall import Wall

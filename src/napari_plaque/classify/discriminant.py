@@ -20,7 +20,7 @@ class Gaussians(NamedTuple):
     covariances: Floats
 
 
-class Sums(NamedTuple):
+class ClassSums(NamedTuple):
     """All that a fit needs, by class. The sums of two subjects add up to those of both.
 
     Entry (i, j) sums 1, feature i, and the product of the two, over the samples that have both.
@@ -31,17 +31,19 @@ class Sums(NamedTuple):
     totals: Floats
     products: Floats
 
-    def of_columns(self, columns: Array) -> "Sums":
-        return Sums(self.samples, *(part[:, columns][:, :, columns] for part in self[1:]))
+    def of_columns(self, columns: Array) -> "ClassSums":
+        return ClassSums(self.samples, *(part[:, columns][:, :, columns] for part in self[1:]))
 
-    def of_classes(self, classes: Array) -> "Sums":
-        return Sums(*(part[classes] for part in self))
+    def of_classes(self, classes: Array) -> "ClassSums":
+        return ClassSums(*(part[classes] for part in self))
 
 
-def sum_classes(features: Floats, classes: Array, count: int, progress: Progress = SILENT) -> Sums:
+def sum_classes(
+    features: Floats, classes: Array, count: int, progress: Progress = SILENT
+) -> ClassSums:
     """`classes` run from 0 to `count` − 1; a sample of any other class is left out."""
     width = features.shape[1]
-    sums = Sums(np.zeros(count), *np.zeros((3, count, width, width)))
+    sums = ClassSums(np.zeros(count), *np.zeros((3, count, width, width)))
     for start, _ in progress.each(range(0, len(features), _CHUNK)):
         chunk, own = features[start : start + _CHUNK], classes[start : start + _CHUNK]
         for index in range(count):
@@ -60,8 +62,8 @@ def sum_classes(features: Floats, classes: Array, count: int, progress: Progress
     return sums
 
 
-def add_sums(parts: Iterable[Sums]) -> Sums:
-    return Sums(*(np.sum(same, axis=0) for same in zip(*parts, strict=True)))
+def add_sums(parts: Iterable[ClassSums]) -> ClassSums:
+    return ClassSums(*(np.sum(same, axis=0) for same in zip(*parts, strict=True)))
 
 
 def fit_gaussians(features: Floats, classes: Array) -> Gaussians:
@@ -69,9 +71,9 @@ def fit_gaussians(features: Floats, classes: Array) -> Gaussians:
     return gaussians_from(sum_classes(features, classes, int(classes.max()) + 1))
 
 
-def gaussians_from(sums: Sums, *, shared: bool = False, ridge: float = RIDGE) -> Gaussians:
+def gaussians_from(sums: ClassSums, *, shared: bool = False, ridge: float = RIDGE) -> Gaussians:
     """`ridge` is added to each variance, as a share of that feature's overall variance."""
-    whole = Sums(*(part.sum(axis=0, keepdims=True) for part in sums))
+    whole = ClassSums(*(part.sum(axis=0, keepdims=True) for part in sums))
     overall_mean, overall_covariance = _moments(whole, np.zeros(1))
     means, covariances = _moments(sums, overall_mean)
     pooled = np.average(covariances, axis=0, weights=sums.samples)
@@ -141,7 +143,7 @@ class _Scorer:
         return np.asarray(self._offsets - 0.5 * np.einsum("cfn,cfn->cn", white, white))
 
 
-def _moments(sums: Sums, fallback_mean: Floats) -> tuple[Floats, Floats]:
+def _moments(sums: ClassSums, fallback_mean: Floats) -> tuple[Floats, Floats]:
     counts, totals = (part.diagonal(axis1=1, axis2=2) for part in (sums.counts, sums.totals))
     means = np.where(counts > 0, totals / np.maximum(counts, 1), fallback_mean)
     cross = sums.totals * means[:, None, :]

@@ -14,7 +14,7 @@ from napari_plaque.core.progress import Progress
 RIDGE = 1e-9
 
 
-def fit_sums(sums: discriminant.Sums, columns: Array, *, linear: bool) -> Parameters:
+def fit_sums(sums: discriminant.ClassSums, columns: Array, *, linear: bool) -> Parameters:
     """A discriminant on some `columns` of the features, for the classes that have samples."""
     sums = sums.of_classes(sums.samples > 0).of_columns(columns)
     gaussians = discriminant.gaussians_from(sums, shared=linear, ridge=RIDGE)

@@ -16,14 +16,14 @@ HALF_SPREAD = 30
 LEAST = 1e-6
 
 
-class Gappy(NamedTuple):
+class MaskedFeatures(NamedTuple):
     """Values with 0 where they are missing, and a 1 where they are not."""
 
     filled: Floats
     known: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Gappy":
+    def of(cls, values: Floats) -> "MaskedFeatures":
         known = np.isfinite(values)
         return cls(np.where(known, values, np.float32(0)), known.astype(np.float32))
 
@@ -32,7 +32,7 @@ class Mixture:
     """`features` are a sample of the wall. `deviations` are each contrast's, within it."""
 
     def __init__(self, features: Floats) -> None:
-        relative = Gappy.of(by_kind(features)[:, RELATIVE.start])
+        relative = MaskedFeatures.of(by_kind(features)[:, RELATIVE.start])
         counts = relative.known.sum(axis=0)
         self.deviations = np.sqrt(np.square(relative.filled).sum(axis=0) / np.maximum(counts, 1))
         self.deviations[self.deviations == 0] = 1
@@ -41,12 +41,12 @@ class Mixture:
         scale[-GEOMETRY:] = (features[:, -GEOMETRY:].std(axis=0) + 1e-3) / GEOMETRY_WEIGHT
         self.columns = np.flatnonzero(np.isfinite(scale))
         self._ridge = np.diag(RIDGE * np.square(scale[self.columns]))
-        self._values = Gappy.of(features[:, self.columns])
+        self._values = MaskedFeatures.of(features[:, self.columns])
         self._center = self._values.filled.sum(axis=0) / self._values.known.sum(axis=0)
 
     def means(self, shares: Floats, features: Floats | None = None) -> tuple[Floats, Floats]:
         """Each tissue's mean in the wall or in other `features`, and how many voxels gave it."""
-        values = self._values if features is None else Gappy.of(features[:, self.columns])
+        values = self._values if features is None else MaskedFeatures.of(features[:, self.columns])
         seen = shares @ values.known
         return (shares @ values.filled + LEAST * self._center) / (seen + LEAST), seen
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from napari_plaque.classify.contours import softmax
 from napari_plaque.classify.discriminant import Gaussians
-from napari_plaque.classify.lesson import REACH_DEVIATIONS, ScribbleModel, Voxels
 from napari_plaque.classify.mixture import LEAST, Mixture
+from napari_plaque.classify.scribbles import REACH_DEVIATIONS, ScribbleModel, Voxels
 from napari_plaque.core.arrays import Array, Floats, LabelArray
 
 # A model gives a good start, and further rounds would only drift from it.

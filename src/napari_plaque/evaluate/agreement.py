@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats
-from napari_plaque.evaluate.scores import kappa, rates, ratio
-from napari_plaque.evaluate.tally import (
+from napari_plaque.evaluate.counts import (
+    ConfusionCounts,
     Row,
     Table,
-    Tally,
     draw_subjects,
     mean_and_sd,
     with_interval,
 )
+from napari_plaque.evaluate.scores import kappa, rates, ratio
 
 ICC_FORM = "ICC(2,1): two-way random effects, absolute agreement, single measure"
 UNLABELLED = "unlabelled"
@@ -53,7 +53,7 @@ def compare_pairs(first: Floats, second: Floats, subjects: Sequence[str] | Array
 
 
 def tabulate_agreement(
-    tally: Tally, volumes: Sequence[tuple[str, str, Floats]]
+    tally: ConfusionCounts, volumes: Sequence[tuple[str, str, Floats]]
 ) -> dict[str, Table]:
     """`volumes` are each case's subject, name, and mm³ by (set, tissue).
 
@@ -82,7 +82,7 @@ def tabulate_agreement(
     return {name: table for name, table in tables.items() if table}
 
 
-def _overlap_rows(tally: Tally, present: Sequence[int]) -> Table:
+def _overlap_rows(tally: ConfusionCounts, present: Sequence[int]) -> Table:
     pooled, rows = tally.resampled, []
     for index in present:
         rest = [other for other in range(len(tally.tissues)) if other != index]

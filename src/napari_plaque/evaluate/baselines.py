@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_plaque.classify import engelen
 from napari_plaque.classify.contours import softmax
-from napari_plaque.classify.discriminant import Sums, add_sums, sum_classes
+from napari_plaque.classify.discriminant import ClassSums, add_sums, sum_classes
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 
@@ -17,10 +17,10 @@ CHANCE, GEOMETRY = "chance", "geometry only"
 class Baselines(NamedTuple):
     """Fitted on the training subjects, like any method."""
 
-    sums: Sums
+    sums: ClassSums
 
     @classmethod
-    def fit(cls, parts: Sequence[Sums]) -> "Baselines":
+    def fit(cls, parts: Sequence[ClassSums]) -> "Baselines":
         return cls(add_sums(parts))
 
     @property
@@ -36,7 +36,7 @@ class Baselines(NamedTuple):
         return probabilities
 
 
-def sum_geometry(wall: Wall, classes: Array, count: int) -> Sums:
+def sum_geometry(wall: Wall, classes: Array, count: int) -> ClassSums:
     return sum_classes(_distances(wall), classes, count)
 
 

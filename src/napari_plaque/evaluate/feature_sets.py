@@ -11,8 +11,8 @@ from napari_plaque.classify.discriminant import add_sums, sum_classes
 from napari_plaque.classify.engelen_features import GROUPS, group_columns
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.evaluate.counts import Table, mean_and_sd, paired_p
 from napari_plaque.evaluate.folds import Fold
-from napari_plaque.evaluate.tally import Table, mean_and_sd, paired_p
 
 CLASSIFIERS = ("lda", "qda")
 ALL_FEATURES = "all features"

@@ -10,8 +10,8 @@ from napari_plaque.classify.wall import Wall
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
+from napari_plaque.evaluate.counts import ConfusionCounts, Table, draw_subjects, with_interval
 from napari_plaque.evaluate.scores import area_r2
-from napari_plaque.evaluate.tally import Table, Tally, draw_subjects, with_interval
 from napari_plaque.vessel.morphology import Morphology
 
 MAX_CONTRASTS = 7
@@ -44,7 +44,9 @@ def with_only(wall: Wall, contrasts: Sequence[str], subset: Sequence[str]) -> Wa
     return _Partial(images, wall.vessel, wall.spacing, wall)
 
 
-def rank_subsets(tallies: Mapping[tuple[str, ...], Tally], progress: Progress = SILENT) -> Table:
+def rank_subsets(
+    tallies: Mapping[tuple[str, ...], ConfusionCounts], progress: Progress = SILENT
+) -> Table:
     """By the sum of the tissues' area R². A tissue that is never found adds 0."""
     rows: Table = []
     for (subset, tally), _ in progress.each(tallies.items()):

@@ -9,10 +9,10 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
 from napari_plaque.evaluate import scores
 from napari_plaque.evaluate.agreement import compare_pairs
-from napari_plaque.evaluate.tally import (
+from napari_plaque.evaluate.counts import (
+    ConfusionCounts,
     Row,
     Table,
-    Tally,
     draw_subjects,
     mean_and_sd,
     paired_p,
@@ -25,18 +25,18 @@ PART_OF = {"loose_matrix": "fibrous", "hemorrhage": "necrotic_core"}
 
 
 def tabulate(
-    tallies: Mapping[str, Tally], major: int, progress: Progress = SILENT
+    tallies: Mapping[str, ConfusionCounts], major: int, progress: Progress = SILENT
 ) -> dict[str, Table]:
     """Tables by file name. The first method is compared with the others.
 
     `major` is the tissue that the mean Dice of the minor tissues leaves out.
     """
     first = next(iter(tallies.values()))
-    makers: dict[str, Callable[[Tally], Iterator[Row]]] = {
+    makers: dict[str, Callable[[ConfusionCounts], Iterator[Row]]] = {
         "scores": score_rows,
         "summary": lambda tally: _summary_rows(tally, first, major),
         "scores_merged": _merged_rows,
-        "confusion": Tally.confusion_rows,
+        "confusion": ConfusionCounts.confusion_rows,
         "areas": _area_rows,
         "bland_altman": _bland_altman_rows,
         "subjects": _subject_rows,
@@ -49,7 +49,7 @@ def tabulate(
     return tables
 
 
-def score_rows(tally: Tally) -> Iterator[Row]:
+def score_rows(tally: ConfusionCounts) -> Iterator[Row]:
     weights = draw_subjects(len(tally.subjects))
     found = scores.rates(tally.resampled)
     true_areas, found_areas = tally.areas
@@ -71,7 +71,7 @@ def score_rows(tally: Tally) -> Iterator[Row]:
         }
 
 
-def makeup_rows(tally: Tally) -> Iterator[Row]:
+def makeup_rows(tally: ConfusionCounts) -> Iterator[Row]:
     """How much of each tissue the truth holds, and on how many slices."""
     areas = tally.areas[0]
     for index in np.flatnonzero(areas.any(axis=0)).tolist():
@@ -85,7 +85,7 @@ def makeup_rows(tally: Tally) -> Iterator[Row]:
         }
 
 
-def _summary_rows(tally: Tally, first: Tally, major: int) -> Iterator[Row]:
+def _summary_rows(tally: ConfusionCounts, first: ConfusionCounts, major: int) -> Iterator[Row]:
     own, firsts = (scores.accuracy(each.by_subject(each.confusions)) for each in (tally, first))
     mean, sd = mean_and_sd(own)
     minor = _minor_dice(tally, major)
@@ -100,7 +100,7 @@ def _summary_rows(tally: Tally, first: Tally, major: int) -> Iterator[Row]:
     }
 
 
-def _minor_dice(tally: Tally, major: int) -> Floats:
+def _minor_dice(tally: ConfusionCounts, major: int) -> Floats:
     """The mean over the minor tissues that the truth holds."""
     counted = tally.resampled.sum(axis=2) > 0
     counted[:, major] = False
@@ -108,7 +108,7 @@ def _minor_dice(tally: Tally, major: int) -> Floats:
     return scores.ratio(dice.sum(axis=1), counted.sum(axis=1))
 
 
-def _merged_rows(tally: Tally) -> Iterator[Row]:
+def _merged_rows(tally: ConfusionCounts) -> Iterator[Row]:
     names = [slug(name) for name in tally.tissues]
     members: dict[str, list[int]] = {}
     for index in tally.present:
@@ -119,7 +119,7 @@ def _merged_rows(tally: Tally) -> Iterator[Row]:
         yield from score_rows(tally.merged(groups))
 
 
-def _area_rows(tally: Tally) -> Iterator[Row]:
+def _area_rows(tally: ConfusionCounts) -> Iterator[Row]:
     for place, true, found in zip(tally.places, *tally.areas.tolist(), strict=True):
         where = dict(zip(place._fields[:4], place, strict=False))
         for index in tally.present:
@@ -127,19 +127,19 @@ def _area_rows(tally: Tally) -> Iterator[Row]:
             yield where | {"tissue": tally.tissues[index]} | areas
 
 
-def _bland_altman_rows(tally: Tally) -> Iterator[Row]:
+def _bland_altman_rows(tally: ConfusionCounts) -> Iterator[Row]:
     for index in tally.present:
         true, found = tally.areas[:, :, index]
         yield {"tissue": tally.tissues[index]} | compare_pairs(true, found, tally.owners)
 
 
-def _volume_differences(tally: Tally) -> Floats:
+def _volume_differences(tally: ConfusionCounts) -> Floats:
     """Found minus true, in percent of each subject's scored wall."""
     true, found = tally.volumes
     return np.asarray(100 * (found - true) / true.sum(axis=1, keepdims=True))
 
 
-def _subject_rows(tally: Tally) -> Iterator[Row]:
+def _subject_rows(tally: ConfusionCounts) -> Iterator[Row]:
     confusions, differences = tally.by_subject(tally.confusions), _volume_differences(tally)
     dice, accuracy = scores.rates(confusions)["dice"], scores.accuracy(confusions)
     for number, subject in enumerate(tally.subjects):
@@ -157,7 +157,7 @@ def _subject_rows(tally: Tally) -> Iterator[Row]:
             }
 
 
-def _roc_rows(tally: Tally) -> Iterator[Row]:
+def _roc_rows(tally: ConfusionCounts) -> Iterator[Row]:
     pooled = np.sum(list(tally.ranks.values()), axis=0)
     for index in tally.present:
         curve = np.column_stack(scores.roc_curve(pooled[index]))

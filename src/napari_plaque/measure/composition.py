@@ -10,7 +10,7 @@ from napari_plaque.core.arrays import Floats, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import ARTIFACT, slug
-from napari_plaque.measure.frame import clock_angles
+from napari_plaque.measure.slice_geometry import clock_angles
 from napari_plaque.measure.values import Values
 from napari_plaque.measure.wall import BranchWall
 from napari_plaque.vessel.outlines import smooth_rings

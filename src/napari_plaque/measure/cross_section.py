@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.vessel.morphology import HOLE_AS_LUMEN_MM2
 from napari_plaque.vessel.pieces import SPECK_MM2, SPECK_SHARE
 

@@ -9,18 +9,18 @@ from scipy import ndimage
 from napari_plaque.core.arrays import Floats, LabelArray, Mask
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
-from napari_plaque.measure.cache import Cache
-from napari_plaque.measure.composition import measure_composition
-from napari_plaque.measure.course import (
+from napari_plaque.measure.branching import (
     BRANCHES,
     MAIN_BRANCHES,
     Branching,
     find_branching,
     find_slopes,
 )
+from napari_plaque.measure.cache import Cache
+from napari_plaque.measure.composition import measure_composition
 from napari_plaque.measure.cross_section import CrossSection
-from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.measure.grades import AhaType, Finding, GradeInputs, suggest_aha_type
+from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.measure.values import Values
 from napari_plaque.measure.wall import BranchWall
 from napari_plaque.vessel.arteries import Artery
@@ -31,7 +31,7 @@ _LENGTHS = ("lumen_width", "min_thickness", "mean_thickness", "max_thickness", "
 
 
 @dataclass(frozen=True)
-class Remarks:
+class ReaderInput:
     """What the reader has said of one artery. `aha_types` go by (slice, is it the external)."""
 
     excluded: Collection[int] = ()
@@ -96,7 +96,7 @@ def measure_slices(
     artery: Artery,
     frame: SliceGeometry,
     settings: Settings,
-    remarks: Remarks,
+    remarks: ReaderInput,
     tissue: TissueLabels | None,
     mprage: BrightVoxels | str,
     cache: Cache,
@@ -213,7 +213,7 @@ def _flag_small(values: Values, resolution: float) -> None:
         values.flag(f"{part} below the resolution of {resolution:.2g} mm", f"{name}_mm" in small)
 
 
-def _add_grade(each: MeasuredSlice, remarks: Remarks, settings: Settings) -> None:
+def _add_grade(each: MeasuredSlice, remarks: ReaderInput, settings: Settings) -> None:
     suggested, rule = suggest_aha_type(each.evidence, settings.measure)
     chosen = (
         None if each.branch == "other" else remarks.aha_types.get((each.index, not each.is_main))

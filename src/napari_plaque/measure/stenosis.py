@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from napari_plaque.measure.course import Branching
+from napari_plaque.measure.branching import Branching
 from napari_plaque.measure.slices import MeasuredSlice
 from napari_plaque.measure.values import Values
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import slug
-from napari_plaque.measure.course import Branching
-from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.branching import Branching
 from napari_plaque.measure.grades import GradeInputs, suggest_plaque_rads
-from napari_plaque.measure.slices import MeasuredSlice, Remarks
+from napari_plaque.measure.slice_geometry import SliceGeometry
+from napari_plaque.measure.slices import MeasuredSlice, ReaderInput
 from napari_plaque.measure.values import Values
 
 _EXTREMES: dict[str, Callable[..., float | None]] = {
@@ -33,7 +33,7 @@ def measure_totals(
     course: Branching,
     frame: SliceGeometry,
     settings: Settings,
-    remarks: Remarks,
+    remarks: ReaderInput,
 ) -> Values:
     """Volumes hold every branch. Extremes and grades leave out the external carotid."""
     whole = [each for each in slices if not each.wall.is_cut]
@@ -119,7 +119,7 @@ def _add_volumes(
 
 
 def _add_bridged(
-    values: Values, slices: Sequence[MeasuredSlice], remarks: Remarks, step: float
+    values: Values, slices: Sequence[MeasuredSlice], remarks: ReaderInput, step: float
 ) -> None:
     areas: dict[int, float] = defaultdict(float)
     for each in slices:
@@ -132,7 +132,7 @@ def _add_bridged(
 
 
 def _add_grade(
-    values: Values, main: Sequence[MeasuredSlice], settings: Settings, remarks: Remarks
+    values: Values, main: Sequence[MeasuredSlice], settings: Settings, remarks: ReaderInput
 ) -> None:
     suggested, rule = suggest_plaque_rads(_worst(main), remarks.findings, settings.measure)
     if rule.startswith("hemorrhage") and not _present(main, "hemorrhage_area_mm2"):

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.measure.cross_section import CrossSection
-from napari_plaque.measure.frame import clock_angles, seen_along
+from napari_plaque.measure.slice_geometry import clock_angles, seen_along
 from napari_plaque.measure.values import Values
 
 # An image cropped tightly around a whole vessel seems to cut up to this deep into it.
@@ -17,7 +17,7 @@ GRAZING_PIXELS = 2.0
 _DIRECTIONS = np.array([f(np.radians(np.arange(0, 180, 2))) for f in (np.cos, np.sin)])
 
 
-class Gaps(NamedTuple):
+class Distances(NamedTuple):
     """From each of some points to the nearest point of the lumen's contour, in mm."""
 
     lengths: Floats
@@ -38,7 +38,7 @@ class BranchWall:
         self.lumen = own & section.lumen & (section.seeds > 0)
         self.center = section.center(own)
         self.values = Values()
-        self.thickness: Gaps | None = None
+        self.thickness: Distances | None = None
         self.lumen_outline: Floats | None = None
         contact = section.edge_contact(own)
         self.is_cut = contact > GRAZING_PIXELS or bool(
@@ -59,14 +59,14 @@ class BranchWall:
         self.values.flag("lumen taken from the hole in the wall", (own & section.inferred).any())
         self.values.flag("unlabelled holes left out", (own & section.gaps).any())
 
-    def gaps(self, points: Floats, slope: Floats | None = None) -> Gaps:
+    def gaps(self, points: Floats, slope: Floats | None = None) -> Distances:
         """With a slope, as seen along the artery's axis."""
         assert self.lumen_outline is not None
         lumen = self.lumen_outline
         if slope is not None:
             lumen, points = seen_along(lumen, slope), seen_along(points, slope)
         lengths, nearest = KDTree(lumen).query(points)
-        return Gaps(np.asarray(lengths), lumen[nearest], points)
+        return Distances(np.asarray(lengths), lumen[nearest], points)
 
     def corrected(self, slope: Floats) -> Values:
         """The measures across the artery's own axis."""
@@ -107,7 +107,7 @@ class BranchWall:
         others = pieces & section.lumen & (section.seeds > 0) & ~self.lumen
         if others.any():
             to_others, _ = KDTree(section.frame.outline(others, section.origin)).query(gaps.ends)
-            gaps = Gaps(*(each[gaps.lengths <= to_others] for each in gaps))
+            gaps = Distances(*(each[gaps.lengths <= to_others] for each in gaps))
             self.values.flag("shares its wall with another lumen")
         if not gaps.lengths.size:
             self.values.lack("no outer contour of its own")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write, write_text, writing
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.evaluate.tally import Table
+from napari_plaque.evaluate.counts import Table
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.study.scoring.agreement import Agreement

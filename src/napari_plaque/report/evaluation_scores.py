@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.evaluate.tally import Row
+from napari_plaque.evaluate.counts import Row
 from napari_plaque.report.evaluation_style import (
     GRAY,
     INK,

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.tissues import Tissues, tissue_colors
-from napari_plaque.evaluate.tally import Table
+from napari_plaque.evaluate.counts import Table
 
 INK, GRAY = "#222222", "#8c8c8c"
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#000000")

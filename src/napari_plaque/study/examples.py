@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_plaque.classify.engelen_truth import erode_truth
+from napari_plaque.classify.erosion import erode_truth
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS

@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from napari_plaque.classify.classifier import Strokes, WallClassifier, learn
-from napari_plaque.classify.lesson import ScribbleModel
 from napari_plaque.classify.model import Model
+from napari_plaque.classify.scribbles import ScribbleModel
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress

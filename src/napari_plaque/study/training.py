@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_plaque.classify import engelen
-from napari_plaque.classify.discriminant import Sums, add_sums, sum_classes
+from napari_plaque.classify.discriminant import ClassSums, add_sums, sum_classes
 from napari_plaque.classify.engelen_features import GROUPS, group_columns
 from napari_plaque.classify.method import Parameters
 from napari_plaque.classify.methods import DEFAULT_METHOD, METHODS, method_name
@@ -81,7 +81,7 @@ class TrainingSample(NamedTuple):
     subject: str
     case: str
     settings: Settings
-    evidence: Floats | Sums
+    evidence: Floats | ClassSums
     answers: LabelArray
     covered: Array
     slices: int
@@ -127,11 +127,11 @@ def train_on(
     for number, example in enumerate(examples):
         steps = steps or example.exam.settings.steps
         case = prepare_example(example, contrasts, steps, waiting)._replace(name=str(number))
-        samples += lessons_from(case, method, options, waiting)
+        samples += training_samples(case, method, options, waiting)
     return fit_model(samples, contrasts, method, options, progress.part(0, 1, "Training"))
 
 
-def lessons_from(
+def training_samples(
     case: KnownCase, method: str, options: TrainingOptions, progress: Progress = SILENT
 ) -> list[TrainingSample]:
     samples, tissues, recipe = [], case.settings.tissues, METHODS[method]
@@ -140,7 +140,7 @@ def lessons_from(
         answers, wall = recipe.thinned(options.answers(known, tissues)), replace(known.wall)
         if not (used := answers > 0).any():
             continue
-        evidence: Floats | Sums
+        evidence: Floats | ClassSums
         if method in DISCRIMINANTS:
             classes = classes_of(answers, tissues)
             evidence = add_sums(
@@ -206,7 +206,7 @@ def _fit(
     samples: Sequence[TrainingSample], card: ModelCard, options: TrainingOptions, progress: Progress
 ) -> Parameters:
     evidence = [sample.evidence for sample in samples]
-    if sums := [each for each in evidence if isinstance(each, Sums)]:
+    if sums := [each for each in evidence if isinstance(each, ClassSums)]:
         columns = group_columns(card.contrasts, options.groups)
         return engelen.fit_sums(add_sums(sums), columns, linear=card.method == "lda")
     answers = np.concatenate([sample.answers for sample in samples])

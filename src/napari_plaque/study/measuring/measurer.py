@@ -10,8 +10,8 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.measure.cache import Cache
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.composition import core_labels
-from napari_plaque.measure.frame import SliceGeometry
 from napari_plaque.measure.hemorrhage import find_bright
+from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.measure.slices import (
     BrightVoxels,
     TissueLabels,

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_plaque.measure.slices import (
     MeasuredSlice,
-    Remarks,
+    ReaderInput,
     TissueLabels,
 )
 from napari_plaque.measure.values import Values
@@ -17,9 +17,9 @@ from napari_plaque.study.measuring.label_source import LabelSource
 from napari_plaque.vessel.arteries import Artery
 
 
-def read_remarks(edits: Edits, artery: Artery) -> Remarks:
+def read_remarks(edits: Edits, artery: Artery) -> ReaderInput:
     notes = edits.notes.on_artery(artery)
-    return Remarks(
+    return ReaderInput(
         excluded=edits.excluded_slices(artery),
         bifurcation=notes.bifurcation,
         reference=notes.reference,
@@ -55,7 +55,7 @@ def overall_status(slices: Sequence[MeasuredSlice]) -> str | None:
 
 
 def sum_up_flags(
-    total: Values, slices: Sequence[MeasuredSlice], artery: Artery, remarks: Remarks
+    total: Values, slices: Sequence[MeasuredSlice], artery: Artery, remarks: ReaderInput
 ) -> None:
     """The artery's row repeats what its slices say, and names them unless all of them do."""
     drawn = set(artery.slices)

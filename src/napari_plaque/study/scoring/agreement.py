@@ -14,9 +14,9 @@ from napari_plaque.core.resample import resample_labels
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
+from napari_plaque.evaluate.counts import ConfusionCounts, Place, Table, join_counts
 from napari_plaque.evaluate.scores import classes_of, count_confusions
-from napari_plaque.evaluate.tally import Place, Table, Tally, join_tallies
-from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.study.models import same_tissues
 from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
 from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
@@ -83,18 +83,18 @@ def agree_on(
         disagreements[pair.case] = reorder(Volume(kinds.astype(np.uint8), grid), stored.directions)
     if not volumes:
         raise PlaqueError("The two sets label nothing in common. Check that they show one scan.")
-    tables = tabulate_agreement(join_tallies(tallies), volumes)
+    tables = tabulate_agreement(join_counts(tallies), volumes)
     tables = {name: [row | {"simulated": simulated} for row in t] for name, t in tables.items()}
     return Agreement(tables, disagreements, tissues, simulated, notes)
 
 
-def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> Tally:
+def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> ConfusionCounts:
     tissues = pair.settings.tissues
     order, where = [*tissues, 0], np.nonzero(one | other)
     numbers, slices = np.unique(where[0], return_inverse=True)
     classes = classes_of(one[where], order), classes_of(other[where], order)
     size = grid.pixel_area, SliceGeometry(grid).slice_distance
-    return Tally(
+    return ConfusionCounts(
         [*tissues.values(), UNLABELLED],
         [Place(pair.subject, pair.case, "", number, *size) for number in numbers.tolist()],
         count_confusions(slices, *classes, (len(numbers), len(order))),

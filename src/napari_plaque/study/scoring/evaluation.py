@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_plaque.classify.engelen import LDA
-from napari_plaque.classify.engelen_truth import PAPER_EROSION_MM
+from napari_plaque.classify.erosion import PAPER_EROSION_MM
 from napari_plaque.classify.methods import DEFAULT_METHOD, method_name
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
@@ -15,13 +15,13 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import Tissues
 from napari_plaque.evaluate import feature_sets as sets
 from napari_plaque.evaluate.baselines import CHANCE, GEOMETRY
+from napari_plaque.evaluate.counts import Table, join_counts
 from napari_plaque.evaluate.scores import classes_of
 from napari_plaque.evaluate.subsets import list_subsets, rank_subsets
 from napari_plaque.evaluate.tables import makeup_rows, tabulate
-from napari_plaque.evaluate.tally import Table, join_tallies
 from napari_plaque.study.scoring.cohort import Cohort, load_cohort
-from napari_plaque.study.scoring.crossing import Crossing, Scorer
-from napari_plaque.study.training import EVERY_VOXEL, TrainingOptions, fit_model, lessons_from
+from napari_plaque.study.scoring.cross_validation import CrossValidation, Scorer
+from napari_plaque.study.training import EVERY_VOXEL, TrainingOptions, fit_model, training_samples
 
 DENSITY_METHODS = ("mepps", "parzen")
 
@@ -77,7 +77,7 @@ def evaluate_cohort(
     erosion = options.erosion_mm or PAPER_EROSION_MM * (settings.protocol == "ex-vivo")
     erosions = sorted({0.0, erosion})
     chosen = list_subsets(cohort.contrasts) if subsets else []
-    crossing = Crossing(cohort.cases, cohort.folds, cohort.contrasts, options, erosions)
+    crossing = CrossValidation(cohort.cases, cohort.folds, cohort.contrasts, options, erosions)
     end = 0.5 if feature_sets else 0.85
     for method, part in progress.part(0, end).each(methods):
         crossing.run(method, chosen * (method == methods[0]), part.part(0, 1, f"Scoring {method}"))
@@ -134,7 +134,7 @@ def _makeup(cohort: Cohort) -> Table:
     for name, side in _sides(cohort).items():
         cases = [cohort.cases[index] for index in side]
         truths = [Scorer(case, known).truth() for case in cases for known in case.arteries]
-        rows += [{"set": name} | row for row in makeup_rows(join_tallies(truths))]
+        rows += [{"set": name} | row for row in makeup_rows(join_counts(truths))]
     return rows
 
 
@@ -174,5 +174,7 @@ def _model_to_draw(
     if not (method := next((name for name in DENSITY_METHODS if name in methods), None)):
         return None
     training, *_ = _sides(cohort).values()
-    lessons = [each for i in training for each in lessons_from(cohort.cases[i], method, options)]
+    lessons = [
+        each for i in training for each in training_samples(cohort.cases[i], method, options)
+    ]
     return fit_model(lessons, cohort.contrasts, method, options, progress)

@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_plaque.evaluate.tally import Table
+from napari_plaque.evaluate.counts import Table
 from napari_plaque.gui.state.viewer_state import Desk
 from napari_plaque.gui.widgets.controls import column, note, tell
 from napari_plaque.gui.widgets.evaluate.table import ScoreTable

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from qtpy.QtWidgets import QWidget
 
-from napari_plaque.evaluate.tally import Table
+from napari_plaque.evaluate.counts import Table
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.widgets.controls import button, choice, column, note, offer, row, tell
 from napari_plaque.gui.widgets.evaluate.gallery import Gallery

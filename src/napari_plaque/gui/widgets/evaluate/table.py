@@ -9,7 +9,7 @@ from qtpy.QtCore import QAbstractTableModel, Qt
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
 from napari_plaque.evaluate.agreement import ICC_FORM
-from napari_plaque.evaluate.tally import Table
+from napari_plaque.evaluate.counts import Table
 
 _Role = Qt.ItemDataRole
 _MEANINGS = {

@@ -16,7 +16,7 @@ from napari_plaque.gui.widgets.controls import (
     row,
     tell,
 )
-from napari_plaque.measure.course import MAIN_BRANCHES
+from napari_plaque.measure.branching import MAIN_BRANCHES
 from napari_plaque.measure.grades import AHA_TYPES, FINDINGS
 from napari_plaque.study.edits import ArteryNotes, SliceNotes
 from napari_plaque.study.measuring.measure_edits import note_artery, set_aha_type

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.measure.cross_section import Vessel
-from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.slice_geometry import SliceGeometry
 
 Vessels: TypeAlias = Mapping[int, Sequence[Vessel]]
 BRANCHES = ("common", "internal", "external", "other", "unknown")

@@ -13,12 +13,12 @@ from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import about
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.evaluate import baselines, scores
+from napari_plaque.evaluate.counts import ConfusionCounts, Place, join_counts
 from napari_plaque.evaluate.folds import Fold
 from napari_plaque.evaluate.subsets import with_only
-from napari_plaque.evaluate.tally import Place, Tally, join_tallies
-from napari_plaque.measure.frame import SliceGeometry
+from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.study.examples import KnownArtery, KnownCase
-from napari_plaque.study.training import TrainingOptions, fit_model, lessons_from
+from napari_plaque.study.training import TrainingOptions, fit_model, training_samples
 
 Key = str | tuple[str, ...]
 
@@ -40,34 +40,36 @@ class Scorer:
             for number in numbers.tolist()
         ]
 
-    def tally(self, found: Array, probabilities: Floats | None = None) -> Tally:
+    def tally(self, found: Array, probabilities: Floats | None = None) -> ConfusionCounts:
         """`found` is each wall voxel's place in the list of tissues."""
         shape = len(self._places), len(self._names)
         counts = scores.count_confusions(self._slices, self._true, found[self._known], shape)
         if probabilities is None:
-            return Tally(self._names, self._places, counts)
+            return ConfusionCounts(self._names, self._places, counts)
         ranks = [
             scores.rank_counts(column[self._known], self._true == index)
             for index, column in enumerate(probabilities.T)
         ]
-        return Tally(self._names, self._places, counts, {self._subject: np.array(ranks)})
+        return ConfusionCounts(self._names, self._places, counts, {self._subject: np.array(ranks)})
 
-    def truth(self) -> Tally:
+    def truth(self) -> ConfusionCounts:
         """The truth against itself."""
         shape = len(self._places), len(self._names)
         counts = scores.count_confusions(self._slices, self._true, self._true, shape)
-        return Tally(self._names, self._places, counts)
+        return ConfusionCounts(self._names, self._places, counts)
 
-    def guess(self, shares: Floats) -> Tally:
+    def guess(self, shares: Floats) -> ConfusionCounts:
         """The expected result of drawing every label at random with these shares."""
         true = self.truth().confusions.sum(axis=2)
         # Every voxel has the same rank, so the ROC curve is the diagonal.
         ranks = np.column_stack([true.sum() - true.sum(axis=0), true.sum(axis=0)])[:, :, None]
-        return Tally(self._names, self._places, true[:, :, None] * shares, {self._subject: ranks})
+        return ConfusionCounts(
+            self._names, self._places, true[:, :, None] * shares, {self._subject: ranks}
+        )
 
 
 @dataclass(eq=False)
-class Crossing:
+class CrossValidation:
     """Tallies by erosion of the scored truth, then by method or by subset of contrasts."""
 
     cases: Sequence[KnownCase]
@@ -75,18 +77,20 @@ class Crossing:
     contrasts: Sequence[str]
     options: TrainingOptions
     erosions_mm: Sequence[float]
-    _parts: dict[tuple[float, Key], list[Tally]] = field(default_factory=lambda: defaultdict(list))
+    _parts: dict[tuple[float, Key], list[ConfusionCounts]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
     _scorers: dict[tuple[int, float], Scorer] = field(default_factory=dict)
 
-    def tally(self, key: Key, erosion_mm: float = 0.0) -> Tally:
-        return join_tallies(self._parts[erosion_mm, key])
+    def tally(self, key: Key, erosion_mm: float = 0.0) -> ConfusionCounts:
+        return join_counts(self._parts[erosion_mm, key])
 
     def run(
         self, method: str, subsets: Sequence[tuple[str, ...]] = (), progress: Progress = SILENT
     ) -> None:
         taught = sorted({index for fold in self.folds for index in fold.training})
         samples = {
-            index: lessons_from(self.cases[index], method, self.options, part)
+            index: training_samples(self.cases[index], method, self.options, part)
             for index, part in progress.part(0, 0.2).each(taught)
         }
         for fold, part in progress.part(0.2, 1).each(self.folds):

@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ConfusionCounts:
     """`confusions` are voxels by (place, true tissue, found tissue).
 
     `ranks` hold, for each subject, the `rank_counts` of each tissue.
@@ -85,20 +85,22 @@ class Tally:
                     "percent": 100 * pooled[true, found] / pooled.sum(),
                 }
 
-    def merged(self, groups: Mapping[str, Sequence[int]]) -> "Tally":
+    def merged(self, groups: Mapping[str, Sequence[int]]) -> "ConfusionCounts":
         """Each group of tissues counts as one."""
         members = np.array([np.isin(range(len(self.tissues)), part) for part in groups.values()])
         confusions = members @ self.confusions @ members.T
         return replace(self, tissues=list(groups), confusions=confusions, ranks={})
 
 
-def join_tallies(parts: Sequence[Tally]) -> Tally:
+def join_counts(parts: Sequence[ConfusionCounts]) -> ConfusionCounts:
     ranks: dict[str, Array] = {}
     for part in parts:
         for subject, counts in part.ranks.items():
             ranks[subject] = ranks.get(subject, 0) + counts
     places = [place for part in parts for place in part.places]
-    return Tally(parts[0].tissues, places, np.concatenate([p.confusions for p in parts]), ranks)
+    return ConfusionCounts(
+        parts[0].tissues, places, np.concatenate([p.confusions for p in parts]), ranks
+    )
 
 
 def draw_subjects(count: int) -> Floats:
