@@ -17,9 +17,9 @@ from benchmarks.scoring import (
 from napari_plaque.classify.novelty import judge
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.evaluate.scores import score_tissues
-from napari_plaque.study.edits import NO_EDITS
-from napari_plaque.study.models import load_model
-from napari_plaque.study.pipeline import Pipeline
+from napari_plaque.pipeline.edits import NO_EDITS
+from napari_plaque.pipeline.segmenter import Pipeline
+from napari_plaque.store.models import load_model
 from napari_plaque.study.simulation import neck_example
 
 LIU_CONTRASTS = ("T1", "T2", "PD", "TOF", "CET1")

@@ -13,7 +13,7 @@ from benchmarks.harness import Row, command, timed
 from napari_plaque.core.grid import map_points
 from napari_plaque.io.volumes import read_labels
 from napari_plaque.phantom.specimen import simulate_specimen
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 from napari_plaque.study.histology.reconstruction import reconstruct
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.specimen_files import write_specimen

@@ -16,10 +16,10 @@ import SimpleITK as sitk
 
 from benchmarks.harness import Row, Timing, command, timed
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.measuring.measurer import Measurer
-from napari_plaque.study.models import load_model
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.store.models import load_model
 from napari_plaque.study.simulation import write_neck
 from tests.measure.shapes import Scene
 

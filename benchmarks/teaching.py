@@ -20,9 +20,9 @@ from benchmarks.scoring import brains, fit, minor_dice, minor_tissues, necks, sp
 from benchmarks.strokes import paint_two_slices
 from napari_plaque.core.windows import bounding_window, grow
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.edits import NO_EDITS, Edits
-from napari_plaque.study.models import load_model
-from napari_plaque.study.pipeline import Pipeline
+from napari_plaque.pipeline.edits import NO_EDITS, Edits
+from napari_plaque.pipeline.segmenter import Pipeline
+from napari_plaque.store.models import load_model
 from napari_plaque.study.simulation import neck_example
 
 FIRST_SEED = 8000

@@ -15,9 +15,9 @@ from napari_plaque.core.settings import Settings
 from napari_plaque.io.volumes import read_labels, write_volume
 from napari_plaque.phantom.neck import Scanner, simulate_neck
 from napari_plaque.phantom.specimen import simulate_specimen
-from napari_plaque.study.edits import NO_EDITS
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.tracing import retrace, with_tracing
+from napari_plaque.pipeline.edits import NO_EDITS
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.tracing import retrace, with_tracing
 from tests.vessel.tracing_scenes import any_click, clicked, forked_artery, lumen_and_wall_dice
 
 # The tracer was tuned on lower seeds, but for two limits that docs/tracing.md names.

@@ -15,8 +15,8 @@ from qtpy.QtWidgets import QApplication
 
 from benchmarks.harness import Row, Timing
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.pipeline import Pipeline
-from napari_plaque.study.settings_file import update_settings
+from napari_plaque.pipeline.segmenter import Pipeline
+from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.simulation import simulate_study, write_neck
 from tests.hands import Hands, pause
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from napari_plaque.phantom.neck import Scanner, simulate_neck
 from napari_plaque.phantom.signals import CONTRASTS
+from napari_plaque.store.settings_file import STARTER, update_settings
 from napari_plaque.study.samples import SAMPLE_NAME
-from napari_plaque.study.settings_file import STARTER, update_settings
 from napari_plaque.study.simulation import neck_example, write_neck
 from napari_plaque.study.training import train_on
 

@@ -15,9 +15,9 @@ from scipy import ndimage
 import napari_plaque as plaque
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.histology.edits import HistologyEdits, HistologyStore
-from napari_plaque.study.reading import editing
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.pipeline.section_edits import HistologyEdits, HistologyStore
+from napari_plaque.session import editing
+from napari_plaque.session.case_session import CaseSession
 from napari_plaque.study.registering.files import save_registration
 from napari_plaque.study.simulation import neck_example, write_neck
 from napari_plaque.study.training import train_on
@@ -40,7 +40,7 @@ def store_models(folder, exam):
 
 
 def store_edits(case):
-    reading = Reading(case)
+    reading = CaseSession(case)
     (artery,) = reading.arteries
     wall = np.nonzero(reading.mask == 2)
 

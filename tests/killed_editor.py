@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from napari_plaque.study.case import Case
-from napari_plaque.study.reading import editing
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.session import editing
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.case import Case
 
 
 def painted_count(reading):
@@ -13,7 +13,7 @@ def painted_count(reading):
 
 
 def edit_until_killed(folder, pipe):
-    reading = Reading(Case(folder))
+    reading = CaseSession(Case(folder))
     reading.adopt(reading.run(classify=True)[0])
     wall = np.nonzero(reading.mask == 2)
     pipe.send(painted_count(reading))

@@ -9,9 +9,9 @@ import pytest
 import SimpleITK as sitk
 
 import napari_plaque as plaque
+from napari_plaque.pipeline.section_edits import HistologyStore
 from napari_plaque.register.engine import Transform
-from napari_plaque.study.histology.edits import HistologyStore
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.session.case_session import CaseSession
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -28,7 +28,7 @@ def answers(stored):
 
 
 def test_a_case_opens_with_all_its_edits(stored, answers):
-    reading = Reading(plaque.Case(stored / "case"))
+    reading = CaseSession(plaque.Case(stored / "case"))
     edits, (artery,) = reading.edits, reading.arteries
     assert (reading.case.subject, reading.model.card.method) == ("s01", "context")
     for name in ("vessel", "corrections", "reviewed", "fluid"):

@@ -9,7 +9,7 @@ import pytest
 from napari_plaque.classify import model as model_module
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.study.models import load_model, starter_file
+from napari_plaque.store.models import load_model, starter_file
 from tests.classify import walls
 
 trained = cache(walls.trained)

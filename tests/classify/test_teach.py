@@ -9,9 +9,9 @@ from scipy import ndimage
 from napari_plaque.classify import surroundings
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.settings import Settings
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.pipeline import NothingToLearnFrom, Pipeline
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.segmenter import NothingToLearnFrom, Pipeline
+from napari_plaque.store.case import Case
 from tests.classify import walls
 from tests.classify.walls import dice, example_of, ring
 

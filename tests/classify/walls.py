@@ -6,7 +6,7 @@ from napari_plaque.classify.wall import Wall
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.core.volume import Volume
-from napari_plaque.study.exam import Exam
+from napari_plaque.pipeline.exam import Exam
 from napari_plaque.study.training import Example, train_on
 
 CONTRASTS = ("T1", "T2", "TOF")

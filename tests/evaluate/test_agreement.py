@@ -7,9 +7,9 @@ from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_volume, write_volume
+from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.report.evaluation_style import where
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import NO_EDITS, Edits
+from napari_plaque.store.case import Case
 from napari_plaque.study.scoring.agreement import agree
 from tests.evaluate.rings import GRID, ring, write_rings
 from tests.geometry import rotation, stored_as

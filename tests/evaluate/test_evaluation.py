@@ -18,9 +18,9 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.report.evaluation import evaluation_figures
 from napari_plaque.report.evaluation_style import where
-from napari_plaque.study.results import segment
 from napari_plaque.study.scoring.cohort import load_cohort
 from napari_plaque.study.scoring.evaluation import evaluate_study
+from napari_plaque.study.segmenting import segment
 from napari_plaque.study.training import TrainingOptions, train
 from tests.evaluate.rings import GRID, SETTINGS, ring, write_rings
 

@@ -2,7 +2,7 @@ import hashlib
 import json
 import zipfile
 
-from napari_plaque.study.models import load_model
+from napari_plaque.store.models import load_model
 from napari_plaque.study.training import TrainingOptions, train
 from tests.evaluate.rings import write_rings
 

@@ -16,9 +16,9 @@ from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.io.volumes import read_labels, read_volume, write_labels, write_volume
+from napari_plaque.store.models import sample_data
+from napari_plaque.store.recovery import recovered_work
 from napari_plaque.study.exchange.exporting import export_segmentation
-from napari_plaque.study.models import sample_data
-from napari_plaque.study.reading.recovery import recovered_work
 from tests.geometry import oblique_grid, rotation, stored_as
 from tests.gui.necks import write_case
 

@@ -13,7 +13,7 @@ from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.histology.table import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 from napari_plaque.study.histology.reconstruction import is_reconstructed
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
 from tests.gui.necks import small_neck, write_case

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from napari_plaque.io.volumes import read_volume
-from napari_plaque.study.pipeline import Pipeline
+from napari_plaque.pipeline.segmenter import Pipeline
 from tests.gui.necks import in_wall, small_neck, write_case
 from tests.hands import Hands, pause
 

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import QApplication
 
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.workbench import outputs
+from napari_plaque.study import batch_beside
 from napari_plaque.study.measuring.cases import measure_case
-from napari_plaque.study.reading import batch_beside
 from tests.geometry import rotation
 from tests.gui.necks import deepest, small_neck, write_case
 from tests.hands import CONTROL, LEFT, NO_KEY

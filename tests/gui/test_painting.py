@@ -5,7 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 import napari_plaque as plaque
-from napari_plaque.study.pipeline import Pipeline
+from napari_plaque.pipeline.segmenter import Pipeline
 from tests.geometry import rotation
 from tests.gui.necks import deepest, in_wall, small_neck, write_case
 from tests.hands import CONTROL, SHIFT, pause

@@ -4,8 +4,8 @@ import pytest
 from napari_plaque.gui.layers.captions import side_letters
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.io.volumes import read_volume, write_volume
-from napari_plaque.study.case import Case
-from napari_plaque.study.reading.recovery import recovered_work
+from napari_plaque.store.case import Case
+from napari_plaque.store.recovery import recovered_work
 from tests.geometry import AXIS_ORDERS
 from tests.gui.necks import deepest, in_wall, small_neck, write_case
 from tests.hands import pause

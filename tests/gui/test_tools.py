@@ -11,12 +11,12 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume, write_volume
-from napari_plaque.study.case import Case
-from napari_plaque.study.images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
-from napari_plaque.study.models import load_model
-from napari_plaque.study.reading.loose import case_from_volumes
-from napari_plaque.study.reading.recovery import recovered_work
-from napari_plaque.study.results import compute
+from napari_plaque.pipeline.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
+from napari_plaque.session.from_volumes import case_from_volumes
+from napari_plaque.store.case import Case
+from napari_plaque.store.models import load_model
+from napari_plaque.store.recovery import recovered_work
+from napari_plaque.study.segmenting import compute
 from tests.gui.necks import deepest, small_neck, write_case
 
 

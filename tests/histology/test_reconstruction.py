@@ -16,7 +16,7 @@ from napari_plaque.histology.microct import reduce_scan, standardize
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.volumes import read_labels, read_volume, write_volume
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 from napari_plaque.study.histology.files import cut_positions, read_microct
 from napari_plaque.study.histology.reconstruction import is_reconstructed, locate, reconstruct
 from napari_plaque.study.histology.session import HistologySession

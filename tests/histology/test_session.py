@@ -5,7 +5,7 @@ import shapely
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.io.outlines import read_outlines
-from napari_plaque.study.edit_store import ChangedElsewhere
+from napari_plaque.store.edit_store import ChangedElsewhere
 from napari_plaque.study.histology import views
 from napari_plaque.study.histology.reconstruction import reconstruct, truth_notes
 from napari_plaque.study.histology.session import HistologySession

@@ -6,10 +6,10 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.intensity.normalize import normalize
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import NO_EDITS, Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.pipeline import Pipeline, segment_exam
+from napari_plaque.pipeline.edits import NO_EDITS, Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.segmenter import Pipeline, segment_exam
+from napari_plaque.store.case import Case
 
 GRID = Grid.axial((12, 100, 100), (0.3, 0.15, 0.15))
 Z, Y, X = (np.indices(GRID.shape).T * GRID.spacing).T

@@ -16,9 +16,9 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.outlines import read_outlines
 from napari_plaque.io.volumes import read_volume
-from napari_plaque.study.edit_store import EditStore
-from napari_plaque.study.models import load_model
-from napari_plaque.study.record import read_record
+from napari_plaque.store.edit_store import EditStore
+from napari_plaque.store.models import load_model
+from napari_plaque.store.provenance import read_record
 from tests.dicom_builder import save, slice_datasets
 from tests.io.test_bruker import scan
 

@@ -23,10 +23,10 @@ from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.outlines import read_outlines
 from napari_plaque.io.volumes import read_labels, read_volume, write_volume
 from napari_plaque.register.engine import Transform
-from napari_plaque.study.edit_store import EditStore
+from napari_plaque.store.edit_store import EditStore
+from napari_plaque.store.models import load_model
+from napari_plaque.store.settings_file import read_settings
 from napari_plaque.study.exchange.describing import describe
-from napari_plaque.study.models import load_model
-from napari_plaque.study.settings_file import read_settings
 from tests.dicom_builder import write_series
 from tests.geometry import oblique_grid
 from tests.io.test_bruker import scan

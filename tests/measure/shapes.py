@@ -8,9 +8,9 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.settings import parse_settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.measuring.measurer import Measurer
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.measuring.measurer import Measurer
 
 
 class Scene:

@@ -6,10 +6,10 @@ from pytest import approx
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.volume import Volume
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.measuring.label_source import LabelSource
-from napari_plaque.study.measuring.measurer import Measurer
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.measuring.label_source import LabelSource
+from napari_plaque.pipeline.measuring.measurer import Measurer
 from tests.measure.shapes import Scene
 
 

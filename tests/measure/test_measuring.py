@@ -10,12 +10,12 @@ from typer.testing import CliRunner
 from napari_plaque import Grid, Volume, write_volume
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.study.case import Case
+from napari_plaque.pipeline.measuring.label_source import session_source
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.case import Case
 from napari_plaque.study.measuring.cases import measure_case, measure_study
-from napari_plaque.study.measuring.label_source import reading_source
-from napari_plaque.study.measuring.measurer import Measurer
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.results import segment
+from napari_plaque.study.segmenting import segment
 from tests.measure.shapes import Scene
 
 PLAIN = '[preprocess]\nalign = "none"\nbias = "none"\n'
@@ -61,9 +61,9 @@ def test_a_mask_alone_gives_the_wall(tmp_path):
 
 def test_the_viewer_and_the_command_agree(segmented):
     _, folder = segmented
-    reading = Reading(Case(folder))
+    reading = CaseSession(Case(folder))
     live = Measurer(reading.exam).measure(
-        reading.edits, reading.arteries, reading.labels(), reading_source(reading), "s"
+        reading.edits, reading.arteries, reading.labels(), session_source(reading), "s"
     )
     stored = measure_case(folder)
     assert (live.slices, live.arteries) == (stored.slices, stored.arteries)

@@ -4,7 +4,7 @@ from pytest import approx
 
 from napari_plaque.core.volume import Volume
 from napari_plaque.measure.surfaces import build_surfaces
-from napari_plaque.study.measuring.measures import UNROLLED_DEGREES
+from napari_plaque.pipeline.measuring.measures import UNROLLED_DEGREES
 from tests.geometry import rotation, stored_as
 from tests.measure.shapes import Scene
 

@@ -14,7 +14,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import DEFAULT_TISSUES, rgb, tissue_colors
 from napari_plaque.report.study import report_study, write_report
 from napari_plaque.study.histology.reconstruction import reconstruct
-from napari_plaque.study.results import segment
+from napari_plaque.study.segmenting import segment
 from tests.measure.test_measuring import PLAIN, edit, plaque
 
 

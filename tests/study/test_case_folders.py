@@ -6,7 +6,7 @@ from napari_plaque import Case, PlaqueError, Volume, find_cases, read_volume, se
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.orientation import reorder
 from napari_plaque.io.volumes import write_labels
-from napari_plaque.study.settings_file import read_settings, update_settings
+from napari_plaque.store.settings_file import read_settings, update_settings
 from tests.dicom_builder import write_series
 from tests.geometry import rotation, stored_as
 from tests.small_study import small_model, small_neck
@@ -86,8 +86,8 @@ def test_two_files_for_one_contrast_are_refused(tmp_path):
 
 @pytest.mark.real_data
 def test_rigid_alignment_of_a_real_case_agrees_with_its_authors(real_data, tmp_path):
-    from napari_plaque.study.edits import NO_EDITS
-    from napari_plaque.study.pipeline import Pipeline
+    from napari_plaque.pipeline.edits import NO_EDITS
+    from napari_plaque.pipeline.segmenter import Pipeline
 
     source = real_data / "brain-raw"
     for name in ("FLAIR", "T1W", "T2W"):

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files
-from napari_plaque.study.case import Case
-from napari_plaque.study.edit_store import ChangedElsewhere
-from napari_plaque.study.edits import EDIT_VOLUMES
+from napari_plaque.pipeline.edits import EDIT_VOLUMES
+from napari_plaque.session import editing
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.case import Case
+from napari_plaque.store.edit_store import ChangedElsewhere
 from napari_plaque.study.measuring.cases import measure_case
-from napari_plaque.study.reading import editing
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.results import segment
+from napari_plaque.study.segmenting import segment
 from tests.killed_editor import edit_until_killed, painted_count
 from tests.small_study import run_command, stored_labels, write_study
 
@@ -49,7 +49,7 @@ def test_a_hundred_kills_never_damage_a_case_or_lose_a_completed_save(folder):
         with receiver, pytest.raises(EOFError):
             while True:
                 completed = receiver.recv()
-        reading = Reading(Case(folder))
+        reading = CaseSession(Case(folder))
         assert completed <= painted_count(reading) <= completed + 1
         assert int(reading.edits.notes.excluded or 0) >= completed
     assert completed > 10
@@ -57,18 +57,18 @@ def test_a_hundred_kills_never_damage_a_case_or_lose_a_completed_save(folder):
 
 
 def test_two_windows_cannot_overwrite_each_other(folder):
-    first, second = Reading(Case(folder)), Reading(Case(folder))
+    first, second = CaseSession(Case(folder)), CaseSession(Case(folder))
     voxels = paint(first, 2)
     first.saver()()
     paint(second, 3)
     with pytest.raises(ChangedElsewhere, match="recovery folder"):
         second.saver()()
-    assert (Reading(Case(folder)).edits.corrections[voxels] == 2).all()
+    assert (CaseSession(Case(folder)).edits.corrections[voxels] == 2).all()
     assert not second.is_saved
 
 
 def test_a_full_disk_keeps_the_old_file_and_the_work(folder, monkeypatch):
-    reading = Reading(Case(folder))
+    reading = CaseSession(Case(folder))
     voxels = paint(reading, 2)
     reading.saver()()
     paint(reading, 3)
@@ -80,15 +80,15 @@ def test_a_full_disk_keeps_the_old_file_and_the_work(folder, monkeypatch):
         patch.setattr(os, "fsync", full)
         with pytest.raises(PlaqueError, match=r"No space left.*keep it open"):
             reading.saver()()
-    assert (Reading(Case(folder)).edits.corrections[voxels] == 2).all()
+    assert (CaseSession(Case(folder)).edits.corrections[voxels] == 2).all()
     reading.saver()()
-    assert (Reading(Case(folder)).edits.corrections[voxels] == 3).all()
+    assert (CaseSession(Case(folder)).edits.corrections[voxels] == 3).all()
 
 
 def test_work_never_changes_an_input_and_results_follow_it(folder):
     inputs = sorted(path for path in folder.iterdir() if path.is_file())
     before = digest_files(inputs)
-    reading = Reading(Case(folder))
+    reading = CaseSession(Case(folder))
     voxels = paint(reading, 3)
     editing.paint_vessel(reading, tuple(axis[:1] for axis in voxels), np.zeros(1, dtype=np.uint8))
     reading.adopt(reading.run(classify=True)[0])
@@ -96,7 +96,7 @@ def test_work_never_changes_an_input_and_results_follow_it(folder):
     assert digest_files(inputs) == before
     assert np.array_equal(stored_labels(folder / "results").data, reading.labels())
     assert np.array_equal(segment(folder).tissue.data, reading.labels())
-    assert Reading(Case(folder)).outdated_by() == []
+    assert CaseSession(Case(folder)).outdated_by() == []
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +108,7 @@ def shared_case(tmp_path_factory):
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 400)), max_size=6))
 def test_undo_and_redo_pass_through_every_state(shared_case, steps):
-    reading = Reading(shared_case)
+    reading = CaseSession(shared_case)
     states = [reading.edits]
     for kind, number in steps:
         artery = reading.arteries[0]

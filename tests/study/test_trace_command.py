@@ -14,11 +14,11 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_labels, write_volume
 from napari_plaque.phantom.neck import Scanner, simulate_neck
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.exam import Exam
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.tracing import interpolate, retrace, with_tracing
+from napari_plaque.store.case import Case
 from napari_plaque.study.traced_mask import trace
-from napari_plaque.study.tracing import interpolate, retrace, with_tracing
 from tests.geometry import rotation, stored_as
 from tests.vessel.tracing_scenes import clicked, dice
 

@@ -5,8 +5,8 @@ import pytest
 
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
-from napari_plaque.study.edits import NO_EDITS
-from napari_plaque.study.exam import Exam
+from napari_plaque.pipeline.edits import NO_EDITS
+from napari_plaque.pipeline.exam import Exam
 from napari_plaque.vessel.arteries import find_arteries
 from napari_plaque.vessel.sides import find_sides
 from tests.geometry import AXIS_ORDERS, patient_points, rotation, stored_as

@@ -14,10 +14,10 @@ from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.phantom.neck import Scanner, simulate_neck
 from napari_plaque.phantom.specimen import simulate_specimen
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import NO_EDITS
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.tracing import retrace, trace_at, with_tracing
+from napari_plaque.pipeline.edits import NO_EDITS
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.tracing import retrace, trace_at, with_tracing
+from napari_plaque.store.case import Case
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
 from tests.vessel.tracing_scenes import (
     any_click,

@@ -5,8 +5,8 @@ from scipy import ndimage
 
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
-from napari_plaque.study.edits import NO_EDITS
-from napari_plaque.study.tracing import trace_at, with_tracing
+from napari_plaque.pipeline.edits import NO_EDITS
+from napari_plaque.pipeline.tracing import trace_at, with_tracing
 
 # Signal in T1, T2 and TOF.
 _SIGNALS = {

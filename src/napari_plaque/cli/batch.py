@@ -13,8 +13,8 @@ from napari_plaque.cli.console import BAD_INPUT, complain, progress_bar
 from napari_plaque.core.progress import Progress
 
 if TYPE_CHECKING:
+    from napari_plaque.store.case import Case
     from napari_plaque.study.batch import Job, Outcome
-    from napari_plaque.study.case import Case
 
 Value = TypeVar("Value")
 

@@ -8,9 +8,9 @@ from napari_plaque.cli.batch import CasesPath, Force, Jobs, Scheduler, finish, f
 from napari_plaque.cli.batch import OutFolder as OutFolder
 
 if TYPE_CHECKING:
-    from napari_plaque.study.case import Case
-    from napari_plaque.study.results import Summary
-    from napari_plaque.study.segmentation import Segmentation
+    from napari_plaque.pipeline.segmentation import Segmentation
+    from napari_plaque.store.case import Case
+    from napari_plaque.study.segmenting import Summary
 
 
 def segment(
@@ -28,7 +28,7 @@ def segment(
     force: Force = False,
 ) -> None:
     """Classify the wall of each artery."""
-    from napari_plaque.study.results import segment_study
+    from napari_plaque.study.segmenting import segment_study
 
     outcomes = follow(
         lambda progress: segment_study(
@@ -40,7 +40,7 @@ def segment(
 
 
 def print_result(case: "Case", segmentation: "Segmentation") -> None:
-    from napari_plaque.study.results import Summary
+    from napari_plaque.study.segmenting import Summary
 
     typer.echo(_describe(case, Summary.of(segmentation)))
 

@@ -28,8 +28,8 @@ def correct_bias(
 ) -> None:
     """Remove the coil's shading from an image."""
     from napari_plaque.io.volumes import check_writable, read_volume, write_volume
-    from napari_plaque.study import images
-    from napari_plaque.study.folders import protect_input
+    from napari_plaque.pipeline import whole_images as images
+    from napari_plaque.store.folders import protect_input
 
     protect_input(image, out, field)
     for path in filter(None, (out, field)):

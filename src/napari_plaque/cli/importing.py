@@ -61,7 +61,7 @@ def import_(
     remember: Annotated[bool, typer.Option(help="Keep the mapping in study.toml.")] = True,
 ) -> None:
     """Make a case from a DICOM export."""
-    from napari_plaque.study.case import named_path
+    from napari_plaque.store.case import named_path
     from napari_plaque.study.exchange.import_plan import plan_import
     from napari_plaque.study.exchange.importing import import_case
     from napari_plaque.study.exchange.listings import series_table
@@ -92,7 +92,7 @@ def export(
     scheduler: Scheduler = None,
 ) -> None:
     """Write labels for 3D Slicer and contours for QuPath."""
-    from napari_plaque.study.case import find_cases, named_path
+    from napari_plaque.store.case import find_cases, named_path
     from napari_plaque.study.exchange.exporting import export_member
 
     job = partial(export_member, named_path(path), to and named_path(to), file_format)

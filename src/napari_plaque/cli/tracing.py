@@ -48,8 +48,8 @@ def trace(
     out: OutFolder = None,
 ) -> None:
     """Outline lumen and wall from one point in each artery."""
+    from napari_plaque.pipeline.flags import spell_slices
     from napari_plaque.study import traced_mask
-    from napari_plaque.study.flags import spell_slices
 
     points = [_point(text) for text in at or ()]
     with progress_bar() as progress:

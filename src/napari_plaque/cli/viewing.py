@@ -39,10 +39,10 @@ def demo(
     ] = False,
 ) -> None:
     """Segment the simulated sample case, and show it."""
-    from napari_plaque.study.case import Case
-    from napari_plaque.study.overview import write_overview
-    from napari_plaque.study.results import segment
+    from napari_plaque.report.overview import write_overview
+    from napari_plaque.store.case import Case
     from napari_plaque.study.samples import SAMPLE_NAME, copy_sample
+    from napari_plaque.study.segmenting import segment
 
     out = out or DEMO_FOLDER
     case = Case(copy_sample(out / SAMPLE_NAME).folder, out)

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QApplication
 from napari_plaque.gui.files.reader import open_path
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import workspace_of
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 
 
 def show(source: Case | Path | None, screenshot: Path | None = None) -> None:

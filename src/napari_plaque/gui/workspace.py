@@ -23,12 +23,12 @@ from napari_plaque.gui.state.view import View, read_view
 from napari_plaque.gui.state.viewer_state import Desk
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.widgets.job_bar import notify_if_unseen
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.reading.display import raw_images
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.reading.recovery import discard, save_as_case
-from napari_plaque.study.reading.review import find_study
+from napari_plaque.pipeline.display import raw_images
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.review import find_study
+from napari_plaque.store.case import Case
+from napari_plaque.store.recovery import discard, save_as_case
 
 
 def workspace_of(viewer: napari.Viewer) -> "Workspace":
@@ -98,8 +98,8 @@ class Workspace(QObject):
         was = desk.reading
         model = was.model if was and case in desk.cases and was.case in desk.cases else None
 
-        def read(progress: Progress) -> tuple[Reading, dict[str, Array]]:
-            reading = Reading(case, model, progress.part(0, 0.8))
+        def read(progress: Progress) -> tuple[CaseSession, dict[str, Array]]:
+            reading = CaseSession(case, model, progress.part(0, 0.8))
             _ = reading.arteries, reading.labels()
             warm_up()
             return reading, raw_images(reading.exam, progress.part(0.8, 1))
@@ -168,7 +168,9 @@ class Workspace(QObject):
             self.closing.emit()
         return False
 
-    def _show(self, reading: Reading, raw: dict[str, Array], then: Callable[[], object]) -> Steps:
+    def _show(
+        self, reading: CaseSession, raw: dict[str, Array], then: Callable[[], object]
+    ) -> Steps:
         # The old case was open to edits while the new one was read.
         if not self.may_close():
             return

@@ -14,12 +14,15 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import slug, tissue_colors
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.values import Row
+from napari_plaque.pipeline.measuring.measures import CALIPER_COLORS, ArteryMeasures, Measures
+from napari_plaque.pipeline.prepare import align_artery, prepare_artery
 from napari_plaque.report.methods import describe_methods
 from napari_plaque.report.overlays import Overlays, data_address
 from napari_plaque.report.pages import template
 from napari_plaque.report.plots import plot_artery
 from napari_plaque.report.sections import describe_sections, sections_state
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
+from napari_plaque.store.freshness import read_step
 from napari_plaque.study.measuring.inputs import (
     MASK_AS_IMAGE,
     MeasureInputs,
@@ -27,9 +30,6 @@ from napari_plaque.study.measuring.inputs import (
     digest_text,
     load_measure_inputs,
 )
-from napari_plaque.study.measuring.measures import CALIPER_COLORS, ArteryMeasures, Measures
-from napari_plaque.study.prepare import align_artery, prepare_artery
-from napari_plaque.study.provenance import read_step
 
 PART_FILE = "report.json"
 PART_FORMAT = 1

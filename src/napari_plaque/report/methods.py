@@ -8,9 +8,9 @@ from napari_plaque.measure.composition import core_labels
 from napari_plaque.measure.hemorrhage import LOCAL_RADIUS_MM
 from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.measure.slices import resolution_mm
+from napari_plaque.pipeline.measuring.label_source import PAINTED
+from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.study.measuring.inputs import MeasureInputs
-from napari_plaque.study.measuring.label_source import PAINTED
-from napari_plaque.study.measuring.measures import Measures
 
 _STEPS = {
     "align": {

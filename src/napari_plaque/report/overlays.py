@@ -11,7 +11,7 @@ from scipy import ndimage
 from napari_plaque.core.arrays import Floats, LabelArray, Window
 from napari_plaque.core.tissues import ARTIFACT, ARTIFACT_COLOR, LUMEN, Tissues, tissue_colors
 from napari_plaque.core.windows import window_start
-from napari_plaque.study.measuring.measures import CALIPER_COLORS, ArteryMeasures
+from napari_plaque.pipeline.measuring.measures import CALIPER_COLORS, ArteryMeasures
 from napari_plaque.vessel.outlines import smooth_rings
 
 PANEL_PIXELS = 220

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.tissues import LUMEN, VESSEL_COLORS, WALL, Tissues, slug, tissue_colors
 from napari_plaque.measure.branching import MAIN_BRANCHES
-from napari_plaque.study.measuring.measures import CALIPER_COLORS, ArteryMeasures
+from napari_plaque.pipeline.measuring.measures import CALIPER_COLORS, ArteryMeasures
 
 _LINES = (
     (

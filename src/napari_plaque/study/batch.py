@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 
 from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.study.case import Case, about_case
+from napari_plaque.store.case import Case, about_case
 from napari_plaque.study.workers import on_cluster, on_processes
 
 Value = TypeVar("Value", covariant=True)

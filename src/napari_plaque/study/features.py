@@ -9,7 +9,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.study.prepare import PreparedArtery
+from napari_plaque.pipeline.prepare import PreparedArtery
 
 
 def feature_names(contrasts: Sequence[str], groups: Iterable[str] = GROUPS) -> list[str]:

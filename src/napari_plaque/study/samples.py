@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from napari_plaque.core.files import writing
-from napari_plaque.study.case import Case
-from napari_plaque.study.folders import children
-from napari_plaque.study.models import sample_data
+from napari_plaque.store.case import Case
+from napari_plaque.store.folders import children
+from napari_plaque.store.models import sample_data
 
 SAMPLE_NAME = "simulated-neck"
 SPECIMEN_NAME = "simulated-specimen"

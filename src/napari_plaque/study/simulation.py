@@ -8,9 +8,9 @@ from napari_plaque.core.settings import Settings, parse_settings
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.phantom.neck import Neck, simulate_neck
 from napari_plaque.phantom.specimen import simulate_specimen
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.folders import children
-from napari_plaque.study.settings_file import update_settings
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.store.folders import children
+from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.specimen_files import write_specimen
 from napari_plaque.study.training import Example
 

@@ -15,8 +15,8 @@ from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.phantom.sections import SPACING_MM
 from napari_plaque.phantom.specimen import Specimen
+from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.histology.files import outline_colors
-from napari_plaque.study.settings_file import update_settings
 
 
 def write_specimen(

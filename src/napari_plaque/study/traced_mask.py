@@ -12,12 +12,12 @@ from napari_plaque.core.orientation import stored_index
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.case import Case, about_case, only_case
-from napari_plaque.study.edits import Edits, Notes
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.folders import find_volume
-from napari_plaque.study.provenance import read_step, write_step
-from napari_plaque.study.tracing import trace_at, with_tracing
+from napari_plaque.pipeline.edits import Edits, Notes
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.tracing import trace_at, with_tracing
+from napari_plaque.store.case import Case, about_case, only_case
+from napari_plaque.store.folders import find_volume
+from napari_plaque.store.freshness import read_step, write_step
 from napari_plaque.vessel.arteries import Artery
 
 VESSEL_FILE = "vessel.nii.gz"

@@ -21,7 +21,7 @@ from napari_plaque.gui.layers.placement import top_image
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES
 from napari_plaque.io.slides.pictures import is_picture
-from napari_plaque.study.folders import children
+from napari_plaque.store.folders import children
 
 
 class WhichPictures(PlaqueError):

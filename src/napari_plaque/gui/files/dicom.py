@@ -9,7 +9,7 @@ from napari_plaque.gui.files.images import LayerData, volume_layer
 from napari_plaque.gui.files.open_files import FILES, file_mark
 from napari_plaque.gui.layers.geometry import Frame
 from napari_plaque.io.dicom.series import Series, list_series
-from napari_plaque.study.folders import children
+from napari_plaque.store.folders import children
 
 
 class SeveralSeries(PlaqueError):

@@ -33,7 +33,7 @@ from napari_plaque.io.volumes import (
 )
 from napari_plaque.io.volumes.segments import read_segments
 from napari_plaque.io.volumes.stacks import Stack, is_stack_folder, open_stack
-from napari_plaque.study.reading.display import gray_window
+from napari_plaque.pipeline.display import gray_window
 
 LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 

@@ -9,8 +9,8 @@ from qtpy.QtCore import QObject, QTimer
 from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.layers.overlays import add_quietly, on_case, remove_if_there
 from napari_plaque.gui.state.live_measures import LiveMeasures
-from napari_plaque.study.measuring.measures import CALIPER_COLORS, Caliper
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.pipeline.measuring.measures import CALIPER_COLORS, Caliper
+from napari_plaque.session.case_session import CaseSession
 
 NAME = "wall and cap"
 _WIDTH_MM, _TEXT_GAP_MM, _CROSS_MM = 0.12, 1.6, 1.0
@@ -35,7 +35,7 @@ class Calipers(QObject):
         self._live, self._desk, self._viewer = live, live.desk, live.desk.viewer
         self.is_on, self._was_deleted = True, False
         self.layer: Shapes | None = None
-        self._reading: Reading | None = None
+        self._reading: CaseSession | None = None
         self._drawn: list[object] = []
         self._applied: tuple[bool, ...] = ()
         # Later, since the layer list may be in mid-change, and the numbers go first.
@@ -84,7 +84,7 @@ class Calipers(QObject):
         if is_wanted:
             self._draw(self.layer, self._lines(reading))
 
-    def _add(self, reading: Reading) -> None:
+    def _add(self, reading: CaseSession) -> None:
         self._reading, self._drawn, self._applied = reading, [], ()
         text = {"string": "{text}", "size": 7, "color": "white", "anchor": "center"}
         self.layer = Shapes(
@@ -97,7 +97,7 @@ class Calipers(QObject):
         )
         add_quietly(self._viewer, self.layer)
 
-    def _lines(self, reading: Reading) -> list[_Line]:
+    def _lines(self, reading: CaseSession) -> list[_Line]:
         if (shown := self._live.shown) is None:
             return []
         grid, index, lines = reading.exam.grid, self._desk.slice, []

@@ -21,11 +21,11 @@ from napari_plaque.gui.layers.geometry import OWN, Frame
 from napari_plaque.gui.layers.paint_layer import Labels, label_style
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.pipeline.display import bias_field, gray_window
+from napari_plaque.session import contour_editing, editing
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.contour_editing import Handle
 from napari_plaque.study.exchange.case_outlines import case_outlines
-from napari_plaque.study.reading import contour_editing, editing
-from napari_plaque.study.reading.contour_editing import Handle
-from napari_plaque.study.reading.display import bias_field, gray_window
-from napari_plaque.study.reading.open_case import Reading
 
 TISSUE, VESSEL, FLUID = "tissue", "vessel", "fluid"
 TISSUE_CONTOURS, VESSEL_CONTOURS = "tissue contours", "vessel contours"
@@ -43,7 +43,7 @@ ALL_OUTLINES = "napari-plaque outlines"
 class Stage:
     """`layers` are keyed by role: a contrast's name, or one of the names above."""
 
-    def __init__(self, desk: Desk, reading: Reading) -> None:
+    def __init__(self, desk: Desk, reading: CaseSession) -> None:
         self.desk, self.reading = desk, reading
         self.layers: dict[str, Layer] = {}
         self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
@@ -66,7 +66,7 @@ class Stage:
     def brush_size(self) -> int:
         return max(2, round(_BRUSH_MM / float(self.reading.exam.grid.spacing[1:].min())))
 
-    def load(self, reading: Reading) -> Steps:
+    def load(self, reading: CaseSession) -> Steps:
         """Fill the layers that the last case left, and add those that are missing."""
         names, self.reading, self._sources = self.names, reading, {}
         raw, present = self.desk.raw, self.desk.viewer.layers

@@ -16,13 +16,13 @@ from napari_plaque.gui.state.keys import Keys
 from napari_plaque.gui.state.navigation import go_to, shown_slice, zoom_to_artery
 from napari_plaque.gui.state.view import Place, write_view
 from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.session.case_session import CaseSession
 
 
 class Scene:
     """It outlasts a case: filling napari's layers anew is far quicker than replacing them."""
 
-    def __init__(self, desk: Desk, reading: Reading) -> None:
+    def __init__(self, desk: Desk, reading: CaseSession) -> None:
         self.desk, self.viewer = desk, desk.viewer
         self.stage = Stage(desk, reading)
         self.panels = Panels(self.stage)
@@ -39,7 +39,7 @@ class Scene:
             *(each for each in tiles if each in self.viewer.layers),
         ]
 
-    def build(self, reading: Reading) -> Steps:
+    def build(self, reading: CaseSession) -> Steps:
         desk, place = self.desk, self.desk.view.place
         self.is_built, self._artery = False, None
         yield from self.stage.load(reading)

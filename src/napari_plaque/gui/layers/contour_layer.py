@@ -8,7 +8,7 @@ from napari.layers import Shapes
 from qtpy.QtCore import QTimer
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.study.reading.contour_editing import Handle, Redrawn
+from napari_plaque.session.contour_editing import Handle, Redrawn
 
 _FINISHED = ("added", "changed", "removed")
 _ELLIPSE_POINTS = 48

@@ -6,7 +6,7 @@ import napari
 from napari.layers import Layer
 
 from napari_plaque.gui.layers.geometry import Frame
-from napari_plaque.study.exam import Exam
+from napari_plaque.pipeline.exam import Exam
 
 
 def on_case(exam: Exam) -> dict[str, Any]:

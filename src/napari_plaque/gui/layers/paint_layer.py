@@ -11,7 +11,7 @@ from napari.utils import DirectLabelColormap
 from qtpy.QtCore import QTimer
 
 from napari_plaque.core.arrays import Array, LabelArray
-from napari_plaque.study.reading.editing import Voxels
+from napari_plaque.session.editing import Voxels
 
 
 def label_style(names: Mapping[int, str], colors: Mapping[int, str]) -> dict[str, Any]:

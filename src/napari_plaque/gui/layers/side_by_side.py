@@ -14,8 +14,8 @@ from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.layers.case_layers import Stage, set_changed
 from napari_plaque.gui.layers.geometry import AXES, OWN
 from napari_plaque.gui.layers.paint_layer import Labels
-from napari_plaque.study.reading.editing import Voxels
-from napari_plaque.study.reading.mosaic import Mosaic
+from napari_plaque.pipeline.mosaic import Mosaic
+from napari_plaque.session.editing import Voxels
 
 
 class SideBySide:

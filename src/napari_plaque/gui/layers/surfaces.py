@@ -13,7 +13,7 @@ from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
 from napari_plaque.measure import surfaces
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.session.case_session import CaseSession
 
 _WALL_OPACITY = 0.25
 
@@ -27,7 +27,7 @@ class Solid(QObject):
         super().__init__(parent)
         self._live, self._desk, self._viewer = live, live.desk, live.desk.viewer
         self.layers: list[Surface] = []
-        self._reading: Reading | None = None
+        self._reading: CaseSession | None = None
         self._built: tuple[object, ...] = ()
         self._hidden: list[Layer] = []
         self._slice = 0
@@ -61,7 +61,7 @@ class Solid(QObject):
                 key="surfaces",
             )
 
-    def _show(self, reading: Reading, built: list[surfaces.Surface]) -> Steps:
+    def _show(self, reading: CaseSession, built: list[surfaces.Surface]) -> Steps:
         viewer, is_first = self._viewer, not self.is_on
         if not self._may_show(reading):
             return
@@ -83,7 +83,7 @@ class Solid(QObject):
             add_quietly(viewer, self.layers[-1])
         self._aim(reading, np.vstack([each.vertices for each in built]))
 
-    def _aim(self, reading: Reading, vertices: Any) -> None:
+    def _aim(self, reading: CaseSession, vertices: Any) -> None:
         grid, camera = reading.exam.grid, self._viewer.scene.camera
         axes = Frame.of(grid).directions
         # Slices may count toward the head or the feet, and the artery must not be mirrored.
@@ -117,7 +117,7 @@ class Solid(QObject):
         while self.layers:
             remove_if_there(self._viewer, self.layers.pop())
 
-    def _may_show(self, reading: Reading | None) -> bool:
+    def _may_show(self, reading: CaseSession | None) -> bool:
         view = self._desk.view
         return reading is self._desk.reading and view.step == "Measure" and not view.side_by_side
 
@@ -136,7 +136,7 @@ class Solid(QObject):
             self._build()
 
 
-def _layer(surface: surfaces.Surface, reading: Reading) -> Surface:
+def _layer(surface: surfaces.Surface, reading: CaseSession) -> Surface:
     """The first tissue fills most of the wall and would hide the others."""
     is_wall = surface.name == "wall"
     return Surface(

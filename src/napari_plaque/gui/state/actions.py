@@ -9,10 +9,10 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui.state.navigation import following, voxel_at, zoom_to, zoom_to_artery
 from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.study import tracing
-from napari_plaque.study.flags import spell_slices
-from napari_plaque.study.reading import editing
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.pipeline import tracing
+from napari_plaque.pipeline.flags import spell_slices
+from napari_plaque.session import editing
+from napari_plaque.session.case_session import CaseSession
 
 NUDGE_PIXELS = 0.5
 
@@ -93,11 +93,11 @@ def interpolate(desk: Desk) -> None:
         _trace(desk, lambda now, progress: tracing.interpolate(now.edits, artery))
 
 
-def _trace(desk: Desk, find: Callable[[Reading, Progress], tracing.Traced]) -> None:
+def _trace(desk: Desk, find: Callable[[CaseSession, Progress], tracing.Traced]) -> None:
     reading = desk.reading
     assert reading
 
-    def lay_in(now: Reading, traced: tracing.Traced) -> None:
+    def lay_in(now: CaseSession, traced: tracing.Traced) -> None:
         # Laid into the edits as they are now, so what was drawn meanwhile stays.
         edits = tracing.with_tracing(now.exam, now.edits, traced)
         now.change(vessel=edits.vessel, notes=edits.notes)

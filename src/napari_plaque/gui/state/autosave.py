@@ -17,7 +17,7 @@ from napari_plaque.gui.files.recovery import loose_saver
 from napari_plaque.gui.layers.geometry import OWN
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.study.reading.recovery import file_name, new_recovery_folder
+from napari_plaque.store.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
 # Results can be made again and take longer to write, so they wait for a lull.

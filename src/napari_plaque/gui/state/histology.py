@@ -12,13 +12,13 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.histology.display import InMri, in_mri, open_session
 from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.reconstruction import truth_notes
 from napari_plaque.study.histology.results import SectionRow
 from napari_plaque.study.histology.session import HistologySession
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.settings_file import update_settings
 
 _FIT = "histology fit"
 
@@ -41,7 +41,7 @@ class Bench(QObject):
         self.problem = ""
         # Nothing may be edited while the session is being read or replaced.
         self.is_locked = self._is_flushing = False
-        self._reading: Reading | None = None
+        self._reading: CaseSession | None = None
         self._mask: object = None
         self._saved: tuple[object, ...] = ()
         # Results have a worker of their own, which neither Cancel nor another case stops.
@@ -132,7 +132,7 @@ class Bench(QObject):
             self.desk.complain(self.workspace.autosave.problem)
         self.changed.emit()
 
-    def _failed(self, reading: Reading, error: Exception) -> None:
+    def _failed(self, reading: CaseSession, error: Exception) -> None:
         if reading is not self._reading:
             return
         case = reading.case

@@ -10,10 +10,10 @@ from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets.workbench.page import NO_CASE, NO_VESSEL
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure.values import Row
-from napari_plaque.study.measuring.label_source import reading_source
-from napari_plaque.study.measuring.measurer import Measurer
-from napari_plaque.study.measuring.measures import ArteryMeasures, Measures
-from napari_plaque.study.reading.open_case import Reading
+from napari_plaque.pipeline.measuring.label_source import session_source
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.pipeline.measuring.measures import ArteryMeasures, Measures
+from napari_plaque.session.case_session import CaseSession
 
 
 def live_measures(workspace: Workspace) -> "LiveMeasures":
@@ -36,7 +36,7 @@ class LiveMeasures(QObject):
         self.measures: Measures | None = None
         self.jobs = Jobs(self)
         self._problem = ""
-        self._reading: Reading | None = None
+        self._reading: CaseSession | None = None
         self._asked: tuple[object, ...] = ()
         self._is_completing = False
         self._watchers: set[int] = set()
@@ -110,12 +110,12 @@ class LiveMeasures(QObject):
             self._asked, self.measures = (), None
         self.changed.emit()
 
-    def _measure(self, reading: Reading, hurried: bool) -> None:
+    def _measure(self, reading: CaseSession, hurried: bool) -> None:
         if self._is_completing:
             self.jobs.cancel()
         self._is_completing, self._problem = not hurried, ""
         asked, measurer = self._asked, self.measurer
-        given = (reading.edits, reading.arteries, reading.labels(), reading_source(reading))
+        given = (reading.edits, reading.arteries, reading.labels(), session_source(reading))
 
         def work(progress: Progress) -> tuple[Measurer, Measures]:
             own = measurer or Measurer(reading.exam)
@@ -124,7 +124,7 @@ class LiveMeasures(QObject):
         self.jobs.submit("Measuring", work, partial(self._adopt, reading, asked), key="measures")
 
     def _adopt(
-        self, reading: Reading, asked: tuple[object, ...], found: tuple[Measurer, Measures]
+        self, reading: CaseSession, asked: tuple[object, ...], found: tuple[Measurer, Measures]
     ) -> None:
         self.measurer, self.measures = found
         self._is_completing = False

@@ -10,7 +10,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.gui.layers.geometry import Frame
 from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.study.reading.review import doubtful_slices
+from napari_plaque.session.review import doubtful_slices
 from napari_plaque.vessel.arteries import Artery
 
 Item = TypeVar("Item")

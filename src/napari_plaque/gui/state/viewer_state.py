@@ -15,14 +15,14 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.state.view import View
-from napari_plaque.study.case import Case
-from napari_plaque.study.pipeline import NothingToLearnFrom
-from napari_plaque.study.prepare import PreparedArtery
-from napari_plaque.study.reading.display import corrected_images
-from napari_plaque.study.reading.mosaic import Mosaic
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.reading.review import describe_change
-from napari_plaque.study.segmentation import Segmentation
+from napari_plaque.pipeline.display import corrected_images
+from napari_plaque.pipeline.mosaic import Mosaic
+from napari_plaque.pipeline.prepare import PreparedArtery
+from napari_plaque.pipeline.segmentation import Segmentation
+from napari_plaque.pipeline.segmenter import NothingToLearnFrom
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.review import describe_change
+from napari_plaque.store.case import Case
 from napari_plaque.vessel.arteries import Artery
 
 _UPDATING = "Updating"
@@ -46,7 +46,7 @@ class Desk(QObject):
         self.viewer = viewer
         self.jobs = Jobs(self)
         self.jobs.complained.connect(self.complain)
-        self.reading: Reading | None = None
+        self.reading: CaseSession | None = None
         self.study: Path | None = None
         self.cases: list[Case] = []
         self.raw: dict[str, Array] = {}
@@ -103,13 +103,13 @@ class Desk(QObject):
         self.changed.emit()
 
     def undo(self) -> None:
-        self._step_in_history(Reading.undo, "Undone")
+        self._step_in_history(CaseSession.undo, "Undone")
 
     def redo(self) -> None:
-        self._step_in_history(Reading.redo, "Redone")
+        self._step_in_history(CaseSession.redo, "Redone")
 
     def use_model(self, model: Model | None) -> None:
-        self.edit(Reading.use_model, model)
+        self.edit(CaseSession.use_model, model)
 
     def prepare(self) -> None:
         self._run("Preparing", classify=False, by_request=True)
@@ -133,15 +133,15 @@ class Desk(QObject):
             )
         self._run(_UPDATING, classify=True, by_request=False)
 
-    def _preview(self, reading: Reading, progress: Progress) -> LabelArray:
+    def _preview(self, reading: CaseSession, progress: Progress) -> LabelArray:
         with one_blas_thread():
             return reading.preview(self.slice, progress)
 
-    def _show_preview(self, reading: Reading, prediction: LabelArray) -> None:
+    def _show_preview(self, reading: CaseSession, prediction: LabelArray) -> None:
         reading.adopt_preview(prediction)
         self.changed.emit()
 
-    def _step_in_history(self, move: Callable[[Reading], None], word: str) -> None:
+    def _step_in_history(self, move: Callable[[CaseSession], None], word: str) -> None:
         if (reading := self.reading) is None:
             return
         before = reading.edits
@@ -194,5 +194,5 @@ class Desk(QObject):
         self.jobs.submit(title, work, done, failed=failed, key=title)
 
 
-def _is_large(reading: Reading) -> bool:
+def _is_large(reading: CaseSession) -> bool:
     return sum(artery.labels.size for artery in reading.arteries) > _INSTANT_VOXELS

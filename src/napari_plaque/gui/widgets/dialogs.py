@@ -17,8 +17,8 @@ from napari_plaque.core.label_names import IGNORE, UnknownNames
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui.widgets.controls import choice, note, offer
 from napari_plaque.io.volumes import Entry
-from napari_plaque.study.case import Case
-from napari_plaque.study.settings_file import update_settings
+from napari_plaque.store.case import Case
+from napari_plaque.store.settings_file import update_settings
 
 
 def ask(parent: QWidget | None, title: str, text: str, fields: Mapping[str, QWidget]) -> bool:

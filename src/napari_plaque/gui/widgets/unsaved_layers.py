@@ -19,10 +19,10 @@ from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.widgets.controls import choice, offer
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.case import Case
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.reading.loose import case_from_volumes, guess_contrast
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.session.from_volumes import case_from_volumes, guess_contrast
+from napari_plaque.store.case import Case
 
 _UNUSED = "not used"
 

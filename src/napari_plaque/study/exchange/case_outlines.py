@@ -13,14 +13,14 @@ from napari_plaque.core.tissues import (
     tissue_colors,
 )
 from napari_plaque.io.outlines import Outline
+from napari_plaque.pipeline.segmentation import Contour, Segmentation
+from napari_plaque.session.case_session import CaseSession
 from napari_plaque.study.exchange.exporting import pixel_outlines, vessel_contours
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.segmentation import Contour, Segmentation
 from napari_plaque.vessel.outlines import label_rings
 
 
 def case_outlines(
-    reading: Reading, is_tissue: bool, progress: Progress = SILENT
+    reading: CaseSession, is_tissue: bool, progress: Progress = SILENT
 ) -> tuple[list[Outline], dict[str, str]]:
     """Those of the tissues, or of lumen and wall, as `export` writes them; and their colors."""
     exam = reading.exam
@@ -35,7 +35,7 @@ def case_outlines(
     return outlines, {name: colors[label] for label, name in names.items()}
 
 
-def _tissue_contours(reading: Reading, progress: Progress) -> Iterator[Contour]:
+def _tissue_contours(reading: CaseSession, progress: Progress) -> Iterator[Contour]:
     """The labels may be stored or painted ones, with no run behind them."""
     tissue, run = reading.labels(), reading.segmentation
     for artery, part in progress.each(reading.arteries):

@@ -19,8 +19,8 @@ from napari_plaque.io.volumes import (
     write_labels,
     write_volume,
 )
+from napari_plaque.store.folders import protect_input
 from napari_plaque.study.exchange.marks import is_marks_file, read_marks
-from napari_plaque.study.folders import protect_input
 
 
 def convert(

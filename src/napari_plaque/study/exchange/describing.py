@@ -10,15 +10,15 @@ from napari_plaque.io.entries import reading, spell_shape
 from napari_plaque.io.label_tables import LABEL_TABLE_SUFFIXES, read_label_table
 from napari_plaque.io.suffixes import FORMATS, PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import is_dicom_source, list_volumes, volume_name
-from napari_plaque.study.case import Case, NoCases, find_cases, named_path
+from napari_plaque.store.case import Case, NoCases, find_cases, named_path
+from napari_plaque.store.folders import children
+from napari_plaque.store.settings_file import STARTER
 from napari_plaque.study.exchange.listings import (
     series_table,
     spell_entry,
     spell_numbers,
     spell_steps,
 )
-from napari_plaque.study.folders import children
-from napari_plaque.study.settings_file import STARTER
 
 
 def describe(source: str | Path, progress: Progress = SILENT) -> list[str]:
@@ -129,7 +129,7 @@ def _describe_marks(path: Path) -> list[str]:
 
 
 def _describe_model(source: str | Path) -> list[str]:
-    from napari_plaque.study.models import load_model
+    from napari_plaque.store.models import load_model
 
     model = load_model(source)
     card, data = model.card, model.card.trained_on

@@ -7,10 +7,10 @@ from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
 from napari_plaque.core.errors import PlaqueError, explain
 from napari_plaque.core.progress import Progress
 from napari_plaque.io.volumes import list_volumes, volume_name
-from napari_plaque.study.case import Case
+from napari_plaque.session.review import case_state
+from napari_plaque.store.case import Case
+from napari_plaque.store.folders import children, find_file, find_volume
 from napari_plaque.study.exchange.listings import as_table, spell_entry, spell_steps
-from napari_plaque.study.folders import children, find_file, find_volume
-from napari_plaque.study.reading.review import case_state
 
 
 def describe_case(case: Case) -> list[str]:

@@ -20,12 +20,12 @@ from napari_plaque.core.tissues import (
 )
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
-from napari_plaque.study.case import Case, named_path
-from napari_plaque.study.folders import protect_folder
-from napari_plaque.study.provenance import last_model, stale_reasons
-from napari_plaque.study.record import RECORD_NAME
-from napari_plaque.study.results import compute
-from napari_plaque.study.segmentation import Contour, Segmentation
+from napari_plaque.pipeline.segmentation import Contour, Segmentation
+from napari_plaque.store.case import Case, named_path
+from napari_plaque.store.folders import protect_folder
+from napari_plaque.store.freshness import last_model, stale_reasons
+from napari_plaque.store.provenance import RECORD_NAME
+from napari_plaque.study.segmenting import compute
 from napari_plaque.vessel.outlines import smooth_rings
 
 DEFAULT_FORMAT = "seg.nrrd"

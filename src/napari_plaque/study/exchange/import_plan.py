@@ -10,8 +10,8 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.dicom.contrasts import find_doubts, propose_contrasts
 from napari_plaque.io.dicom.series import Series, list_series
-from napari_plaque.study.folders import find_file
-from napari_plaque.study.settings_file import read_settings
+from napari_plaque.store.folders import find_file
+from napari_plaque.store.settings_file import read_settings
 
 LEAVE_OUT = "none"
 _NOT_CONTRASTS = {"vessel", "truth", "edits", "results", "histology", "blockface", "microct"}

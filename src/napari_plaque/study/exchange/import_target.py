@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.study.case import is_case
+from napari_plaque.store.case import is_case
+from napari_plaque.store.folders import children, find_volume
 from napari_plaque.study.exchange.import_plan import ImportPlan
-from napari_plaque.study.folders import children, find_volume
 
 
 def next_case_name(study: Path | None) -> str:

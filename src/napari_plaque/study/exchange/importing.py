@@ -11,11 +11,11 @@ from napari_plaque.io.dicom.contrasts import signature
 from napari_plaque.io.dicom.pixels import read_series
 from napari_plaque.io.dicom.pseudonyms import names_patient
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.study.case import Case, named_path
+from napari_plaque.store.case import Case, named_path
+from napari_plaque.store.folders import find_file, find_volume
+from napari_plaque.store.settings_file import read_settings, update_settings
 from napari_plaque.study.exchange.import_plan import LEAVE_OUT, ImportPlan
 from napari_plaque.study.exchange.subjects import KEY_NAME, has_lost_key, is_pseudonym, subject_of
-from napari_plaque.study.folders import find_file, find_volume
-from napari_plaque.study.settings_file import read_settings, update_settings
 
 
 class Imported(NamedTuple):

@@ -10,8 +10,8 @@ from napari_plaque.core.files import writing
 from napari_plaque.io.dicom.pseudonyms import PSEUDONYM, pseudonym
 from napari_plaque.io.dicom.series import Series
 from napari_plaque.io.entries import reading
-from napari_plaque.study.folders import children, find_file
-from napari_plaque.study.settings_file import read_settings
+from napari_plaque.store.folders import children, find_file
+from napari_plaque.store.settings_file import read_settings
 
 KEY_NAME = ".pseudonym-key"
 _KEY_FORMAT = "napari-plaque pseudonym key 1"

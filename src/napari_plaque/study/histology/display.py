@@ -24,7 +24,7 @@ from napari_plaque.histology.section import Area, NoTissue, Section
 from napari_plaque.io.lazy import Pixels
 from napari_plaque.io.outlines import Outline
 from napari_plaque.register.engine import Raster
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 from napari_plaque.study.histology import views
 from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.run import make_truth

@@ -11,15 +11,15 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.histology.placement import Placement
 from napari_plaque.io.annotations.drawings import enclosed
-from napari_plaque.study.case import Case
-from napari_plaque.study.histology.edits import HistologyEdits, HistologyStore, SectionEdits
+from napari_plaque.pipeline.section_edits import HistologyEdits, HistologyStore, SectionEdits
+from napari_plaque.session.history import MAX_STEPS
+from napari_plaque.store.case import Case
 from napari_plaque.study.histology.inputs import HistologyInputs
 from napari_plaque.study.histology.results import (
     Reconstruction,
     SectionRow,
     read_reconstruction,
 )
-from napari_plaque.study.reading.history import MAX_STEPS
 
 _State = tuple[HistologyEdits, Reconstruction]
 

@@ -22,8 +22,8 @@ from napari_plaque.io.slides.pictures import Picture, open_picture
 from napari_plaque.io.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import UnknownPixelSize, stream_volume
 from napari_plaque.register.engine import Raster
-from napari_plaque.study.case import Case
-from napari_plaque.study.folders import children, find_file
+from napari_plaque.store.case import Case
+from napari_plaque.store.folders import children, find_file
 
 FOLDERS = ("histology", "blockface", "landmarks")
 _OVERVIEW_PIXELS = 1200

@@ -20,10 +20,10 @@ from napari_plaque.histology.photographs import Photograph, stack_photographs, t
 from napari_plaque.histology.section import Area, NoTissue, Section, SectionImage
 from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.io.outlines import Outline
+from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
 from napari_plaque.register.engine import Raster, Transform
-from napari_plaque.study.case import Case
-from napari_plaque.study.folders import find_volume
-from napari_plaque.study.histology.edits import HistologyEdits, SectionEdits
+from napari_plaque.store.case import Case
+from napari_plaque.store.folders import find_volume
 from napari_plaque.study.histology.files import (
     Slide,
     cut_positions,

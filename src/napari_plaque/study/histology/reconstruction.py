@@ -8,8 +8,9 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.landmarks import read_landmarks, write_points
-from napari_plaque.study.case import Case, only_case
-from napari_plaque.study.histology.edits import HistologyStore
+from napari_plaque.pipeline.section_edits import HistologyStore
+from napari_plaque.store.case import Case, only_case
+from napari_plaque.store.freshness import read_step
 from napari_plaque.study.histology.results import (
     RESULTS_NAME,
     SectionRow,
@@ -19,7 +20,6 @@ from napari_plaque.study.histology.results import (
 )
 from napari_plaque.study.histology.run import STEP, edits_digest
 from napari_plaque.study.histology.session import HistologySession
-from napari_plaque.study.provenance import read_step
 
 
 def reconstruct(

@@ -14,10 +14,10 @@ from napari_plaque.histology.quality import Quality
 from napari_plaque.histology.section_fit import Advice, Fit
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import volume_files
+from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
 from napari_plaque.register.engine import Transform, write_itk_transform
-from napari_plaque.study.case import Case
-from napari_plaque.study.folders import children, find_volume
-from napari_plaque.study.histology.edits import HistologyEdits, SectionEdits
+from napari_plaque.store.case import Case
+from napari_plaque.store.folders import children, find_volume
 from napari_plaque.study.histology.files import FOLDERS, folder_of
 
 RESULTS_FORMAT = 1

@@ -7,7 +7,8 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.histology.place_sections import refit_section
 from napari_plaque.histology.section import NoTissue
 from napari_plaque.histology.section_fit import Advice
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
+from napari_plaque.store.freshness import read_step
 from napari_plaque.study.histology.editor import HistologyEditor
 from napari_plaque.study.histology.results import (
     StoredFit,
@@ -23,7 +24,6 @@ from napari_plaque.study.histology.run import (
     make_truth,
     save_results,
 )
-from napari_plaque.study.provenance import read_step
 
 
 class HistologySession(HistologyEditor):

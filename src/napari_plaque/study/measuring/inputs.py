@@ -19,16 +19,16 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, VESSEL_PARTS, WALL
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_labels, read_volume, volume_files
-from napari_plaque.study.case import TISSUE_FILE, Case
-from napari_plaque.study.edits import Edits
-from napari_plaque.study.exam import Exam
-from napari_plaque.study.folders import find_volume
-from napari_plaque.study.measuring.label_source import PAINTED, LabelSource, stored_source
-from napari_plaque.study.measuring.measurer import Measurer
-from napari_plaque.study.measuring.measures import Measures
-from napari_plaque.study.numbering import renumber
-from napari_plaque.study.provenance import describe_sources, read_step
-from napari_plaque.study.segmentation import with_edits
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource, stored_source
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.pipeline.measuring.measures import Measures
+from napari_plaque.pipeline.segmentation import with_edits
+from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.folders import find_volume
+from napari_plaque.store.freshness import describe_sources, read_step
+from napari_plaque.store.label_numbers import renumber
 from napari_plaque.vessel.arteries import Artery
 
 MASK_AS_IMAGE = "vessel mask"

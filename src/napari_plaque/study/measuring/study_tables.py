@@ -15,7 +15,7 @@ from napari_plaque.io.tables import write_table
 from napari_plaque.measure.columns import Column, table_columns
 from napari_plaque.measure.values import Row, Values
 from napari_plaque.measure.visits import common_coverage
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 
 CASE_TABLES = ("slices", "arteries")
 _FIRST_VISITS = {"screening": 0, "baseline": 1, "pre": 1, "before": 1}

@@ -11,7 +11,7 @@ from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.evaluate.folds import Fold, join_subjects, leave_subjects_out
 from napari_plaque.io.volumes import read_labels
-from napari_plaque.study.case import TISSUE_FILE, Case
+from napari_plaque.store.case import TISSUE_FILE, Case
 from napari_plaque.study.examples import (
     Example,
     KnownCase,

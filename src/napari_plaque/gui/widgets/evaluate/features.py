@@ -13,9 +13,9 @@ from napari_plaque.gui.widgets.controls import choice, column, note, offer, requ
 from napari_plaque.gui.widgets.evaluate.fields import GROUP_TIPS, form
 from napari_plaque.gui.widgets.evaluate.overlay import overlay_of
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.pipeline.display import gray_window
+from napari_plaque.session.case_session import CaseSession
 from napari_plaque.study.features import feature_map, feature_names
-from napari_plaque.study.reading.display import gray_window
-from napari_plaque.study.reading.open_case import Reading
 
 _JOB = "Computing the feature"
 
@@ -88,7 +88,7 @@ class FeatureView(QWidget):
             self.refresh()
 
 
-def _feature_layer(reading: Reading, name: str, progress: Progress) -> LayerData:
+def _feature_layer(reading: CaseSession, name: str, progress: Progress) -> LayerData:
     _, arteries = reading.run(False, progress.part(0, 0.7))
     values = feature_map(arteries, name, progress.part(0.7, 1))
     window = gray_window(values[np.isfinite(values)])

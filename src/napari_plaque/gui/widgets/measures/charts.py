@@ -14,7 +14,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.widgets.measures.table import MARK_COLOR
 from napari_plaque.measure.branching import MAIN_BRANCHES
 from napari_plaque.measure.grades import LARGE_PLAQUE_MM
-from napari_plaque.study.measuring.measures import ArteryMeasures
+from napari_plaque.pipeline.measuring.measures import ArteryMeasures
 
 _Align = Qt.AlignmentFlag
 _MAIN_COLOR, _EXTERNAL_COLOR = QColor("#56b4e9"), QColor("#cc79a7")

@@ -15,12 +15,12 @@ from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.gui.layers.geometry import volume_of
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.gui.widgets.unsaved_layers import adopt, loose_layers
-from napari_plaque.study.models import load_model
-from napari_plaque.study.reading import editing
-from napari_plaque.study.reading.loose import fingerprint, guess_contrast, is_taken_over
-from napari_plaque.study.reading.open_case import Reading
-from napari_plaque.study.reading.spare_copies import mark_spare
-from napari_plaque.study.settings_file import STARTER
+from napari_plaque.session import editing
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.from_volumes import fingerprint, guess_contrast, is_taken_over
+from napari_plaque.store.models import load_model
+from napari_plaque.store.settings_file import STARTER
+from napari_plaque.store.spare_copies import mark_spare
 
 _MODELS = {"none: learn from paint": "", "starter (simulated data)": STARTER, "from a file": "file"}
 _KINDS = {
@@ -111,7 +111,7 @@ class Classify(Tool):
             painted = None if edits.corrections is None else as_stored(edits.corrections)
         adopt(self.workspace, images, vessel, painted, settings, segment, earlier)
 
-    def _take_new_paint(self, reading: Reading) -> None:
+    def _take_new_paint(self, reading: CaseSession) -> None:
         """What the user has changed in their own layers since the last run."""
         painters = {"vessel": editing.paint_vessel, "painted": editing.paint_tissue}
         for role, layer in self._masks():
@@ -123,7 +123,7 @@ class Classify(Tool):
         chosen = {"vessel": self.vessel.value, "painted": self.painted.value}
         return [(role, layer) for role, layer in chosen.items() if layer is not None]
 
-    def _on_grid(self, reading: Reading, layer: Layer) -> LabelArray:
+    def _on_grid(self, reading: CaseSession, layer: Layer) -> LabelArray:
         return reading.exam.on_grid(volume_of(layer, self.viewer.layers), f'"{layer.name}"')
 
     def _is_loose_labels(self, layer: Layer) -> bool:

@@ -7,8 +7,8 @@ from qtpy.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.case import Case
-from napari_plaque.study.reading.review import case_state
+from napari_plaque.session.review import case_state
+from napari_plaque.store.case import Case
 
 _WIDEST_NAME = 150
 

@@ -5,8 +5,8 @@ from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.widgets.controls import button, choice, note, offer, require, row, tell
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.models import load_model, starter_file
-from napari_plaque.study.settings_file import STARTER
+from napari_plaque.store.models import load_model, starter_file
+from napari_plaque.store.settings_file import STARTER
 from napari_plaque.study.study_model import train_study_model
 
 MODEL_FILES = "Plaque models (*.plaque);;All files (*)"

@@ -18,8 +18,8 @@ from napari_plaque.gui.widgets.controls import (
 )
 from napari_plaque.measure.branching import MAIN_BRANCHES
 from napari_plaque.measure.grades import AHA_TYPES, FINDINGS
-from napari_plaque.study.edits import ArteryNotes, SliceNotes
-from napari_plaque.study.measuring.measure_edits import note_artery, set_aha_type
+from napari_plaque.pipeline.edits import ArteryNotes, SliceNotes
+from napari_plaque.session.measure_edits import note_artery, set_aha_type
 
 _AHA_FIELDS = {"aha_type": MAIN_BRANCHES, "external_aha_type": ("external",)}
 

@@ -12,7 +12,7 @@ from napari_plaque.gui.state.view import Step
 from napari_plaque.gui.widgets import dialogs as questions
 from napari_plaque.gui.widgets.unsaved_layers import ask_and_adopt, loose_layers
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.reading.review import review_counts
+from napari_plaque.session.review import review_counts
 
 
 class Advice(NamedTuple):

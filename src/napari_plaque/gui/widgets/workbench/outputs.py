@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.widgets.controls import button, column, require, row
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.case import Case
+from napari_plaque.store.case import Case
 from napari_plaque.study.exchange.exporting import export_case
 from napari_plaque.study.measuring.cases import measure_case
 

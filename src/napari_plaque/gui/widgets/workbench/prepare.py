@@ -22,8 +22,8 @@ from napari_plaque.gui.widgets.controls import (
 )
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.flags import Flag
-from napari_plaque.study.settings_file import update_settings
+from napari_plaque.pipeline.flags import Flag
+from napari_plaque.store.settings_file import update_settings
 
 _METHODS = {
     "align": (

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.state.navigation import voxel_at
 from napari_plaque.gui.widgets.controls import button, choice, column, offer, require, row
-from napari_plaque.study.measuring.measure_edits import call_internal, mark_muscle, note_artery
+from napari_plaque.session.measure_edits import call_internal, mark_muscle, note_artery
 
 _CLICK_PIXELS = 4
 _SLICES = {

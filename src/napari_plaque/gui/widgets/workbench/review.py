@@ -17,8 +17,8 @@ from napari_plaque.gui.widgets.controls import (
 )
 from napari_plaque.gui.widgets.workbench.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.edits import Rating
-from napari_plaque.study.reading import editing
+from napari_plaque.pipeline.edits import Rating
+from napari_plaque.session import editing
 
 _GRADES = {None: "no grade", 1: "1 poor", 2: "2", 3: "3", 4: "4", 5: "5 excellent"}
 

@@ -8,8 +8,8 @@ from napari_plaque.gui.state import actions
 from napari_plaque.gui.widgets.controls import button, choice, note, offer, require, row, tell
 from napari_plaque.gui.widgets.workbench.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.study.flags import spell_slices
-from napari_plaque.study.reading import editing
+from napari_plaque.pipeline.flags import spell_slices
+from napari_plaque.session import editing
 from napari_plaque.vessel.arteries import Side
 
 

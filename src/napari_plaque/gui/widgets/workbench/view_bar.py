@@ -9,7 +9,7 @@ from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.navigation import go_to, voxel_at, zoom_to_artery
 from napari_plaque.gui.state.viewer_state import Desk
 from napari_plaque.gui.widgets.controls import button, choice, column, note, offer, require, row
-from napari_plaque.study.reading.review import probe
+from napari_plaque.session.review import probe
 
 _PROBE_MS = 50
 

@@ -23,10 +23,10 @@ from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.measures.text_box import put, text_box
 from napari_plaque.gui.widgets.workbench import outputs
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.store.case import Case
 from napari_plaque.study.batch import Outcome, Status
-from napari_plaque.study.case import Case
+from napari_plaque.study.batch_beside import collect, segment_cases, sum_up
 from napari_plaque.study.measuring.cases import measure_study
-from napari_plaque.study.reading.batch_beside import collect, segment_cases, sum_up
 
 _Batch = Callable[..., Generator[Outcome[Any], None, None]]
 # Each process holds a case in memory, so more than this is the user's choice.

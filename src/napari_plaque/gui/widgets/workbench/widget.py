@@ -19,7 +19,7 @@ from napari_plaque.gui.widgets.workbench.review import ReviewPage
 from napari_plaque.gui.widgets.workbench.vessel import VesselPage
 from napari_plaque.gui.widgets.workbench.view_bar import Probe, ViewBar
 from napari_plaque.gui.workspace import workspace_of
-from napari_plaque.study.reading.recovery import is_recovered
+from napari_plaque.store.recovery import is_recovered
 
 _PAGES: dict[Step, tuple[type[Page], str]] = {
     "Open": (OpenPage, "Open a case, a study or loose layers."),

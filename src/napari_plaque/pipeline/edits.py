@@ -1,0 +1,171 @@
+"""A person's work on a case. Values are never changed in place, so workers can read them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.volume import Volume
+from napari_plaque.measure.grades import AhaType, Finding
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.vessel.arteries import Artery, Side, find_arteries
+from napari_plaque.vessel.sides import find_sides
+
+Point: TypeAlias = tuple[float, float, float]
+NOTES_FORMAT = 1
+EDIT_VOLUMES = ("vessel", "corrections", "reviewed", "fluid")
+
+
+class _Note(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_validate(dict(self) | values)
+
+
+class Rating(_Note):
+    """Liu's image quality, from 1 (poor) to 5 (excellent), and why to leave it out, if so."""
+
+    grade: int | None = Field(None, ge=1, le=5)
+    excluded: str | None = None
+
+
+class SliceNotes(Rating):
+    """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline.
+
+    `aha_type` overrules the suggestion for the common or internal carotid, and
+    `external_aha_type` that for the external one.
+    """
+
+    shifts: dict[str, Point] = {}
+    traced: bool = False
+    unsure: bool = False
+    aha_type: AhaType | None = None
+    external_aha_type: AhaType | None = None
+
+
+class ArteryNotes(_Note):
+    """`anchor` is a patient point, which keeps the name with the artery.
+
+    `bifurcation` is the last slice of the common carotid, and `reference` a normal slice for
+    stenosis and remodeling. `internal` is a patient point in the internal carotid, and `muscle`
+    one in the muscle beside the artery. None leaves a choice to the geometry.
+    """
+
+    anchor: Point
+    side: Side | None = None
+    slices: dict[int, SliceNotes] = {}
+    bifurcation: int | None = None
+    reference: int | None = None
+    internal: Point | None = None
+    muscle: Point | None = None
+    plaque_rads: int | None = Field(None, ge=1, le=4)
+    ulcer: Finding = "not assessed"
+    rupture: Finding = "not assessed"
+    thrombus: Finding = "not assessed"
+
+
+class Notes(Rating):
+    format: Literal[1] = 1
+    clicks: tuple[Point, ...] = ()
+    arteries: dict[str, ArteryNotes] = {}
+
+    def on_slice(self, artery: Artery, index: int) -> SliceNotes:
+        return self.on_artery(artery).slices.get(index, SliceNotes())
+
+    def on_artery(self, artery: Artery) -> ArteryNotes:
+        return self.arteries.get(artery.name) or ArteryNotes(anchor=artery.anchor.tolist())
+
+    def with_artery(self, artery: Artery, **values: Any) -> "Notes":
+        changed = self.on_artery(artery).changed(**values)
+        return self.changed(arteries=self.arteries | {artery.name: changed})
+
+    def with_slice(self, artery: Artery, index: int, **values: Any) -> "Notes":
+        slices = self.on_artery(artery).slices | {
+            index: self.on_slice(artery, index).changed(**values)
+        }
+        kept = {at: notes for at, notes in slices.items() if notes != SliceNotes()}
+        return self.with_artery(artery, slices=kept)
+
+    @property
+    def decisive(self) -> list[tuple[str, int, dict[str, Point], bool]]:
+        """The notes that change a segmentation: shifts and exclusions, by artery and slice."""
+        return [
+            (name, index, notes.shifts, notes.excluded is not None)
+            for name, artery in sorted(self.arteries.items())
+            for index, notes in sorted(artery.slices.items())
+            if notes.shifts or notes.excluded is not None
+        ]
+
+    def with_anchors(self, arteries: list[Artery]) -> "Notes":
+        notes = self
+        for artery in arteries:
+            notes = notes.with_artery(artery, anchor=artery.anchor.tolist())
+        return notes
+
+
+@dataclass(frozen=True, eq=False)
+class Edits:
+    """Arrays lie on the exam's upright grid, and are None until there is something in them.
+
+    `vessel` replaces the input mask. `corrections` is painted tissue and `reviewed` the labels of
+    reviewed slices as approved; in both, 0 means that nothing is said. `fluid` marks where to read
+    the level of the fluid around a specimen.
+    """
+
+    vessel: LabelArray | None = None
+    corrections: LabelArray | None = None
+    reviewed: LabelArray | None = None
+    fluid: LabelArray | None = None
+    notes: Notes = field(default_factory=Notes)
+
+    def mask(self, exam: Exam) -> LabelArray:
+        return exam.input_mask if self.vessel is None else self.vessel
+
+    def certain(self, artery: Artery) -> LabelArray:
+        """What the reader has said of each voxel in the artery's window; 0 outside its wall."""
+        said = np.zeros(artery.labels.shape, dtype=np.uint8)
+        for labels in (self.corrections, self.reviewed):
+            if labels is not None:
+                np.copyto(said, labels[artery.window], where=labels[artery.window] > 0)
+        return np.asarray(said * artery.wall)
+
+    def reviewed_slices(self, artery: Artery) -> list[int]:
+        if self.reviewed is None:
+            return []
+        approved = (self.reviewed[artery.window] * artery.wall).any(axis=(1, 2))
+        return [int(index) + artery.window[0].start for index in np.flatnonzero(approved)]
+
+    def excluded_slices(self, artery: Artery) -> list[int]:
+        slices = self.notes.on_artery(artery).slices
+        return sorted(index for index, notes in slices.items() if notes.excluded is not None)
+
+    def unsure_slices(self, artery: Artery) -> list[int]:
+        return [index for index in artery.slices if self.notes.on_slice(artery, index).unsure]
+
+    def decides_otherwise(self, other: "Edits") -> bool:
+        """Whether a run with the other edits could give other labels."""
+        pairs = ((getattr(self, name), getattr(other, name)) for name in EDIT_VOLUMES)
+        return self.notes.decisive != other.notes.decisive or not all(
+            mine is theirs or np.array_equal(mine, theirs) for mine, theirs in pairs
+        )
+
+    def arteries(self, exam: Exam) -> list[Artery]:
+        """The arteries of the current mask, under the names and sides that they had before."""
+        anchors = {name: notes.anchor for name, notes in self.notes.arteries.items()}
+        if self.vessel is not None and not anchors:
+            first = find_arteries(Volume(exam.input_mask, exam.grid))
+            anchors = {artery.name: artery.anchor.tolist() for artery in first}
+        arteries = find_arteries(Volume(self.mask(exam), exam.grid), anchors)
+        sides: list[Side] = ["unknown"] * len(arteries)
+        if exam.settings.protocol == "in-vivo":
+            sides = find_sides(arteries, exam.upright_reference)
+        return [
+            replace(artery, side=self.notes.on_artery(artery).side or side)
+            for artery, side in zip(arteries, sides, strict=True)
+        ]
+
+
+NO_EDITS = Edits()

@@ -1,0 +1,145 @@
+"""What a run found, as labels, probabilities, contours and a picture."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from napari_plaque.classify.model import Model
+from napari_plaque.core.arrays import Array, Floats, LabelArray
+from napari_plaque.core.tissues import WALL, rgb, tissue_colors
+from napari_plaque.core.volume import Volume
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.flags import Flag, find_flags
+from napari_plaque.pipeline.prepare import PreparedArtery
+from napari_plaque.vessel.outlines import label_rings
+
+
+@dataclass(frozen=True, eq=False)
+class ClassifiedArtery:
+    """One row per wall voxel: the posterior, and what the competing contours made of it."""
+
+    prepared: PreparedArtery
+    probabilities: Floats
+    memberships: Floats
+
+    @cached_property
+    def confidence(self) -> Floats:
+        return _lead(self.probabilities)
+
+
+@dataclass(frozen=True, eq=False)
+class Contour:
+    """A closed line around a tissue, or around a hole in it. Points are patient (x, y, z) in mm."""
+
+    artery: str
+    slice: int
+    label: int
+    points: Floats
+    is_hole: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Volumes lie on the reference's grid. `labels` are the tissues that could be predicted."""
+
+    exam: Exam
+    edits: Edits
+    model: Model | None
+    labels: Sequence[int]
+    arteries: Sequence[ClassifiedArtery]
+
+    @cached_property
+    def tissue(self) -> Volume:
+        """A tissue for every wall voxel, with the reader's corrections applied."""
+        return self.exam.as_stored(with_edits(self.prediction, self.exam, self.edits))
+
+    @cached_property
+    def confidence(self) -> Volume:
+        """The best probability minus the second."""
+        return self.exam.as_stored(self._spread(each.confidence for each in self.arteries))
+
+    def probability(self, label: int) -> Volume:
+        chosen = np.equal(self.labels, label)
+        return self.exam.as_stored(
+            self._spread(each.probabilities @ chosen for each in self.arteries)
+        )
+
+    @cached_property
+    def contours(self) -> list[Contour]:
+        """Sub-pixel outlines around just the pixel centers that `tissue` gives each label."""
+        tissue = with_edits(self.prediction, self.exam, self.edits)
+        contours = []
+        for artery in (each.prepared.artery for each in self.arteries):
+            grid = artery.grid.crop(artery.window)
+            labels, sharpness = tissue[artery.window] * artery.wall, self.sharpness[artery.window]
+            for index in range(len(labels)):
+                for label, ring in label_rings(labels[index], sharpness[index]):
+                    points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
+                    number = index + artery.window[0].start
+                    contours.append(Contour(artery.name, number, label, points, ring.is_hole))
+        return contours
+
+    @cached_property
+    def flags(self) -> list[Flag]:
+        return find_flags(self.exam, [each.prepared for each in self.arteries], self.model)
+
+    @property
+    def source(self) -> str:
+        return self.model.summary if self.model else "learned from the painted tissue alone"
+
+    @property
+    def is_simulated(self) -> bool:
+        """Whether the images, or those that the model learned from, are simulated."""
+        return self.exam.settings.simulated or bool(
+            self.model and self.model.card.trained_on.simulated
+        )
+
+    @cached_property
+    def prediction(self) -> LabelArray:
+        """The labels before corrections, on the exam's upright grid."""
+        best = (np.take(self.labels, each.memberships.argmax(axis=1)) for each in self.arteries)
+        return self._spread(best, np.uint8)
+
+    @cached_property
+    def sharpness(self) -> Floats:
+        """How clearly each voxel of the upright grid won its label, which places the contours."""
+        return self._spread(_lead(each.memberships) for each in self.arteries)
+
+    def picture(self) -> LabelArray:
+        """Liu's picture on the upright grid, as RGBA: tissue by color, confidence by brightness."""
+        colors = tissue_colors(self.exam.settings.tissues)
+        palette = np.array([rgb(colors[label]) for label in self.labels])
+        pixels = (
+            np.insert(
+                palette[each.probabilities.argmax(axis=1)] * each.confidence[:, None], 3, 255, 1
+            )
+            for each in self.arteries
+        )
+        return self._spread(pixels, np.uint8, channels=(4,))
+
+    def _spread(
+        self, values: Iterable[Array], dtype: DTypeLike = np.float32, channels: tuple[int, ...] = ()
+    ) -> Array:
+        whole = np.zeros((*self.exam.grid.shape, *channels), dtype=dtype)
+        for each, per_voxel in zip(self.arteries, values, strict=True):
+            whole[each.prepared.artery.window][each.prepared.artery.wall] = per_voxel
+        return whole
+
+
+def with_edits(prediction: LabelArray, exam: Exam, edits: Edits) -> LabelArray:
+    """The reader outranks the model, and nothing outside the wall has a tissue."""
+    labels = prediction.copy()
+    for said in (edits.corrections, edits.reviewed):
+        if said is not None:
+            np.copyto(labels, said, where=said > 0)
+    labels *= edits.mask(exam) == WALL
+    return labels
+
+
+def _lead(shares: Floats) -> Floats:
+    second, best = np.sort(shares, axis=1)[:, -2:].T
+    return np.asarray(best - second)

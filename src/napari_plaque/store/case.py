@@ -1,0 +1,214 @@
+"""A case is a folder; a study is a folder of cases."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
+from napari_plaque.core.errors import PlaqueError, ReadOnly, about
+from napari_plaque.core.files import digest_files
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.settings import Settings
+from napari_plaque.core.tissues import VESSEL_PARTS, Tissues
+from napari_plaque.core.volume import Volume
+from napari_plaque.io.volumes import read_labels, read_volume, volume_files
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
+from napari_plaque.store.edit_store import EditStore
+from napari_plaque.store.folders import children, find_file, find_volume, is_output, protect_folder
+from napari_plaque.store.folders import is_case as is_case
+from napari_plaque.store.label_numbers import renumber
+from napari_plaque.store.provenance import read_record
+from napari_plaque.store.settings_file import read_settings
+
+TISSUE_FILE = "tissue.nii.gz"
+# At the top of a drive, and closed to its users.
+_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
+
+
+class NoCases(PlaqueError):
+    """The folder is neither a case nor a study."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """`out` takes the place of the case's results/ folder, for data that may not be written to."""
+
+    folder: Path
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        if Path(self.folder).is_file():
+            raise PlaqueError(f"{self.folder} is a file. Give the folder of a case or a study.")
+        if not Path(self.folder).is_dir():
+            raise PlaqueError(f"There is no folder {self.folder}. Give a case or a study folder.")
+        object.__setattr__(self, "folder", named_path(self.folder))
+        object.__setattr__(self, "out", self.out and named_path(self.out))
+        if self.out:
+            protect_folder(self.out, self.folder)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def subject(self) -> str:
+        return self.settings.subject or self.name
+
+    @property
+    def results(self) -> Path:
+        return self.out or self.folder / "results"
+
+    @property
+    def settings_file(self) -> Path:
+        return find_file(self.folder, "case.toml") or self.folder / "case.toml"
+
+    @property
+    def study_file(self) -> Path:
+        # On a shared drive, the folder above may let a user through but not look around.
+        folders = [self.folder, *[self.folder.parent] * os.access(self.folder.parent, os.R_OK)]
+        found = next(filter(None, (find_file(folder, "study.toml") for folder in folders)), None)
+        return found or self.folder.parent / "study.toml"
+
+    @property
+    def settings_files(self) -> tuple[Path, Path]:
+        """The study's and the case's own, whether or not they exist."""
+        return self.study_file, self.settings_file
+
+    @cached_property
+    def settings(self) -> Settings:
+        for path in self.settings_files:
+            # Notepad adds the ending, and Windows hides it.
+            if not path.exists() and (typed := path.with_suffix(".toml.txt")).exists():
+                raise PlaqueError(f"{typed} would be ignored. Rename it to {path.name}.")
+        study, own = (
+            read_settings(path if path.exists() else None) for path in self.settings_files
+        )
+        return study.overridden_by(own)
+
+    def edit_store(self) -> EditStore:
+        return EditStore(find_file(self.folder, "edits") or self.folder / "edits")
+
+    def image_files(self, also: Iterable[str] = ()) -> dict[str, Path]:
+        """The contrasts that are present. `also` are looked for where the settings list none."""
+        settings = self.settings
+        listed = settings.contrasts or (*KNOWN_CONTRASTS, *also)
+        wanted = {contrast_key(name): name for name in (settings.reference_contrast, *listed)}
+        if settings.contrasts and not settings.reference:
+            wanted = {contrast_key(name): name for name in settings.contrasts}
+        files = {name: path for name in wanted.values() if (path := find_volume(self.folder, name))}
+        if not files:
+            raise PlaqueError(
+                f"{self.folder} has none of the images {', '.join(wanted.values())}. Name each "
+                "file after its contrast, or list your names under `contrasts` in case.toml."
+            )
+        if settings.reference and not files.keys() & {wanted[contrast_key(settings.reference)]}:
+            self._check_reference(settings.reference, listed)
+        return files
+
+    def label_file(self, role: str) -> Path | None:
+        """The vessel mask or the truth: the case's own, else the one a command has made."""
+        return find_volume(self.folder, role) or find_volume(self.results, role)
+
+    def load(self, progress: Progress = SILENT, also: Iterable[str] = ()) -> Exam:
+        files = self.image_files(also)
+        images = {
+            name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
+            for name, part in progress.each(files)
+        }
+        return Exam(images, self.read_vessel(), self.settings)
+
+    def load_labelled(self) -> tuple[Exam, Edits]:
+        """The mask and the edits, with the stored tissue labels standing in for the images."""
+        tissue = read_labels(self.results / TISSUE_FILE).volume
+        exam = Exam({"tissue": tissue}, self.read_vessel(), self.settings)
+        return exam, self.edit_store().load(exam)
+
+    def read_vessel(self) -> Volume | None:
+        return self._read_labels("vessel", VESSEL_PARTS)
+
+    def read_truth(self) -> Volume | None:
+        return self._read_labels("truth", self.settings.tissues)
+
+    def input_digests(self, also: Iterable[str] = ()) -> dict[str, str]:
+        files = {**self.image_files(also), "vessel": self.label_file("vessel")}
+        return {name: digest_files(volume_files(path)) for name, path in files.items() if path}
+
+    def image_digests(self) -> list[str]:
+        return [digest_files(volume_files(path)) for path in self.image_files().values()]
+
+    def is_traced_elsewhere(self) -> bool:
+        """Whether `out` holds the tracing of other images, as when two cases were given one."""
+        images = self.out and read_record(self.out).get("trace", {}).get("images")
+        return bool(images and set(images).isdisjoint(self.image_digests()))
+
+    def _read_labels(self, role: str, tissues: Tissues) -> Volume | None:
+        if (path := self.label_file(role)) is None:
+            return None
+        if role == "vessel" and path.parent == self.out and self.is_traced_elsewhere():
+            raise PlaqueError(
+                f"{path} was traced on other images. Give each case a folder of its own with "
+                "--out, or delete the file and trace again."
+            )
+        chosen = {} if path.parent == self.results else self.settings.labels
+        return renumber(read_labels(path), role, tissues, chosen, str(path))
+
+    def _check_reference(self, reference: str, listed: Iterable[str]) -> None:
+        """A study's reference may be missing from one case; a name found nowhere is a slip."""
+        if contrast_key(reference) not in map(contrast_key, listed):
+            raise PlaqueError(
+                f'{self.folder} has no image for reference = "{reference}". Correct the setting.'
+            )
+
+
+def named_path(path: str | Path) -> Path:
+    """Absolute and ending in a real name, without following a link out of its study."""
+    absolute = Path(path).absolute()
+    return absolute.resolve() if ".." in absolute.parts else absolute
+
+
+@contextmanager
+def about_case(case: Case) -> Iterator[None]:
+    """As `about`, and say how to work on data that may not be written to."""
+    try:
+        with about(case.name):
+            yield
+    except ReadOnly as error:
+        if case.out or str(case.results) not in str(error):
+            raise
+        raise ReadOnly(f"{error} For read-only data, use --out DIR.") from error
+
+
+def _is_member(folder: Path, listed: Iterable[str]) -> bool:
+    """A folder that cannot be opened counts, so that it fails by name and stops no other case."""
+    try:
+        has_listed = any(find_volume(folder, name) for name in listed)
+        return has_listed or (is_case(folder) and not is_output(folder))
+    except (PlaqueError, OSError):
+        return folder.name not in _SYSTEM_FOLDERS
+
+
+def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
+    """The case at `path`, or the cases of the study there. A study's results go to out/<case>."""
+    whole = Case(Path(path), None if out is None else Path(out))
+    if is_case(whole.folder):
+        return [whole]
+    listed = whole.settings.contrasts or ()
+    folders = [folder for folder in children(whole.folder) if _is_member(folder, listed)]
+    cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
+    if not cases and not any(find_volume(whole.folder, name) for name in listed):
+        raise NoCases(
+            f"{whole.folder} is neither a case nor a study. A case holds one image per contrast, "
+            "named like T1.nii.gz, and a study holds cases. For DICOM, use `napari-plaque import`."
+        )
+    return cases or [whole]
+
+
+def only_case(path: str | Path, out: str | Path | None = None) -> Case:
+    case, *_ = find_cases(path, out)
+    if case.folder != named_path(path):
+        raise PlaqueError(f"{path} is a study. Give one of its cases, such as {case.folder}.")
+    return case
