@@ -29,6 +29,6 @@ from .study.scoring.evaluation import evaluate_study as evaluate_study
 from .study.segmenting import segment as segment
 from .study.segmenting import segment_study as segment_study
 from .study.simulation import simulate_study as simulate_study
-from .study.traced_mask import trace as trace
+from .study.tracing import trace as trace
 from .study.training import TrainingOptions as TrainingOptions
 from .study.training import train as train

@@ -18,7 +18,7 @@ from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.tracing import interpolate, retrace, with_tracing
 from napari_plaque.store.case import Case
-from napari_plaque.study.traced_mask import trace
+from napari_plaque.study.tracing import trace
 from tests.geometry import rotation, stored_as
 from tests.vessel.tracing_scenes import clicked, dice
 

@@ -49,7 +49,7 @@ def trace(
 ) -> None:
     """Outline lumen and wall from one point in each artery."""
     from napari_plaque.pipeline.flags import spell_slices
-    from napari_plaque.study import traced_mask
+    from napari_plaque.study import tracing as traced_mask
 
     points = [_point(text) for text in at or ()]
     with progress_bar() as progress:
