@@ -19,6 +19,7 @@ from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.store.case import Case
 from napari_plaque.study.histology.files import cut_positions, read_microct
 from napari_plaque.study.histology.reconstruction import is_reconstructed, locate, reconstruct
+from napari_plaque.study.histology.results import truth_sections
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.simulation import write_neck
 from napari_plaque.study.specimen_files import write_specimen
@@ -45,6 +46,16 @@ def test_truth_is_one_sheet_for_each_section(case, specimen):
     assert (specimen.vessel.data[known] == 2).all()
     assert known.sum(axis=0).max() == len(specimen.sections)
     assert np.mean(truth[known] == specimen.truth.data[known]) > 0.9
+
+
+def test_each_truth_voxel_knows_its_section(case, specimen):
+    truth = read_labels(case.results / "truth.nii.gz").volume
+    numbers, names = truth_sections(case, truth)
+    assert np.array_equal(numbers > 0, truth.data > 0)
+    for section in specimen.sections:
+        own = np.argwhere(numbers == 1 + names.index(section.name))
+        exact = section.locate(section.interior()).mean(axis=0)
+        assert abs(truth.grid.map_indices_to_patient(own)[:, 2].mean() - exact[2]) < 0.3
 
 
 def test_saved_transform_agrees_in_simpleitk(case, specimen):

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from napari_plaque.classify.surroundings import Slab
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.filters import MaskedFilter
 from napari_plaque.core.tissues import WALL
 from napari_plaque.vessel.morphology import measure_morphology
 
@@ -113,8 +115,6 @@ def _smooth_known(image: Floats, slices: slice, spacing: Floats) -> Floats:
         np.add.at(mix, (wanted[:, None] - wanted[0], sources.clip(0, len(near) - 1)), across)
 
     def smooth(stack: Floats) -> Floats:
-        import cv2  # several times faster than SciPy's filter, but slow to import
-
         out = np.pad(np.tensordot(mixes, stack, 1), [(0, 0), (0, 0), (1, 1), (1, 1)], mode="edge")
         for planes, (_, rows, columns) in zip(out, kernels, strict=True):
             for plane in planes:
@@ -123,8 +123,7 @@ def _smooth_known(image: Floats, slices: slice, spacing: Floats) -> Floats:
 
     if (known := np.isfinite(near)).all():
         return smooth(near)
-    total, weight = smooth(np.where(known, near, 0)), smooth(known.astype(np.float32))
-    return np.asarray(total / np.where(weight > _LEAST_WEIGHT, weight, np.nan))
+    return MaskedFilter(smooth, known)(near, _LEAST_WEIGHT)
 
 
 def _kernel(sigma: float) -> Floats:

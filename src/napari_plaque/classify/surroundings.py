@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray
+from napari_plaque.core.filters import MaskedFilter, gaussian_in_slices
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.core.windows import bounding_window
@@ -138,7 +139,7 @@ def _features(
     mixes = [np.exp(-0.5 * np.square(gaps / width)).astype(np.float32) for width in widths]
 
     def blur(stack: Array, scale: float) -> Floats:
-        return _blur(stack, scale * unit[1:]).take(places)
+        return gaussian_in_slices(stack, scale * unit[1:]).take(places)
 
     def sums(stack: Floats) -> Floats:
         across = (
@@ -153,16 +154,17 @@ def _features(
         return blur(stack, scale)
 
     typical, deviation = levels
-    coverage = sums(wall.astype(np.float32))
+    in_wall = MaskedFilter(sums, wall)
+    coverage = in_wall.weight
     found = np.full((KINDS * len(images) + GEOMETRY, len(places)), np.nan, dtype=np.float32)
     kinds = found[:-GEOMETRY].reshape(KINDS, len(images), -1)
     for index in np.flatnonzero(np.isfinite(typical)):
         image = images[index, near, rows, columns]
         known = np.isfinite(image) & wall
         relative = np.where(known, image - typical[index], np.float32(0))
-        weights = coverage if np.array_equal(known, wall) else sums(known.astype(np.float32))
-        weights = np.where(known[own].take(places), weights, np.nan)
-        means = sums(relative) / weights
+        within = in_wall if np.array_equal(known, wall) else MaskedFilter(sums, known)
+        weights = np.where(known[own].take(places), within.weight, np.nan)
+        means = within.total(relative) / weights
         variance = blur(np.square(relative[own]), IN_PLANE_SCALES[1]) / weights[1] - means[1] ** 2
         value = np.where(np.isnan(weights[0]), np.nan, image[own].take(places))
         kinds[: 2 + len(means), index] = value, value - typical[index], *means
@@ -184,17 +186,3 @@ def _features(
         blur((labels[own] == LUMEN).astype(np.float32), IN_PLANE_SCALES[0]),
     )
     return found.T
-
-
-def _blur(stack: Floats, sigmas: Floats) -> Floats:
-    """A Gaussian within each slice, with zeros beyond the edge."""
-    import cv2
-
-    rows, columns = sigmas.tolist()
-    size = 2 * int(3 * columns + 0.5) + 1, 2 * int(3 * rows + 0.5) + 1
-    return np.stack(
-        [
-            cv2.GaussianBlur(plane, size, columns, sigmaY=rows, borderType=cv2.BORDER_CONSTANT)
-            for plane in stack
-        ]
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.filters import MaskedFilter
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
@@ -103,14 +104,13 @@ def probe(fields: Floats, grid: Grid, points: Floats, slopes: bool = True) -> tu
 def texture(values: Floats, within: Mask, spacing: Floats) -> Floats:
     """Detail of unit variance that fades out past `within`, with no edge at its border."""
     within = within & np.isfinite(values)
-    known, weight = np.where(within, values, 0).astype(np.float32), within.astype(np.float32)
+    known = np.where(within, values, 0).astype(np.float32)
     widths = (2 * np.rint(1.7 * SHADING_MM / spacing) + 1).astype(int).tolist()
-    total, share = (ndimage.uniform_filter(each, widths) for each in (known, weight))
-    rest = (known - total / share.clip(1e-3)) * weight
-    total, share = (
-        ndimage.gaussian_filter(each, DETAIL_MM / spacing, truncate=2.5) for each in (rest, weight)
+    shading = MaskedFilter(partial(ndimage.uniform_filter, size=widths), within)(known)
+    fine = MaskedFilter(
+        partial(ndimage.gaussian_filter, sigma=DETAIL_MM / spacing, truncate=2.5), within
     )
-    detail = total / share.clip(0.2)
+    detail = fine.total(known - shading) / fine.weight.clip(0.2)
     spread = float(detail[within].std()) if within.any() else 0
     return np.asarray(detail / spread if spread > 1e-5 * np.abs(known).max() else 0 * detail)
 

@@ -1,11 +1,11 @@
 """Tissue labels on the MRI grid: each section becomes a sheet one voxel thick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import shapely
 
-from napari_plaque.core.arrays import Array, LabelArray
+from napari_plaque.core.arrays import Array, Floats, LabelArray
 from napari_plaque.core.tissues import ARTIFACT, WALL
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import CALCIUM
@@ -23,6 +23,11 @@ def sheet_voxels(vessel: Volume, placement: Placement) -> Array:
     indices = np.insert(others, axis, along.astype(int), axis=1)
     indices = indices[(along >= 0) & (along < vessel.grid.shape[axis])]
     return np.asarray(indices[vessel.data[tuple(indices.T)] == WALL])
+
+
+def nearest_section(points: Floats, placements: Sequence[Placement]) -> Array:
+    """For each patient point, the index of the placement whose plane is nearest."""
+    return np.asarray(np.argmin([np.abs(x.in_plane(points)[:, 2]) for x in placements], axis=0))
 
 
 def paint_sheet(

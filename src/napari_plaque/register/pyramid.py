@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.filters import smooth_known
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.orientation import upright
 from napari_plaque.core.progress import Progress
@@ -54,17 +54,7 @@ def build_pyramid(
             for first, _ in part.each(range(0, slices, 16))
         ]
         image = Volume(np.concatenate(slabs), grid)
-        levels.append(Volume(_smooth(image.data), grid))
+        # A unit range keeps squares within float32, whatever the scanner's units.
+        unit = image.data / (np.abs(np.nan_to_num(image.data)).max() or 1)
+        levels.append(Volume(smooth_known(unit, 0.7, 3, "nearest"), grid))
     return levels[::-1]
-
-
-def _smooth(data: Floats) -> Floats:
-    """Blur each slice a little; lone missing voxels are filled, larger gaps stay."""
-    known = np.isfinite(data)
-    # A unit range keeps squares within float32, whatever the scanner's units.
-    values = np.where(known, data, 0)
-    values /= np.abs(values).max() or 1
-    total, share = ndimage.gaussian_filter(
-        np.stack([values, known]), 0.7, axes=(2, 3), radius=2, mode="nearest"
-    )
-    return np.asarray(total / np.where(share > 0.5, share, np.nan))

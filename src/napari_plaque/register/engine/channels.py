@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.core.filters import smooth_known
 from napari_plaque.register.engine import metrics
 from napari_plaque.register.engine.content import Content, find_content
 from napari_plaque.register.engine.raster import (
@@ -15,7 +16,6 @@ from napari_plaque.register.engine.raster import (
     coordinates,
     gradient,
     sample,
-    smooth_slices,
 )
 from napari_plaque.register.engine.transform import Transform
 
@@ -54,7 +54,8 @@ class Pyramid:
             while len(self._halves) <= octave:
                 self._halves.append(_coarser(self._halves[-1], finest * 2 ** len(self._halves)))
             level = _coarser(self._halves[octave], finest * 2 ** (step / _STEPS_PER_OCTAVE))
-            self._levels[step] = Raster(smooth_slices(level.data), level.spacing, level.origin)
+            # A little blur keeps interpolation from favoring any particular shift.
+            self._levels[step] = level.like(smooth_known(level.data, 0.65, 1.5, "mirror"))
         return self._levels[step]
 
     @cached_property

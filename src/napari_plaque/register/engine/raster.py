@@ -43,6 +43,10 @@ class Raster:
         matrix[:-1, -1] = self.origin
         return matrix
 
+    def like(self, data: Array) -> "Raster":
+        """Other values on the same pixels."""
+        return Raster(data, self.spacing, self.origin)
+
     def crop(self, box: Floats) -> "Raster":
         """The pixels within a box, or the nearest one."""
         low, high = np.round((box - self.origin) / self.spacing).clip(0, self.size - 1).astype(int)
@@ -97,18 +101,6 @@ def local_mean(data: Floats, widths: tuple[int, ...]) -> Floats:
     from scipy import ndimage
 
     return np.asarray(ndimage.uniform_filter(data, widths), dtype=np.float32)
-
-
-def smooth_slices(data: Floats) -> Floats:
-    """Blur each slice a little, so that interpolation favors no particular shift."""
-    if data.ndim == 3:
-        return np.stack([smooth_slices(plane) for plane in data])
-    known = np.isfinite(data)
-    total, share = (
-        cv2.GaussianBlur(part, (3, 3), 0.65)
-        for part in (np.where(known, data, np.float32(0)), known.astype(np.float32))
-    )
-    return np.asarray(total / np.where(share > 0.5, share, np.float32(np.nan)))
 
 
 def gradient(data: Floats, spacing: Floats) -> Floats:

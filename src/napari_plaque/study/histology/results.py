@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files, write_text
+from napari_plaque.core.volume import Volume
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.quality import Quality
 from napari_plaque.histology.section_fit import Advice, Fit
+from napari_plaque.histology.truth import nearest_section
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import volume_files
 from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
@@ -79,6 +82,7 @@ class Reconstruction(BaseModel):
     stretch: float | None = None
     microct_to_mri: list[list[float]] | None = None
     microct_distance_mm: float | None = None
+    in_truth: tuple[str, ...] = ()
 
 
 class SectionRow(NamedTuple):
@@ -148,6 +152,22 @@ def read_reconstruction(case: Case) -> Reconstruction | None:
     return found if found.format == RESULTS_FORMAT else None
 
 
+def truth_sections(case: Case, truth: Volume) -> tuple[Array, list[str]] | None:
+    """The section that each voxel of a reconstructed truth came from, and the sections' names.
+
+    The array lies on the grid of `truth`. It holds 1 for the first name, and 0 where the truth
+    is 0. None if no section is placed.
+    """
+    found = read_reconstruction(case)
+    if found is None or not found.fits:
+        return None
+    names, known = list(found.in_truth or found.fits), truth.data > 0
+    points = truth.grid.map_indices_to_patient(np.argwhere(known))
+    numbers = np.zeros(known.shape, np.uint16)
+    numbers[known] = 1 + nearest_section(points, [found.fits[name].placement for name in names])
+    return numbers, names
+
+
 def write_reconstruction(
     case: Case, found: Reconstruction, rows: list[SectionRow], in_truth: set[str]
 ) -> None:
@@ -173,6 +193,7 @@ def write_reconstruction(
             path.unlink()
     for name, transform in transforms.items():
         write_itk_transform(transform, case.results / "transforms" / name)
+    found = found.model_copy(update={"in_truth": tuple(x for x in found.fits if x in in_truth)})
     write_text(case.results / RESULTS_NAME, found.model_dump_json())
 
 
