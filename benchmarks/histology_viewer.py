@@ -15,7 +15,7 @@ from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.study.histology.files import list_slides
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
-from tests.gui.sections import SectionHands, exact_points
+from tests.gui.sections import SectionUser, exact_points
 
 SECTION = "04"
 
@@ -33,34 +33,34 @@ def enlarge(slide, zoom):
 
 
 def landmarks(watch, zoom):
-    hands = watch.hands
+    user = watch.user
     for point in exact_points(SECTION, 5):
-        hands.add_pair((point[:2] + 0.5) * zoom - 0.5, point[2:], settle=False)
+        user.add_pair((point[:2] + 0.5) * zoom - 0.5, point[2:], settle=False)
         # The second click has just been released.
-        before = hands.display.view
-        yield watch.once(lambda: None, lambda before=before: hands.display.view is not before)
-        hands.settle()
+        before = user.display.view
+        yield watch.once(lambda: None, lambda before=before: user.display.view is not before)
+        user.settle()
 
 
 def specimen(watch, folder, zoom):
-    hands, case = watch.hands, copy_sample(folder, SPECIMEN_NAME)
+    user, case = watch.user, copy_sample(folder, SPECIMEN_NAME)
     slide = list_slides(case)[SECTION]
     size = f"simulated, 8 sections, one of {slide.picture.levels[0].shape[0] * zoom}² pixels"
     if zoom > 1:
         enlarge(slide, zoom)
-    hands.open(folder)
+    user.open(folder)
 
     def row(job, *actions):
-        runs = [(watch.once(action), hands.settle())[0] for action in actions]
+        runs = [(watch.once(action), user.settle())[0] for action in actions]
         return watch.row(job, size, runs)
 
-    yield row("Reconstruct and show a section", hands.widget.reconstruct.click)
-    hands.click_cell(2, 0)
-    yield row("Step a section", *[hands.bar.forward.click, hands.bar.back.click] * 3)
-    hands.press(hands.bar.forward)
-    hands.press(hands.tools.landmarks)
+    yield row("Reconstruct and show a section", user.widget.reconstruct.click)
+    user.click_cell(2, 0)
+    yield row("Step a section", *[user.bar.forward.click, user.bar.back.click] * 3)
+    user.press(user.bar.forward)
+    user.press(user.tools.landmarks)
     yield watch.row("Landmark to refreshed overlay", size, landmarks(watch, zoom))
-    yield row("Switch between MRI and section", *[hands.bar.mri.click, hands.bar.section.click] * 2)
+    yield row("Switch between MRI and section", *[user.bar.mri.click, user.bar.section.click] * 2)
 
 
 def run():
@@ -69,7 +69,7 @@ def run():
         viewer = napari.Viewer()
         viewer.window.resize(1366, 768)
         QTest.qWait(500)
-        watch = Watch(SectionHands(viewer))
+        watch = Watch(SectionUser(viewer))
         for zoom in (1, 24):
             yield from specimen(watch, Path(scratch, f"specimen {zoom}"), zoom)
         viewer.close()

@@ -109,39 +109,39 @@ def strokes_in_viewer():
 
     from napari_plaque.gui.state.navigation import go_to
     from napari_plaque.gui.widgets.docks import show_dock
-    from tests.hands import Hands
+    from tests.gui.user import User
 
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
-    hands, dock = Hands(viewer), show_dock(viewer, "Measures")
+    user, dock = User(viewer), show_dock(viewer, "Measures")
     random = np.random.default_rng(0)
 
     def stroke():
-        go_to(hands.desk, int(random.choice(hands.desk.artery.slices)))
+        go_to(user.state, int(random.choice(user.state.artery.slices)))
         dock.live.jobs.wait()
-        hands.press(hands.page.tissues.buttons[int(random.integers(1, 4))])
-        wall = hands.desk.artery.wall[hands.desk.slice - hands.desk.artery.window[0].start]
-        place = random.choice(np.argwhere(wall)) + [at.start for at in hands.desk.artery.window[1:]]
-        hands.drag([place, place + 1], release=False)
+        user.press(user.page.tissues.buttons[int(random.integers(1, 4))])
+        wall = user.state.artery.wall[user.state.slice - user.state.artery.window[0].start]
+        place = random.choice(np.argwhere(wall)) + [at.start for at in user.state.artery.window[1:]]
+        user.drag([place, place + 1], release=False)
         before, loop = dock.table.rows, QEventLoop()
         dock.live.changed.connect(loop.quit)
         start, spent = time.perf_counter(), time.process_time()
-        hands.release(place + 1, settle=False)
+        user.release(place + 1, settle=False)
         while dock.table.rows is before:
             loop.exec()
         QApplication.sendPostedEvents()
         seconds = time.perf_counter() - start, time.process_time() - spent
-        hands.settle()
+        user.settle()
         return seconds
 
     with TemporaryDirectory() as folder:
         for slices in (10, 32):
             case = Path(folder, str(slices))
             write_neck(simulate_neck(4242, slices=slices), case)
-            hands.open(case)
-            hands.desk.use_model(load_model("starter"))
-            hands.desk.segment()
-            hands.settle()
+            user.open(case)
+            user.state.use_model(load_model("starter"))
+            user.state.segment()
+            user.settle()
             size = f"simulated neck, 2 arteries, {slices} slices, live update, 1366 × 768"
             seconds, spent = np.transpose([stroke() for _ in range(11)])
             more = f"slowest {seconds.max() * 1000:.0f} ms; CPU {np.median(spent) * 1000:.0f} ms"

@@ -18,7 +18,7 @@ from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.simulation import simulate_study, write_neck
-from tests.hands import Hands, pause
+from tests.gui.user import User, pause
 
 NECK = "simulated, 2 arteries, 5 × 512² × 10"
 SPECIMEN = "simulated specimen, 4 contrasts"
@@ -27,8 +27,8 @@ SPECIMEN = "simulated specimen, 4 contrasts"
 class Watch:
     """Times an action until the picture is drawn, and the longest that the window stood still."""
 
-    def __init__(self, hands):
-        self.hands, self.beats = hands, []
+    def __init__(self, user):
+        self.user, self.beats = user, []
         self.random = np.random.default_rng(0)
         self.timer = QTimer()
         self.timer.setTimerType(Qt.TimerType.PreciseTimer)
@@ -48,7 +48,7 @@ class Watch:
         return self.beats[-1] - self.beats[0], np.diff(self.beats).max()
 
     def is_idle(self):
-        return not self.hands.desk.jobs.is_busy
+        return not self.user.state.jobs.is_busy
 
     def row(self, job, size, runs):
         seconds, stalls = zip(*runs, strict=True)
@@ -57,55 +57,55 @@ class Watch:
 
 
 def strokes(watch, count, until=None):
-    hands, random = watch.hands, watch.random
+    user, random = watch.user, watch.random
     wall = np.argwhere(
-        hands.desk.artery.labels_in(hands.reading.exam.grid.window)[hands.desk.slice] == 2
+        user.state.artery.labels_in(user.session.exam.grid.window)[user.state.slice] == 2
     )
-    hands.settle()
+    user.settle()
     for number in range(count):
         place = random.choice(wall)
-        hands.press(hands.page.tissues.buttons[1 + number % 3])
-        hands.drag([place, place + 1], release=False)
-        yield watch.once(lambda end=place + 1: hands.release(end, settle=False), until and until())
-        hands.settle()
+        user.press(user.page.tissues.buttons[1 + number % 3])
+        user.drag([place, place + 1], release=False)
+        yield watch.once(lambda end=place + 1: user.release(end, settle=False), until and until())
+        user.settle()
 
 
 def steps(watch):
     for key in ("Left", "Right") * 5:
-        yield watch.once(lambda key=key: watch.hands.key(key, settle=False))
+        yield watch.once(lambda key=key: watch.user.key(key, settle=False))
 
 
 def in_vivo(watch, folder):
-    hands = watch.hands
+    user = watch.user
     write_neck(simulate_neck(7001, contrasts=("T1", "T2", "PD", "TOF", "CET1")), folder)
     update_settings(folder / "case.toml", {"model": "starter"})
-    yield watch.row("Open the first case", NECK, [watch.once(lambda: hands.workspace.open(folder))])
-    yield watch.row("Segment", NECK, [watch.once(hands.desk.segment)])
+    yield watch.row("Open the first case", NECK, [watch.once(lambda: user.workspace.open(folder))])
+    yield watch.row("Segment", NECK, [watch.once(user.state.segment)])
     yield watch.row("Stroke to refreshed picture", NECK, strokes(watch, 10))
     yield watch.row("Step a slice, one panel", NECK, steps(watch))
-    yield watch.row("Go side by side", NECK, [watch.once(lambda: hands.key("G", settle=False))])
+    yield watch.row("Go side by side", NECK, [watch.once(lambda: user.key("G", settle=False))])
     yield watch.row("Step a slice, five panels", NECK, steps(watch))
     yield watch.row("Stroke, five panels", NECK, strokes(watch, 10))
-    yield watch.row("Back to one panel", NECK, [watch.once(lambda: hands.key("G", settle=False))])
-    yield watch.row("Switch case", NECK, [watch.once(hands.workspace.reopen) for _ in range(3)])
+    yield watch.row("Back to one panel", NECK, [watch.once(lambda: user.key("G", settle=False))])
+    yield watch.row("Switch case", NECK, [watch.once(user.workspace.reopen) for _ in range(3)])
 
 
 def ex_vivo(watch, folder):
-    hands = watch.hands
+    user = watch.user
     (case,) = simulate_study(folder, 1, 71, protocol="ex-vivo")
-    hands.open(case)
-    hands.step("Review")
+    user.open(case)
+    user.step("Review")
     list(strokes(watch, 2))
 
     def shown():
-        before = hands.reading.edits
+        before = user.session.edits
         seen = []
 
         def is_shown():
-            if hands.reading.edits is not before and not any(
-                hands.reading.labels() is x for x in seen
+            if user.session.edits is not before and not any(
+                user.session.labels() is x for x in seen
             ):
-                seen.append(hands.reading.labels())
+                seen.append(user.session.labels())
             # First the stroke itself shows, then what follows from it.
             return len(seen) > 1 or (seen and watch.is_idle())
 
@@ -114,15 +114,15 @@ def ex_vivo(watch, folder):
     yield watch.row("Stroke to refreshed slice", SPECIMEN, strokes(watch, 6, shown))
     waits = []
     for delay in (100, 400, 800):
-        hands.desk.reading.pipeline = Pipeline(hands.reading.exam)
-        hands.desk.segment()
+        user.state.session.pipeline = Pipeline(user.session.exam)
+        user.state.segment()
         pause(delay)
-        waits.append(watch.once(hands.desk.jobs.cancel))
+        waits.append(watch.once(user.state.jobs.cancel))
     yield watch.row("Cancel (worst of 3)", SPECIMEN, [max(waits)])
 
 
 def many_cases(watch, folder):
-    hands, viewer = watch.hands, watch.hands.viewer
+    user, viewer = watch.user, watch.user.viewer
     write_neck(simulate_neck(7002, pixels=256, contrasts=("T1", "T2", "TOF")), folder)
     update_settings(folder / "case.toml", {"model": "starter"})
     events = (
@@ -132,10 +132,10 @@ def many_cases(watch, folder):
     )
     states = []
     for _ in range(55):
-        hands.workspace.open(folder)
-        hands.settle()
-        hands.desk.segment()
-        hands.settle()
+        user.workspace.open(folder)
+        user.settle()
+        user.state.segment()
+        user.settle()
         gc.collect()
         callbacks = sum(len(event.callbacks) for event in events) + len(viewer.mouse_drag_callbacks)
         states.append((psutil.Process().memory_info().rss / 2**20, callbacks))
@@ -151,7 +151,7 @@ def run():
         viewer.window.resize(1366, 768)
         pause(500)
         start = time.perf_counter()
-        watch = Watch(Hands(viewer))
+        watch = Watch(User(viewer))
         QApplication.processEvents()
         yield Row("Open the Workbench", "widget", "", Timing(time.perf_counter() - start, 0))
         for part in (in_vivo, ex_vivo, many_cases):

@@ -29,13 +29,13 @@ def main() -> None:
         parser.error(f"no such pictures: {', '.join(sorted(unknown))}")
     # napari reads this on import. The pictures neither use nor change the user's preferences.
     os.environ["NAPARI_CONFIG"] = ""
-    from scripts.studio import Studio
+    from scripts.pictures.window import ScreenshotWindow
 
     for name in arguments.names or known:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["PLAQUE_RECOVERY_DIR"] = str(Path(scratch, "recovery"))
-            with Studio(Path(scratch), arguments.out, arguments.size) as studio:
-                import_module(f"{pictures.__name__}.{name}").take(studio)
+            with ScreenshotWindow(Path(scratch), arguments.out, arguments.size) as shots:
+                import_module(f"{pictures.__name__}.{name}").take(shots)
 
 
 if __name__ == "__main__":

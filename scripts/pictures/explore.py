@@ -1,33 +1,33 @@
-"""From loose images to measures, with no case folder and no model."""
+"""From single images to measures, with no case folder and no model."""
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.study.simulation import simulate_study
-from scripts.reader import Reader
+from scripts.pictures.reader import Reader
 
 
-def take(studio):
-    hands = studio.hands
-    (case,) = simulate_study(studio.folder / "neck", 1, pixels=256)
-    reader = Reader(hands, case)
+def take(shots):
+    user = shots.user
+    (case,) = simulate_study(shots.folder / "neck", 1, pixels=256)
+    reader = Reader(user, case)
     files = (case / f"{name}.nii.gz" for name in KNOWN_CONTRASTS)
-    hands.open([path for path in files if path.exists()])
-    with studio.accepting("explore-layers"):
-        hands.press(hands.bench.next.button)
+    user.open([path for path in files if path.exists()])
+    with shots.accepting("explore-layers"):
+        user.press(user.workbench.next.button)
 
     reader.click_lumen("left")
-    studio.shoot("explore-trace")
+    shots.shoot("explore-trace")
 
-    hands.step("Prepare")
-    hands.press(hands.bench.view_bar.toggles["side_by_side"])
-    hands.press(hands.page.prepare)
+    user.step("Prepare")
+    user.press(user.workbench.view_bar.toggles["side_by_side"])
+    user.press(user.page.prepare)
     reader.go_to_plaque()
-    studio.shoot("explore-prepare")
+    shots.shoot("explore-prepare")
 
-    hands.press(hands.bench.next.button)
+    user.press(user.workbench.next.button)
     reader.paint(1, 2, 3, 4, 5)
-    studio.shoot("explore-paint")
+    shots.shoot("explore-paint")
 
-    hands.press(hands.bench.view_bar.toggles["side_by_side"])
-    hands.step("Measure")
-    hands.press(hands.page.table)
-    studio.shoot("explore-measure")
+    user.press(user.workbench.view_bar.toggles["side_by_side"])
+    user.step("Measure")
+    user.press(user.page.table)
+    shots.shoot("explore-measure")

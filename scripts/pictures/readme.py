@@ -3,16 +3,16 @@
 from qtpy.QtWidgets import QDockWidget
 
 from napari_plaque.study.samples import sample_case
-from scripts.reader import Reader
+from scripts.pictures.reader import Reader
 
 
-def take(studio):
-    hands = studio.hands
-    for dock in studio.window.findChildren(QDockWidget):
-        dock.setVisible(dock.isAncestorOf(hands.bench))
-    hands.press(hands.page.sample)
-    hands.press(hands.bench.next.button)
+def take(shots):
+    user = shots.user
+    for dock in shots.window.findChildren(QDockWidget):
+        dock.setVisible(dock.isAncestorOf(user.workbench))
+    user.press(user.page.sample)
+    user.press(user.workbench.next.button)
     for key in "AGO":
-        hands.key(key)
-    Reader(hands, sample_case().folder).go_to_plaque()
-    studio.shoot("workbench")
+        user.key(key)
+    Reader(user, sample_case().folder).go_to_plaque()
+    shots.shoot("workbench")

@@ -5,9 +5,9 @@ import shutil
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume
 from napari_plaque.study.simulation import simulate_study
-from scripts.reader import Reader
+from scripts.pictures.reader import Reader
 from tests.dicom_builder import write_series
-from tests.hands import pause
+from tests.gui.user import pause
 
 _SERIES = {
     "T1": "t1_tse",
@@ -19,58 +19,58 @@ _SERIES = {
 }
 
 
-def take(studio):
-    hands, study = studio.hands, studio.folder / "practice"
+def take(shots):
+    user, study = shots.user, shots.folder / "practice"
     *cases, last = simulate_study(study, 6, pixels=256)
-    scanned = shutil.move(last, studio.folder / "scanned")
-    _import(studio, scanned, study)
-    Reader(hands, scanned).click_lumen("left")
+    scanned = shutil.move(last, shots.folder / "scanned")
+    _import(shots, scanned, study)
+    Reader(user, scanned).click_lumen("left")
 
     for number, case in enumerate(cases[:3]):
-        hands.press(hands.bench.next_case)
+        user.press(user.workbench.next_case)
         if number == 0:
-            hands.pick(hands.page.model, "Starter")
-            hands.key("G")
-        hands.press(hands.bench.next.button)
-        reader = Reader(hands, case)
+            user.pick(user.page.model, "Starter")
+            user.key("G")
+        user.press(user.workbench.next.button)
+        reader = Reader(user, case)
         for turn in range(3):
-            hands.key("N")
+            user.key("N")
             reader.paint(2, 3)
-            hands.key("Y")
+            user.key("Y")
             if number == turn == 0:
-                studio.shoot("study-review")
+                shots.shoot("study-review")
 
-    hands.step("Classify")
-    hands.press(hands.page.train)
-    hands.step("Open")
-    while any(hands.page.cases.topLevelItem(at).text(1) == "…" for at in range(6)):
+    user.step("Classify")
+    user.press(user.page.train)
+    user.step("Open")
+    while any(user.page.cases.topLevelItem(at).text(1) == "…" for at in range(6)):
         pause(100)
-    studio.shoot("study-cases")
+    shots.shoot("study-cases")
 
-    hands.step("Measure")
-    hands.press(hands.page.folds["study"].toggleButton())
-    batch = hands.page.study
+    user.step("Measure")
+    user.press(user.page.folds["study"].toggleButton())
+    batch = user.page.study
     for control in (batch.segment, batch.measure, batch.report):
-        hands.press(control)
-        assert not hands.desk.is_complaint, hands.desk.message
-    studio.shoot("study-batch")
+        user.press(control)
+        assert not user.state.is_error, user.state.message
+    shots.shoot("study-batch")
 
-    hands.press(batch.evaluate)
-    hands.press(show_dock(studio.viewer, "Evaluate").scoring.run)
-    studio.shoot("study-evaluate")
+    user.press(batch.evaluate)
+    user.press(show_dock(shots.viewer, "Evaluate").scoring.run)
+    shots.shoot("study-evaluate")
 
 
-def _import(studio, scanned, study):
-    hands, export = studio.hands, studio.folder / "export"
+def _import(shots, scanned, study):
+    user, export = shots.user, shots.folder / "export"
     for number, (name, description) in enumerate(_SERIES.items(), 1):
         write_series(export / name, read_volume(scanned / f"{name}.nii.gz"), number, description)
-    hands.open(study)
-    hands.step("Open")
-    hands.press(hands.page.dicom)
-    widget = show_dock(studio.viewer, "Import")
-    with studio.choosing(export):
-        hands.press(widget.folder)
+    user.open(study)
+    user.step("Open")
+    user.press(user.page.dicom)
+    widget = show_dock(shots.viewer, "Import")
+    with shots.choosing(export):
+        user.press(widget.folder)
     widget.thumbnails.jobs.wait()
-    studio.shoot("study-import")
-    hands.press(widget.go)
-    studio.viewer.window.remove_dock_widget(widget)
+    shots.shoot("study-import")
+    user.press(widget.go)
+    shots.viewer.window.remove_dock_widget(widget)

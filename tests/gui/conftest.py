@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QDialog
 
 from napari_plaque.gui.state.view import View
 from napari_plaque.gui.widgets.docks import show_dock
-from tests.hands import Hands
+from tests.gui.user import User
 
 
 @pytest.fixture(scope="module")
@@ -17,16 +17,16 @@ def window(qapp):
 
 
 @pytest.fixture
-def hands(window, qtbot, monkeypatch):
+def user(window, qtbot, monkeypatch):
     """A dialog that a test does not answer fails it, instead of waiting for ever."""
     monkeypatch.setattr(QDialog, "exec", lambda dialog: pytest.fail(dialog.windowTitle()))
-    hands = Hands(window)
-    yield hands
-    hands.settle()
-    hands.workspace.autosave.flush()
+    user = User(window)
+    yield user
+    user.settle()
+    user.workspace.autosave.flush()
     window.layers.clear()
-    hands.settle()
-    assert hands.reading is None
-    hands.desk.view = View()
-    hands.desk.say("")
+    user.settle()
+    assert user.session is None
+    user.state.view = View()
+    user.state.show_message("")
     show_dock(window, "Workbench")

@@ -33,8 +33,8 @@ def deepest(mask):
     return np.array(np.unravel_index(ndimage.distance_transform_edt(mask).argmax(), mask.shape))
 
 
-def in_wall(hands):
-    return deepest(hands.reading.mask[hands.desk.slice] == 2)
+def in_wall(user):
+    return deepest(user.session.mask[user.state.slice] == 2)
 
 
 def value_at(volume: Volume, patient_point):

@@ -1,4 +1,4 @@
-"""Hands for the Histology widget. Places are (x, y) in the slide's pixels."""
+"""A user of the Histology widget. Places are (x, y) in the slide's pixels."""
 
 import csv
 
@@ -8,22 +8,22 @@ from qtpy.QtTest import QTest
 
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.study.samples import sample_specimen
-from tests.hands import LEFT, NO_BUTTON, NO_KEY, Hands, pause
+from tests.gui.user import LEFT, NO_BUTTON, NO_KEY, User, pause
 
 
-class SectionHands(Hands):
+class SectionUser(User):
     def __init__(self, viewer):
         super().__init__(viewer)
         self.widget = show_dock(viewer, "Histology")
         self.tools, self.bar, self.display = (
             self.widget.tools,
-            self.widget.look_bar,
+            self.widget.view_bar,
             self.widget.display,
         )
 
     @property
-    def session(self):
-        return self.widget.bench.session
+    def sections(self):
+        return self.widget.histology.sections
 
     def open(self, path):
         self.workspace.open(path)
@@ -32,7 +32,7 @@ class SectionHands(Hands):
     def settle(self):
         for _ in range(2):
             super().settle()
-            self.widget.bench.saves.wait()
+            self.widget.histology.saves.wait()
         pause(5)
 
     def state(self, at):
@@ -74,7 +74,7 @@ def exact_points(name, count=None):
     return around[np.linspace(0, len(points), count or len(points), endpoint=False).astype(int)]
 
 
-def error_mm(session, name):
+def error_mm(sections, name):
     points = exact_points(name)
-    misses = session.placement(name).to_mri(points[:, :2]) - points[:, 2:]
+    misses = sections.placement(name).to_mri(points[:, :2]) - points[:, 2:]
     return np.median(np.linalg.norm(misses, axis=1))

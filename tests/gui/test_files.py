@@ -11,7 +11,7 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files import reader
 from napari_plaque.gui.layers.captions import side_letters
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture
@@ -39,10 +39,10 @@ def save(layer, path):
     return path
 
 
-def new_layer(hands, kind, on):
-    hands.viewer.layers.selection.active = on
-    hands.press(getattr(hands.viewer.window._qt_viewer.layerButtons, f"new{kind}Button"))
-    return hands.viewer.layers[-1]
+def new_layer(user, kind, on):
+    user.viewer.layers.selection.active = on
+    user.press(getattr(user.viewer.window._qt_viewer.layerButtons, f"new{kind}Button"))
+    return user.viewer.layers[-1]
 
 
 def assert_overlays(path, original):
@@ -53,18 +53,18 @@ def assert_overlays(path, original):
     return sitk.GetArrayFromImage(saved)
 
 
-def test_what_is_made_on_an_oblique_flipped_image_overlays_its_file(hands, tmp_path):
+def test_what_is_made_on_an_oblique_flipped_image_overlays_its_file(user, tmp_path):
     original = numbered(tmp_path / "scan.nii.gz")
     values = sitk.GetArrayFromImage(original)
-    hands.open((tmp_path / "scan.nii.gz").rename(tmp_path / "Scan.NII.GZ"))
-    (image,) = hands.viewer.layers
-    assert image.name == "Scan" and side_letters(hands.viewer) == ("R", "L")
+    user.open((tmp_path / "scan.nii.gz").rename(tmp_path / "Scan.NII.GZ"))
+    (image,) = user.viewer.layers
+    assert image.name == "Scan" and side_letters(user.viewer) == ("R", "L")
     for name in ("a.nii.gz", "a.nrrd", "a.mha"):
         assert np.array_equal(assert_overlays(save(image, tmp_path / name), original), values)
     tiff = read_volume(save(image, tmp_path / "a.ome.tif"))
     assert tiff.grid.matches(read_volume(tmp_path / "a.nrrd").grid)
 
-    labels, points, shapes = (new_layer(hands, k, image) for k in ("Labels", "Points", "Shapes"))
+    labels, points, shapes = (new_layer(user, k, image) for k in ("Labels", "Points", "Shapes"))
     value = image.data[2, 5, 7]
     labels.data[2, 5, 7] = 3
     points.add([2, 5, 7])
@@ -72,12 +72,12 @@ def test_what_is_made_on_an_oblique_flipped_image_overlays_its_file(hands, tmp_p
     (outline,) = read_outlines(save(shapes, tmp_path / "a.geojson"))
     x, y = np.round(outline.shape.centroid.coords[0]).astype(int)
     assert values[y, outline.slice, x] == value
-    hands.open(tmp_path / "a.geojson")
-    assert np.allclose(hands.viewer.layers[-1].data[0].mean(axis=0), (2, 5, 7))
+    user.open(tmp_path / "a.geojson")
+    assert np.allclose(user.viewer.layers[-1].data[0].mean(axis=0), (2, 5, 7))
 
     # The geometry outlives the image, and another scan does not replace it.
-    hands.viewer.layers.remove(image)
-    hands.open(write_case(tmp_path / "case"))
+    user.viewer.layers.remove(image)
+    user.open(write_case(tmp_path / "case"))
     for name in ("b.nii.gz", "b.seg.nrrd"):
         painted = assert_overlays(save(labels, tmp_path / name), original)
         assert np.array_equal(painted, 3 * (values == value))
@@ -86,14 +86,14 @@ def test_what_is_made_on_an_oblique_flipped_image_overlays_its_file(hands, tmp_p
         assert original[original.TransformPhysicalPointToIndex(point.tolist())] == value
 
 
-def test_tilted_labels_and_landmarks_lie_on_the_image_and_save_unchanged(hands, tmp_path):
+def test_tilted_labels_and_landmarks_lie_on_the_image_and_save_unchanged(user, tmp_path):
     original = numbered(tmp_path / "scan.nrrd")
     grid = oblique_grid().moved(rotation((3, 0, 8)))
     data = np.random.default_rng(0).integers(0, 3, grid.shape, np.uint8)
     write_labels(Volume(data, grid), tmp_path / "x.nrrd", {1: "LRNC", 2: "cap"}, {})
     write_points([original.TransformIndexToPhysicalPoint((3, 4, 5))], ["a"], tmp_path / "p.csv")
-    hands.open([tmp_path / name for name in ("scan.nrrd", "x.nrrd", "p.csv")])
-    image, labels, points = hands.viewer.layers
+    user.open([tmp_path / name for name in ("scan.nrrd", "x.nrrd", "p.csv")])
+    image, labels, points = user.viewer.layers
     assert image.data[tuple(points.data[0].round().astype(int))] == original[3, 4, 5]
     saved, names = read_labels(save(labels, tmp_path / "y.seg.nrrd"))
     assert np.array_equal(saved.data, data) and saved.grid.matches(grid)
@@ -104,17 +104,17 @@ def test_tilted_labels_and_landmarks_lie_on_the_image_and_save_unchanged(hands, 
     write_volume(
         Volume(data, Grid.axial(data.shape, (2, 1, 1), anatomical=False)), tmp_path / "n.nii"
     )
-    hands.open(tmp_path / "n.nii")
-    assert side_letters(hands.viewer) == ("", "")
+    user.open(tmp_path / "n.nii")
+    assert side_letters(user.viewer) == ("", "")
 
 
-def test_marks_find_their_own_picture(hands, tmp_path, monkeypatch):
+def test_marks_find_their_own_picture(user, tmp_path, monkeypatch):
     for name, size in (("01", 0.004), ("02", 0.01)):
         picture = Picture([np.full((30, 40, 3), 200, np.uint8)], (size, size), True)
         write_picture(picture, tmp_path / f"{name}.ome.tif")
         write_outlines([Outline("my <b>own</b>", RING)], tmp_path / f"{name}.geojson", {})
-    hands.open(sorted(tmp_path.iterdir()))
-    layers = hands.viewer.layers
+    user.open(sorted(tmp_path.iterdir()))
+    layers = user.viewer.layers
     assert [each.name for each in layers] == ["01", "01 outlines", "02", "02 outlines"]
     for name in ("01", "02"):
         shapes = layers[f"{name} outlines"]
@@ -123,19 +123,19 @@ def test_marks_find_their_own_picture(hands, tmp_path, monkeypatch):
         assert outline.name == "my <b>own</b>"
         assert (outline.shape ^ RING).area < 1e-6
 
-    drawn = new_layer(hands, "Points", layers["01"])
+    drawn = new_layer(user, "Points", layers["01"])
     drawn.add([7, 9])
     assert np.allclose(read_landmarks(save(drawn, tmp_path / "p.csv")).points, [[9, 7]])
 
     (tmp_path / "pairs.csv").write_text('"Pt-0","true","1","2","3","4"\n')
-    monkeypatch.setattr(questions, "ask", lambda *_: True)
-    hands.open(tmp_path / "pairs.csv")
+    monkeypatch.setattr(dialogs, "ask", lambda *_: True)
+    user.open(tmp_path / "pairs.csv")
     for side, picture, place in (("fixed", "01", [4, 3]), ("moving", "02", [2, 1])):
         assert np.allclose(layers[f"pairs {side}"].data, [place])
         assert np.allclose(layers[f"pairs {side}"].scale, layers[picture].scale)
 
 
-def test_qupaths_bounds_offset_is_applied_and_taken_off(hands, tmp_path):
+def test_qupaths_bounds_offset_is_applied_and_taken_off(user, tmp_path):
     regions = "".join(
         f'<image><pixels sizeX="{side}" sizeY="{side}"/>'
         f'<view offsetX="{x}" offsetY="{y}" sizeX="{side}" sizeY="{side}"/></image>'
@@ -145,68 +145,68 @@ def test_qupaths_bounds_offset_is_applied_and_taken_off(hands, tmp_path):
     slide = np.zeros((30, 30), np.uint8)
     tifffile.imwrite(tmp_path / "a.tif", slide, description=xml, metadata=None)
     write_outlines([Outline("wall", shapely.box(4, 6, 16, 18))], tmp_path / "a.geojson", {})
-    hands.open(tmp_path / "a.geojson")
-    shapes = hands.viewer.layers["a outlines"]
+    user.open(tmp_path / "a.geojson")
+    shapes = user.viewer.layers["a outlines"]
     assert np.allclose(shapes.data[0].min(axis=0), (6 - 2, 4 - 3))
     (again,) = read_outlines(save(shapes, tmp_path / "b.geojson"))
     assert np.allclose(again.shape.bounds, (4, 6, 16, 18))
 
 
-def test_an_unknown_size_is_asked_for(hands, tmp_path, monkeypatch):
+def test_an_unknown_size_is_asked_for(user, tmp_path, monkeypatch):
     (folder := tmp_path / "slices").mkdir()
     for number in range(3):
         sitk.WriteImage(sitk.Image(8, 6, sitk.sitkUInt8) + number, folder / f"s{number}.png")
-    monkeypatch.setattr(questions, "ask_voxel_size", lambda *_, **__: None)
-    hands.open([folder, folder / "s1.png"])
-    (picture,) = hands.viewer.layers
+    monkeypatch.setattr(dialogs, "ask_voxel_size", lambda *_, **__: None)
+    user.open([folder, folder / "s1.png"])
+    (picture,) = user.viewer.layers
     with pytest.raises(PlaqueError, match="how large"):
         save(picture, tmp_path / "flat.nii")
-    monkeypatch.setattr(questions, "ask_voxel_size", lambda *_, **__: (0.3, 0.02, 0.02))
+    monkeypatch.setattr(dialogs, "ask_voxel_size", lambda *_, **__: (0.3, 0.02, 0.02))
     saved = sitk.ReadImage(save(picture, tmp_path / "flat.nii"))
     assert np.allclose(saved.GetSpacing()[:2], 0.02)
-    hands.open(folder)
-    stack = hands.viewer.layers["slices"]
+    user.open(folder)
+    stack = user.viewer.layers["slices"]
     assert np.allclose(stack.scale, (0.3, 0.02, 0.02)) and not isinstance(stack.data, np.ndarray)
 
 
-def test_a_contour_layer_saves_what_export_writes(hands, tmp_path):
-    hands.open(write_case(tmp_path / "case", order=FLIPPED))
-    hands.desk.segment()
-    hands.settle()
-    *_, exported = export_segmentation(hands.reading.segmentation, tmp_path / "export")
+def test_a_contour_layer_saves_what_export_writes(user, tmp_path):
+    user.open(write_case(tmp_path / "case", order=FLIPPED))
+    user.state.segment()
+    user.settle()
+    *_, exported = export_segmentation(user.session.segmentation, tmp_path / "export")
     saved = [
         outline
         for role in ("vessel contours", "tissue contours")
-        for outline in read_outlines(save(hands.layer(role), tmp_path / "saved.geojson"))
+        for outline in read_outlines(save(user.layer(role), tmp_path / "saved.geojson"))
     ]
     assert saved == read_outlines(exported) and len({each.slice for each in saved}) == 6
     assert json.loads((tmp_path / "saved.geojson").read_text())["type"] == "FeatureCollection"
     with pytest.raises(PlaqueError, match="belongs to the open case"):
-        save(hands.layer("T1"), tmp_path / "case/T1.nii.gz")
+        save(user.layer("T1"), tmp_path / "case/T1.nii.gz")
 
 
 @pytest.mark.parametrize("kind", ["file", "plain", "picture"])
-def test_loose_paint_comes_back_where_it_was(hands, tmp_path, kind):
-    viewer = hands.viewer
+def test_loose_paint_comes_back_where_it_was(user, tmp_path, kind):
+    viewer = user.viewer
     # Each test has a recovery folder of its own.
-    hands.workspace.autosave._folder = None
+    user.workspace.autosave._folder = None
     if kind == "file":
         numbered(tmp_path / "scan.nii.gz")
-        hands.open(tmp_path / "scan.nii.gz")
+        user.open(tmp_path / "scan.nii.gz")
     elif kind == "plain":
         viewer.add_image(np.zeros((20, 24, 6)), scale=(0.5, 0.5, 3), translate=(1, 2, 3))
     else:
         viewer.add_image(np.zeros((20, 24)))
-    labels = new_layer(hands, "Labels", viewer.layers[0])
+    labels = new_layer(user, "Labels", viewer.layers[0])
     labels.paint((3,) * labels.ndim, 2)
-    hands.workspace.autosave.flush()
+    user.workspace.autosave.flush()
     viewer.layers.clear()
-    hands.step("Open")
-    assert hands.page.recovery.isVisible() and len(recovered_work()) == 1
-    hands.page.recovery.expand(animate=False)
-    hands.settle()
-    hands.press(hands.page.recover)
-    assert not hands.desk.is_complaint, hands.desk.message
+    user.step("Open")
+    assert user.page.recovery.isVisible() and len(recovered_work()) == 1
+    user.page.recovery.expand(animate=False)
+    user.settle()
+    user.press(user.page.recover)
+    assert not user.state.is_error, user.state.message
     (back,) = viewer.layers
     assert np.array_equal(back.data, labels.data) and back.data.any()
     assert np.allclose([back.scale, back.translate], [labels.scale, labels.translate], atol=1e-4)

@@ -8,7 +8,7 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor
 
 from napari_plaque.gui.layers.geometry import OWN
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.histology.table import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
@@ -17,16 +17,16 @@ from napari_plaque.store.case import Case
 from napari_plaque.study.histology.reconstruction import is_reconstructed
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
 from tests.gui.necks import small_neck, write_case
-from tests.gui.sections import SectionHands, error_mm, exact_points
-from tests.hands import CONTROL
+from tests.gui.sections import SectionUser, error_mm, exact_points
+from tests.gui.user import CONTROL
 
 TURN = np.linspace(0, 2 * np.pi, 14, endpoint=False)
 CIRCLE = np.column_stack([np.cos(TURN), np.sin(TURN)])
 
 
 @pytest.fixture
-def sections(hands):
-    return SectionHands(hands.viewer)
+def sections(user):
+    return SectionUser(user.viewer)
 
 
 def in_truth(case):
@@ -34,11 +34,11 @@ def in_truth(case):
         return [row["section"] for row in csv.DictReader(file) if row["in_truth"].lower() == "true"]
 
 
-def is_gray(hands, pixel, in_mri=False):
+def is_gray(user, pixel, in_mri=False):
     """Whether the screen shows the MRI there. The stain is pink."""
-    x, y = hands.display.slide.to_screen(pixel)
-    spot = QPointF(x + in_mri * hands.canvas.width() // 2, y).toPoint()
-    return QColor(hands.canvas.grab().toImage().pixel(spot)).hsvSaturation() < 10
+    x, y = user.display.slide.to_screen(pixel)
+    spot = QPointF(x + in_mri * user.canvas.width() // 2, y).toPoint()
+    return QColor(user.canvas.grab().toImage().pixel(spot)).hsvSaturation() < 10
 
 
 def is_ticked(table, at, column):
@@ -49,92 +49,92 @@ def is_ticked(table, at, column):
 
 
 def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_path):
-    hands, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
+    user, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
     case = copy_sample(tmp_path / "plaque é 1", SPECIMEN_NAME)
-    hands.open(case.folder)
+    user.open(case.folder)
     slider, layers = viewer.dims.range[0], list(viewer.layers)
-    assert hands.state(2) == "not placed" and not tools.train.isEnabled()
-    hands.press(widget.reconstruct)
+    assert user.state(2) == "not placed" and not tools.train.isEnabled()
+    user.press(widget.reconstruct)
     assert is_reconstructed(Case(case.folder)) and "03" in in_truth(case)
-    hands.click_cell(1, NAME)
-    hands.key("Right")
-    assert hands.display.view.name == "03" and error_mm(hands.session, "03") < 0.25
+    user.click_cell(1, NAME)
+    user.key("Right")
+    assert user.display.view.name == "03" and error_mm(user.sections, "03") < 0.25
     assert [layer.name for layer in viewer.layers if layer.visible] == ["section 03"]
-    assert viewer.dims.range[0] == slider and not hands.workspace.marks.caption.isVisible()
+    assert viewer.dims.range[0] == slider and not user.workspace.captions.caption.isVisible()
     assert "necrotic" in widget.legend.text() and "hemorrhage" not in widget.legend.text()
     assert is_ticked(widget.table, 2, FLIP) and not is_ticked(widget.table, 1, FLIP)
-    hands.key("Y")
-    assert hands.reading.edits.reviewed is None
+    user.key("Y")
+    assert user.session.edits.reviewed is None
 
     points = exact_points("03", 5)
     left, right = points[points[:, 0].argmin(), :2], points[points[:, 0].argmax(), :2]
-    hands.key("O")
-    hands.pick(hands.bar.mode, "Swipe")
-    assert not is_gray(hands, left) and is_gray(hands, right)
-    hands.key("G")
-    assert not is_gray(hands, right) and is_gray(hands, right, in_mri=True)
+    user.key("O")
+    user.pick(user.bar.mode, "Swipe")
+    assert not is_gray(user, left) and is_gray(user, right)
+    user.key("G")
+    assert not is_gray(user, right) and is_gray(user, right, in_mri=True)
 
     # A lumen drawn on the wrong side turns the section round.
-    shapes = {each.name: each.shape for each in hands.session.inputs.slides["03"].outlines()}
+    shapes = {each.name: each.shape for each in user.sections.inputs.slides["03"].outlines()}
     wall, lumen = (np.array(shapes[name].centroid.coords[0]) for name in ("wall", "lumen"))
-    hands.pick(tools.label, "lumen")
-    hands.on_slide(2 * wall - lumen + CIRCLE * np.sqrt(shapes["lumen"].area / np.pi))
-    assert error_mm(hands.session, "03") > 1
-    hands.press(tools.landmarks)
+    user.pick(tools.label, "lumen")
+    user.on_slide(2 * wall - lumen + CIRCLE * np.sqrt(shapes["lumen"].area / np.pi))
+    assert error_mm(user.sections, "03") > 1
+    user.press(tools.landmarks)
     for point in points:
-        hands.add_pair(point[:2], point[2:])
-    assert np.abs(hands.session.edits.of("03").pairs - points)[:, :2].max() < 1.5
-    assert (repaired := error_mm(hands.session, "03")) < 0.4
-    assert "flagged" in hands.state(2) and "03" not in in_truth(case)
-    assert hands.display.row.doubts[0] in widget.verdict.toPlainText()
-    hands.press(tools.accept)
-    assert hands.state(2) == "accepted" and "03" in in_truth(case)
-    hands.key("Z", CONTROL)
-    hands.press(tools.undo)
-    assert len(hands.display.glass.pairs) == 4 and "03" not in in_truth(case)
-    hands.press(tools.redo)
-    assert error_mm(hands.session, "03") == repaired
-    hands.right_click(points[0, :2])
-    hands.press(tools.draw)
-    hands.right_click(2 * wall - lumen)
-    assert hands.state(2) == "good" and error_mm(hands.session, "03") < 0.25
+        user.add_pair(point[:2], point[2:])
+    assert np.abs(user.sections.edits.of("03").pairs - points)[:, :2].max() < 1.5
+    assert (repaired := error_mm(user.sections, "03")) < 0.4
+    assert "flagged" in user.state(2) and "03" not in in_truth(case)
+    assert user.display.row.doubts[0] in widget.verdict.toPlainText()
+    user.press(tools.accept)
+    assert user.state(2) == "accepted" and "03" in in_truth(case)
+    user.key("Z", CONTROL)
+    user.press(tools.undo)
+    assert len(user.display.overlay.pairs) == 4 and "03" not in in_truth(case)
+    user.press(tools.redo)
+    assert error_mm(user.sections, "03") == repaired
+    user.right_click(points[0, :2])
+    user.press(tools.draw)
+    user.right_click(2 * wall - lumen)
+    assert user.state(2) == "good" and error_mm(user.sections, "03") < 0.25
 
     # The case is left before anything has caught up with the last edit.
     widget.table.item(4, EXCLUDE).setCheckState(Qt.CheckState.Checked)
-    hands.workspace.reopen()
-    hands.settle()
-    assert list(viewer.layers) == layers and hands.workspace.marks.caption.isVisible()
-    assert len(hands.session.edits.of("03").pairs) == 4 and error_mm(hands.session, "03") < 0.25
+    user.workspace.reopen()
+    user.settle()
+    assert list(viewer.layers) == layers and user.workspace.captions.caption.isVisible()
+    assert len(user.sections.edits.of("03").pairs) == 4 and error_mm(user.sections, "03") < 0.25
     assert "05" not in in_truth(case) and tools.train.toolTip() == "Reconstruct first."
-    hands.click_cell(4, EXCLUDE)
+    user.click_cell(4, EXCLUDE)
     tools.more.expand(animate=False)
-    hands.settle()
-    hands.press(tools.later)
+    user.settle()
+    user.press(tools.later)
     assert [widget.table.item(at, NAME).text() for at in (4, 5)] == ["06", "05"]
-    assert hands.state(4) == "changed" and not {"05", "06"} & {*in_truth(case)}
-    hands.press(tools.undo)
-    hands.press(tools.truth)
+    assert user.state(4) == "changed" and not {"05", "06"} & {*in_truth(case)}
+    user.press(tools.undo)
+    user.press(tools.truth)
     assert OWN in viewer.layers["histology truth"].metadata and not widget.notes.isVisible()
-    truth = hands.reading.exam.on_grid(Case(case.folder).read_truth(), "truth")
+    truth = user.session.exam.on_grid(Case(case.folder).read_truth(), "truth")
     assert (
         np.array_equal(viewer.layers["histology truth"].data, truth)
-        and truth[hands.desk.slice].any()
+        and truth[user.state.slice].any()
     )
     assert viewer.dims.range[0] == slider
-    hands.press(tools.train)
-    assert hands.reading.model.source.parent == case.folder
-    assert (hands.reading.labels() == truth)[truth > 0].mean() > 0.8
+    user.press(tools.train)
+    assert user.session.model.source.parent == case.folder
+    assert (user.session.labels() == truth)[truth > 0].mean() > 0.8
 
 
 def test_one_slide_goes_on_a_slice_of_a_neck(sections, tmp_path, monkeypatch):
-    hands, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
+    user, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
     folder, neck = write_case(tmp_path / "neck"), small_neck()
-    hands.open(folder)
+    user.open(folder)
     assert "has no sections" in widget.summary.text()
     # A large slide with the shape of the wall on slice 2.
-    rows, columns = np.nonzero(hands.reading.mask[2])
+    rows, columns = np.nonzero(user.session.mask[2])
     cut = np.pad(
-        hands.reading.mask[2, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1], 3
+        user.session.mask[2, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1], 3
     )
     zoom = 2600 // max(cut.shape)
     colors = np.array([(245, 245, 245), (245, 245, 245), (200, 90, 140)], dtype=np.uint8)
@@ -143,27 +143,27 @@ def test_one_slide_goes_on_a_slice_of_a_neck(sections, tmp_path, monkeypatch):
     spot = (np.argwhere(cut == 2)[(cut == 2).sum() // 2][::-1] + 0.5) * zoom
     mush = Outline("mush", shapely.Point(spot).buffer(2 * zoom))
     write_outlines([mush], folder / "histology" / "a.geojson", {})
-    monkeypatch.setattr(questions, "ask_meanings", lambda _, names, __: {names[0]: "hemorrhage"})
-    hands.press(widget.retry)
-    hands.settle()
+    monkeypatch.setattr(dialogs, "ask_meanings", lambda _, names, __: {names[0]: "hemorrhage"})
+    user.press(widget.retry)
+    user.settle()
     assert Case(folder).settings.labels == {"mush": "hemorrhage"}
-    hands.go_to_slice(2)
-    hands.press(tools.on_slice)
-    layer, placement = hands.display.slide.layer, hands.session.placement("a")
+    user.go_to_slice(2)
+    user.press(tools.on_slice)
+    layer, placement = user.display.slide.layer, user.sections.placement("a")
     assert layer.data[0].shape == slide.shape and not isinstance(layer.data[0], np.ndarray)
     assert neck.vessel.grid.map_patient_to_indices(placement.to_mri([spot]))[0, 0] == pytest.approx(
         2, abs=0.01
     )
     if tools.accept.isEnabled():
-        hands.press(tools.accept)
+        user.press(tools.accept)
     truth = Case(folder).read_truth().data
     assert set(np.nonzero(truth)[0]) == {2} and (truth == 5).any()
     assert widget.notes.isVisible() and "no micro-CT" in widget.notes.toPlainText()
 
     tools.more.expand(animate=False)
     for path in (folder / "histology" / "a.geojson", tmp_path / "back.geojson"):
-        monkeypatch.setattr(questions, "ask_new_path", lambda *_, path=path: path)
-        hands.press(tools.export_vessel)
+        monkeypatch.setattr(dialogs, "ask_new_path", lambda *_, path=path: path)
+        user.press(tools.export_vessel)
     assert [each.name for each in read_outlines(folder / "histology" / "a.geojson")] == ["mush"]
     back = {each.name: each.shape for each in read_outlines(tmp_path / "back.geojson")}
     middle = (np.argwhere(cut == 1).mean(axis=0)[::-1] + 0.5) * zoom
@@ -174,12 +174,12 @@ def test_one_slide_goes_on_a_slice_of_a_neck(sections, tmp_path, monkeypatch):
         viewer.dims.roll,
         lambda: show_dock(viewer, "Workbench"),
     ):
-        hands.press(hands.bar.section)
-        assert not hands.layer("T1").visible
+        user.press(user.bar.section)
+        assert not user.layer("T1").visible
         leave()
-        hands.settle()
-        assert "section a" not in viewer.layers and not hands.display.glass.isVisible()
-        assert hands.layer(hands.desk.view.contrast).visible
+        user.settle()
+        assert "section a" not in viewer.layers and not user.display.overlay.isVisible()
+        assert user.layer(user.state.view.contrast).visible
 
 
 @pytest.mark.real_data
@@ -202,5 +202,5 @@ def test_a_real_section_shows_over_its_slice(sections, real_data, tmp_path):
     sections.on_slide(shapely.get_coordinates(lumen.simplify(lumen.length / 200)))
     if sections.tools.accept.isEnabled():
         sections.press(sections.tools.accept)
-    assert len(sections.session.edits.of("00").outlines) == 1 and sections.display.row.trusted
+    assert len(sections.sections.edits.of("00").outlines) == 1 and sections.display.row.trusted
     assert not Case(folder).read_truth().data.any() and not sections.tools.train.isEnabled()

@@ -3,7 +3,7 @@ import pytest
 
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files import reader
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume
 from tests.dicom_builder import write_series
@@ -28,12 +28,12 @@ def write_export(folder, **patient):
     return folder
 
 
-def test_from_a_dropped_export_to_an_open_case(hands, tmp_path, monkeypatch):
+def test_from_a_dropped_export_to_an_open_case(user, tmp_path, monkeypatch):
     study = tmp_path / "study"
-    monkeypatch.setattr(questions, "ask_folder", lambda *_: study)
-    hands.open(write_export(tmp_path))
-    assert not hands.viewer.layers
-    widget = show_dock(hands.viewer, "Import")
+    monkeypatch.setattr(dialogs, "ask_folder", lambda *_: study)
+    user.open(write_export(tmp_path))
+    assert not user.viewer.layers
+    widget = show_dock(user.viewer, "Import")
     widget.thumbnails.jobs.wait()
     t1, t2, cet1, pd = widget.rows
     assert [row.contrast.currentText() for row in (t1, t2, cet1)] == ["T1", "T2", "CET1"]
@@ -43,36 +43,36 @@ def test_from_a_dropped_export_to_an_open_case(hands, tmp_path, monkeypatch):
     shown = " ".join([widget.name.text(), *(row.title.text() for row in widget.rows)]).lower()
     assert not any(secret in shown for secret in SECRETS)
 
-    hands.press(cet1.confirm)
-    hands.pick(t2.contrast, "not used")
-    hands.pick(t2.contrast, "PD")
-    hands.press(widget.go)
-    assert hands.reading.case.folder == study / "s01" and hands.bench.isVisible()
-    assert [*hands.reading.exam.images] == ["T1", "PD", "CET1"]
+    user.press(cet1.confirm)
+    user.pick(t2.contrast, "not used")
+    user.pick(t2.contrast, "PD")
+    user.press(widget.go)
+    assert user.session.case.folder == study / "s01" and user.workbench.isVisible()
+    assert [*user.session.exam.images] == ["T1", "PD", "CET1"]
     stored = read_volume(study / "s01/CET1.nii.gz")
     assert np.array_equal(stored.data, scan(3).data) and stored.grid.matches(scan(3).grid)
 
     # The next patient needs no answer.
-    hands.open(write_export(tmp_path / "next", PatientID="PX9"))
+    user.open(write_export(tmp_path / "next", PatientID="PX9"))
     assert widget.name.text() == "s02" and widget.rows[1].contrast.currentText() == "PD"
     for name, cause in (("s01", "never overwritten"), ("../s03", "letters")):
         widget.name.setText(name)
-        hands.press(widget.go)
-        assert cause in hands.desk.message and "--map" not in hands.desk.message
+        user.press(widget.go)
+        assert cause in user.state.message and "--map" not in user.state.message
     widget.name.setText("s02")
-    hands.press(widget.go)
-    assert [case.name for case in hands.desk.cases] == ["s01", "s02"]
-    assert hands.reading.case.name == "s02"
+    user.press(widget.go)
+    assert [case.name for case in user.state.cases] == ["s01", "s02"]
+    assert user.session.case.name == "s02"
 
 
-def test_a_series_opens_as_one_layer_that_names_no_patient(hands, tmp_path):
+def test_a_series_opens_as_one_layer_that_names_no_patient(user, tmp_path):
     export = write_export(tmp_path)
     folder = (export / "TOF").rename(export / "Zenobia PX770412")
     files = [path.rename(path.with_suffix(".DCM")) for path in sorted(folder.iterdir())]
     for dropped in ([folder], files):
-        hands.viewer.layers.clear()
-        hands.open(dropped)
-        (layer,) = hands.viewer.layers
+        user.viewer.layers.clear()
+        user.open(dropped)
+        (layer,) = user.viewer.layers
         assert np.array_equal(layer.data, scan(2).data)
         assert np.allclose(layer.scale, (2, 0.6, 0.3))
         assert not any(word in f"{layer.name} {layer.metadata}".lower() for word in SECRETS)
@@ -81,12 +81,12 @@ def test_a_series_opens_as_one_layer_that_names_no_patient(hands, tmp_path):
 
 
 @pytest.mark.real_data
-def test_real_echoes_are_listed_with_pictures(hands, real_data):
-    widget = show_dock(hands.viewer, "Import")
+def test_real_echoes_are_listed_with_pictures(user, real_data):
+    widget = show_dock(user.viewer, "Import")
     widget.open_folder(real_data / "formats/dicom/qa_siemens_multiecho/In")
-    hands.settle()
+    user.settle()
     widget.thumbnails.jobs.wait()
     assert len(widget.rows) > 1
     assert not any(row.picture.icon().isNull() for row in widget.rows)
-    hands.press(widget.rows[0].picture)
-    assert len(hands.viewer.layers) == 1
+    user.press(widget.rows[0].picture)
+    assert len(user.viewer.layers) == 1

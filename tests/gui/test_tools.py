@@ -8,7 +8,7 @@ from scipy import ndimage
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.pipeline.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
@@ -20,17 +20,17 @@ from napari_plaque.study.segmenting import compute
 from tests.gui.necks import deepest, small_neck, write_case
 
 
-def run(hands, tool):
-    hands.press(tool.run_button.native)
-    assert not hands.desk.is_complaint, hands.desk.message
+def run(user, tool):
+    user.press(tool.run_button.native)
+    assert not user.state.is_error, user.state.message
 
 
 @pytest.mark.parametrize("kind", ["scaled", "flat", "no scale"])
-def test_classify_on_arrays_equals_the_command_and_keeps_paint(hands, tmp_path, monkeypatch, kind):
-    neck, viewer, asked = small_neck(), hands.viewer, []
+def test_classify_on_arrays_equals_the_command_and_keeps_paint(user, tmp_path, monkeypatch, kind):
+    neck, viewer, asked = small_neck(), user.viewer, []
     spacing = tuple(neck.vessel.grid.spacing)
     part, scale = (3, spacing[1:]) if kind == "flat" else (slice(None), spacing)
-    monkeypatch.setattr(questions, "ask_voxel_size", lambda *a, **_: asked.append(a) or spacing)
+    monkeypatch.setattr(dialogs, "ask_voxel_size", lambda *a, **_: asked.append(a) or spacing)
     place = {} if kind == "no scale" else {"scale": scale}
     for name, volume in {**neck.images, "vessel": neck.vessel}.items():
         data = volume.data[part].copy()
@@ -42,37 +42,37 @@ def test_classify_on_arrays_equals_the_command_and_keeps_paint(hands, tmp_path, 
 
     tool = show_dock(viewer, "Classify")
     tool.model.value = "starter"
-    run(hands, tool)
-    tissue, count = hands.layer("tissue"), len(viewer.layers)
+    run(user, tool)
+    tissue, count = user.layer("tissue"), len(viewer.layers)
     assert np.array_equal(tissue.data, expected.tissue.data) and tissue.data.any()
     assert len(asked) == (kind == "no scale")
 
-    spot = (len(tissue.data) // 2, *deepest(hands.reading.mask[len(tissue.data) // 2] == 2))
+    spot = (len(tissue.data) // 2, *deepest(user.session.mask[len(tissue.data) // 2] == 2))
     tissue.paint(spot, 255)
-    hands.settle()
-    run(hands, tool)
-    assert hands.layer("tissue") is tissue and tissue.data[spot] == 255
+    user.settle()
+    run(user, tool)
+    assert user.layer("tissue") is tissue and tissue.data[spot] == 255
     if kind == "scaled":
         # Changed images make a new copy, which takes over the work.
         viewer.layers["T2"].data[..., :4] += 1
-        run(hands, tool)
-        assert hands.layer("tissue").data[spot] == 255
-    hands.workspace.autosave.flush()
-    assert len(viewer.layers) == count and recovered_work() == [hands.reading.case.folder]
+        run(user, tool)
+        assert user.layer("tissue").data[spot] == 255
+    user.workspace.autosave.flush()
+    assert len(viewer.layers) == count and recovered_work() == [user.session.case.folder]
 
 
-def test_open_layers_become_a_case(hands, tmp_path, monkeypatch):
+def test_open_layers_become_a_case(user, tmp_path, monkeypatch):
     folder = write_case(tmp_path / "files", order=((0, 2, 1), (False, True, False)))
-    hands.open(sorted(folder.glob("*.nii.gz")))
-    monkeypatch.setattr(questions, "ask", lambda *_: True)
-    monkeypatch.setattr(questions, "ask_new_path", lambda *_: tmp_path / "mine")
-    hands.step("Open")
-    hands.press(hands.page.layers)
-    copy = hands.reading.case.folder
-    assert hands.desk.artery and hands.reading.exam.grid.anatomical and not recovered_work()
-    hands.step("Open")
-    hands.press(hands.page.save_as)
-    assert hands.reading.case.name == "mine" and not copy.exists()
+    user.open(sorted(folder.glob("*.nii.gz")))
+    monkeypatch.setattr(dialogs, "ask", lambda *_: True)
+    monkeypatch.setattr(dialogs, "ask_new_path", lambda *_: tmp_path / "mine")
+    user.step("Open")
+    user.press(user.page.layers)
+    copy = user.session.case.folder
+    assert user.state.artery and user.session.exam.grid.anatomical and not recovered_work()
+    user.step("Open")
+    user.press(user.page.save_as)
+    assert user.session.case.name == "mine" and not copy.exists()
     for name in ("T2.nii.gz", "vessel.nii.gz"):
         saved, original = read_volume(tmp_path / "mine" / name), read_volume(folder / name)
         assert np.array_equal(saved.data, original.data) and saved.grid.matches(original.grid)
@@ -97,13 +97,13 @@ def test_only_copies_are_cleared_away():
 
 
 @pytest.mark.parametrize("part", [slice(None), 3])
-def test_bias_correction_updates_in_place(hands, part):
-    t1, viewer = small_neck().images["T1"], hands.viewer
+def test_bias_correction_updates_in_place(user, part):
+    t1, viewer = small_neck().images["T1"], user.viewer
     data = t1.data[part]
     layer = viewer.add_image(data, name="T1", scale=t1.grid.spacing[-data.ndim :])
     tool = show_dock(viewer, "Correct bias")
     tool.smoothness.value = WHOLE_IMAGE_SMOOTHNESS_MM["coil"]
-    run(hands, tool)
+    run(user, tool)
     result = viewer.layers[-1]
     stack = data.reshape(-1, *data.shape[-2:])
     volume = Volume(stack, Grid.axial(stack.shape, (1, *layer.scale)[-3:]))
@@ -111,22 +111,22 @@ def test_bias_correction_updates_in_place(hands, part):
     assert np.allclose(result.data, expected.data.reshape(data.shape))
     before, layer.name, result.name = result.data, "renamed", "mine"
     tool.smoothness.value *= 3
-    run(hands, tool)
+    run(user, tool)
     assert [*viewer.layers] == [layer, result] and not np.allclose(result.data, before)
 
 
 @pytest.mark.parametrize(("part", "method"), [(slice(None), "shift"), (3, "rigid")])
-def test_registration_updates_in_place(hands, part, method):
-    t1, viewer = small_neck().images["T1"], hands.viewer
+def test_registration_updates_in_place(user, part, method):
+    t1, viewer = small_neck().images["T1"], user.viewer
     data = t1.data[part].astype(np.float32)
     moved = ndimage.shift(data, (0, 2, -3)[-data.ndim :], mode="nearest")
     for name, voxels in (("fixed", data), ("moving", moved)):
         viewer.add_image(voxels, name=name, scale=t1.grid.spacing[-data.ndim :])
     tool = show_dock(viewer, "Register")
     tool.method.value = method
-    run(hands, tool)
+    run(user, tool)
     result = viewer.layers[-1]
-    run(hands, tool)
+    run(user, tool)
     assert len(viewer.layers) == 3 and viewer.layers[-1] is result
     assert np.allclose(result.scale, viewer.layers[0].scale)
     left, before = (np.abs(each - data)[..., 9:-9, 9:-9].mean() for each in (result.data, moved))

@@ -12,16 +12,16 @@ from qtpy.QtWidgets import QWidget
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.layers.captions import Marks
-from napari_plaque.gui.layers.case_view import Scene
-from napari_plaque.gui.layers.geometry import frame_in
+from napari_plaque.gui.layers.captions import Captions
+from napari_plaque.gui.layers.case_view import CaseView
+from napari_plaque.gui.layers.geometry import axes_in
 from napari_plaque.gui.layers.paint_layer import warm_up
 from napari_plaque.gui.state.autosave import Autosave
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.navigation import shown_slice
 from napari_plaque.gui.state.view import View, read_view
-from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.job_bar import notify_if_unseen
 from napari_plaque.pipeline.display import raw_images
 from napari_plaque.pipeline.edits import Edits
@@ -49,15 +49,15 @@ class Workspace(QObject):
     def __init__(self, viewer: napari.Viewer, window: QWidget) -> None:
         super().__init__(window)
         self.viewer, self.window = viewer, window
-        self.desk = Desk(viewer, self)
-        self.scene: Scene | None = None
+        self.state = ViewerState(viewer, self)
+        self.case_view: CaseView | None = None
         self._given_up: Edits | None = None
         self._was_closed = False
-        self.autosave = Autosave(self.desk, self._view_saver)
-        self.closing.connect(self.desk.jobs.shut_down)
-        self.desk.said.connect(self._notify)
-        self.desk.changed.connect(self._refresh)
-        self.desk.segmented.connect(self._show_result)
+        self.autosave = Autosave(self.state, self._view_saver)
+        self.closing.connect(self.state.jobs.shut_down)
+        self.state.message_changed.connect(self._notify)
+        self.state.changed.connect(self._refresh)
+        self.state.segmented.connect(self._show_result)
         viewer.layers.events.inserted.connect(self._notice_layer)
         viewer.layers.events.removed.connect(self._forget_layer)
         viewer.layers.selection.events.active.connect(self._notice_tool)
@@ -67,7 +67,7 @@ class Workspace(QObject):
         for layer in viewer.layers:
             self.autosave.watch(layer)
         window.installEventFilter(self)
-        self.marks = Marks(self.desk, window)
+        self.captions = Captions(self.state, window)
         if not viewer.layers:
             # napari collects garbage at each change of layers, and most objects by far are those
             # of the libraries. With no layer open yet, setting them aside holds on to no image.
@@ -76,88 +76,88 @@ class Workspace(QObject):
 
     def wait(self) -> None:
         """Return once all jobs are done. For scripts; the window stays alive meanwhile."""
-        self.desk.jobs.wait()
+        self.state.jobs.wait()
 
     def open(self, path: Path) -> None:
         """A case, or the first case of a study."""
 
         def found(place: tuple[Case, Path | None, list[Case]]) -> None:
-            first, self.desk.study, self.desk.cases = place
-            self.desk.changed.emit()
+            first, self.state.study, self.state.cases = place
+            self.state.changed.emit()
             self.open_case(first)
 
-        self.desk.jobs.cancel()
-        self.desk.jobs.submit("Looking for cases", lambda progress: find_study(path), found)
+        self.state.jobs.cancel()
+        self.state.jobs.submit("Looking for cases", lambda progress: find_study(path), found)
 
     def open_case(self, case: Case, then: Callable[[], object] = lambda: None) -> None:
         """The open case stays if this one cannot be read. `then` follows once it shows."""
         if not self.may_close():
             return
-        desk, case = self.desk, Case(case.folder, case.out)
+        state, case = self.state, Case(case.folder, case.out)
         # A model goes along to the next case of its study, and no further.
-        was = desk.reading
-        model = was.model if was and case in desk.cases and was.case in desk.cases else None
+        was = state.session
+        model = was.model if was and case in state.cases and was.case in state.cases else None
 
         def read(progress: Progress) -> tuple[CaseSession, dict[str, Array]]:
-            reading = CaseSession(case, model, progress.part(0, 0.8))
-            _ = reading.arteries, reading.labels()
+            session = CaseSession(case, model, progress.part(0, 0.8))
+            _ = session.arteries, session.labels()
             warm_up()
-            return reading, raw_images(reading.exam, progress.part(0.8, 1))
+            return session, raw_images(session.exam, progress.part(0.8, 1))
 
         def failed(error: Exception) -> None:
-            if isinstance(error, UnknownNames) and questions.ask_labels(self.window, case, error):
+            if isinstance(error, UnknownNames) and dialogs.ask_labels(self.window, case, error):
                 self.open_case(case, then)
             else:
-                desk.jobs.complain(error)
+                state.jobs.show_error(error)
 
-        desk.jobs.cancel()
-        desk.say("")
-        desk.jobs.submit(
+        state.jobs.cancel()
+        state.show_message("")
+        state.jobs.submit(
             f"Opening {case.name}", read, lambda read: self._show(*read, then), failed=failed
         )
 
     def reopen(self, then: Callable[[], object] = lambda: None) -> None:
-        if self.desk.reading:
-            self.open_case(self.desk.reading.case, then)
+        if self.state.session:
+            self.open_case(self.state.session.case, then)
 
     def save_as(self, folder: Path) -> None:
         """Copy the open case and the work on it to a new folder, and carry on there."""
-        if (reading := self.desk.reading) is None:
+        if (session := self.state.session) is None:
             return
-        edits, had_result = reading.edits, reading.has_result
+        edits, had_result = session.edits, session.has_result
 
         def opened() -> None:
-            if reading.edits is edits:
-                discard(reading.case.folder)
+            if session.edits is edits:
+                discard(session.case.folder)
             if had_result:
-                self.desk.refit()
-            self.desk.say(f"Saved as {folder}.")
+                self.state.refit()
+            self.state.show_message(f"Saved as {folder}.")
 
         def saved(case: Case) -> None:
-            if reading.edits is not edits:
+            if session.edits is not edits:
                 # The reader went on meanwhile, and the copy has to catch up.
                 store = case.edit_store()
-                store.load(reading.exam)
-                store.save(reading.edits, reading.exam)
-            self._given_up = reading.edits
+                store.load(session.exam)
+                store.save(session.edits, session.exam)
+            self._given_up = session.edits
             self.open_case(case, opened)
 
         def copy(progress: Progress) -> Case:
-            truth = reading.case.read_truth()
-            return save_as_case(folder, reading.exam, edits, reading.model, truth, progress)
+            truth = session.case.read_truth()
+            return save_as_case(folder, session.exam, edits, session.model, truth, progress)
 
-        self.desk.jobs.submit("Saving the case", copy, saved)
+        self.state.jobs.submit("Saving the case", copy, saved)
 
     def may_close(self) -> bool:
         """Save everything; where that fails, the user decides."""
-        if self.scene:
-            self.scene.hand_on_strokes()
-        reading = self.desk.reading
-        if self.autosave.flush() or reading is None or self._given_up is reading.edits:
+        if self.case_view:
+            self.case_view.commit_strokes()
+        session = self.state.session
+        if self.autosave.flush() or session is None or self._given_up is session.edits:
             return True
-        if questions.confirm_leaving(self.window, self.autosave.problem):
-            self._given_up = reading.edits
-        return self._given_up is reading.edits
+        if dialogs.confirm_leaving(self.window, self.autosave.problem):
+            self._given_up = session.edits
+        return self._given_up is session.edits
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.Close:
@@ -169,101 +169,101 @@ class Workspace(QObject):
         return False
 
     def _show(
-        self, reading: CaseSession, raw: dict[str, Array], then: Callable[[], object]
+        self, session: CaseSession, raw: dict[str, Array], then: Callable[[], object]
     ) -> Steps:
         # The old case was open to edits while the new one was read.
         if not self.may_close():
             return
-        desk, was = self.desk, self.desk.view
-        desk.reading, desk.mosaic = None, None
+        state, was = self.state, self.state.view
+        state.session, state.mosaic = None, None
         self.autosave.forget_case()
-        if self.scene:
-            self.scene.is_built = False
-        desk.changed.emit()
-        exam, own = reading.exam, self.scene.layers if self.scene else []
-        if frame_in(others := [layer for layer in self.viewer.layers if layer not in own]):
+        if self.case_view:
+            self.case_view.is_built = False
+        state.changed.emit()
+        exam, own = session.exam, self.case_view.layers if self.case_view else []
+        if axes_in(others := [layer for layer in self.viewer.layers if layer not in own]):
             for layer in others:
                 layer.visible = False
-        if reading.case not in desk.cases:
-            desk.study, desk.cases = None, [reading.case]
-        step = "Review" if reading.has_result else "Classify" if reading.arteries else "Vessel"
-        view = read_view(reading.case.edit_store().folder) or View(
+        if session.case not in state.cases:
+            state.study, state.cases = None, [session.case]
+        step = "Review" if session.has_result else "Classify" if session.arteries else "Vessel"
+        view = read_view(session.case.edit_store().folder) or View(
             step=step, side_by_side=was.side_by_side, outline=was.outline, live=was.live
         )
         tissues = [*exam.settings.tissues]
-        desk.view = view.model_copy(
+        state.view = view.model_copy(
             update={
                 "contrast": view.contrast if view.contrast in raw else exam.reference,
                 "tissue": view.tissue if view.tissue in tissues else tissues[1],
-                "armed": None if reading.arteries else "trace",
+                "armed": None if session.arteries else "trace",
                 "map": "",
             }
         )
-        desk.reading, desk.raw, desk.corrected = reading, raw, {}
-        self.scene = self.scene or Scene(desk, reading)
-        yield from self.scene.build(reading)
-        desk.changed.emit()
-        if reading.problem:
-            desk.complain(reading.problem)
-        elif reading.has_result and not reading.outdated_by():
-            desk.refit()
+        state.session, state.raw, state.corrected = session, raw, {}
+        self.case_view = self.case_view or CaseView(state, session)
+        yield from self.case_view.build(session)
+        state.changed.emit()
+        if session.problem:
+            state.show_error(session.problem)
+        elif session.has_result and not session.outdated_by():
+            state.refit()
         then()
 
     def _close(self) -> None:
-        desk, scene, self.scene = self.desk, self.scene, None
-        desk.jobs.cancel()
-        desk.reading, desk.raw, desk.corrected = None, {}, {}
+        state, case_view, self.case_view = self.state, self.case_view, None
+        state.jobs.cancel()
+        state.session, state.raw, state.corrected = None, {}, {}
         self.autosave.forget_case()
-        if scene:
-            scene.take_down()
-        desk.say("")
-        desk.look(step="Open", armed=None)
-        desk.changed.emit()
+        if case_view:
+            case_view.take_down()
+        state.show_message("")
+        state.set_view(step="Open", armed=None)
+        state.changed.emit()
 
     def _notify(self) -> None:
-        notify_if_unseen(self.desk, self.window)
+        notify_if_unseen(self.state, self.window)
 
     def _view_saver(self) -> Callable[[], None]:
-        return self.scene.view_saver() if self.scene else lambda: None
+        return self.case_view.view_saver() if self.case_view else lambda: None
 
     def _refresh(self) -> None:
-        if self.scene:
-            self.scene.refresh()
+        if self.case_view:
+            self.case_view.refresh()
 
     def _show_result(self) -> None:
-        if self.scene:
-            self.desk.look(step="Review", armed=None)
-            self.scene.restore()
+        if self.case_view:
+            self.state.set_view(step="Review", armed=None)
+            self.case_view.restore()
 
     def _notice_layer(self, event: Any) -> None:
         self.autosave.watch(event.value)
         event.value.events.mode.connect(self._notice_tool)
-        event.value.events.visible.connect(self.marks.refresh)
+        event.value.events.visible.connect(self.captions.refresh)
 
     def _forget_layer(self, event: Any) -> None:
         # A closed window has saved all, and is about to be deleted. The user may still say no.
         if self._was_closed and not self.window.isVisible():
             return
-        if self.scene and self.scene.is_built:
-            self.scene.stage.forget(event.value)
-            if not self.scene.layers and self.may_close():
+        if self.case_view and self.case_view.is_built:
+            self.case_view.case_layers.forget(event.value)
+            if not self.case_view.layers and self.may_close():
                 self._close()
 
     def _leave_side_by_side(self) -> None:
         """The panels are flat, and lie in the slice plane."""
         dims = self.viewer.dims
         if dims.displayed != (dims.ndim - 2, dims.ndim - 1):
-            self.desk.look(side_by_side=False)
+            self.state.set_view(side_by_side=False)
 
     def _notice_tool(self) -> None:
         active = self.viewer.layers.selection.active
-        if active is not None and active.mode != "pan_zoom" and self.desk.view.armed == "trace":
-            self.desk.look(armed=None)
+        if active is not None and active.mode != "pan_zoom" and self.state.view.armed == "trace":
+            self.state.set_view(armed=None)
         self.tool_changed.emit()
 
     def _notice_slice(self) -> None:
-        if self.scene and self.desk.slice != (index := shown_slice(self.desk)):
-            self.desk.slice = index
-            self.scene.follow_slice()
-            self.marks.refresh()
+        if self.case_view and self.state.slice != (index := shown_slice(self.state)):
+            self.state.slice = index
+            self.case_view.follow_slice()
+            self.captions.refresh()
             self.moved.emit()

@@ -1,0 +1,1 @@
+"""What is dropped on the window, saved from it, or opened as a sample."""

@@ -9,14 +9,14 @@ from napari.layers import Image
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.gui.files.annotations import (
-    marks_name,
+    annotation_name,
     outline_layer,
     patient_points_layer,
     pixel_points_layer,
 )
 from napari_plaque.gui.files.images import LayerData, image_layers, image_name
-from napari_plaque.gui.files.open_files import FILES, file_mark
-from napari_plaque.gui.layers.pixel_space import Sheet
+from napari_plaque.gui.files.open_files import FILES, file_fingerprint
+from napari_plaque.gui.layers.pixel_space import PixelSpace
 from napari_plaque.gui.layers.placement import top_image
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES
@@ -32,41 +32,43 @@ class WhichPictures(PlaqueError):
 class OpenImages:
     """What a worker may know of the viewer. `chosen` is the selected image, else the topmost."""
 
-    pictures: Mapping[str, Sheet] = field(default_factory=dict)
-    chosen: Sheet = field(default_factory=Sheet)
-    volume: Sheet = field(default_factory=Sheet)
-    by_file: Mapping[str, Sheet] = field(default_factory=dict)
+    pictures: Mapping[str, PixelSpace] = field(default_factory=dict)
+    chosen: PixelSpace = field(default_factory=PixelSpace)
+    volume: PixelSpace = field(default_factory=PixelSpace)
+    by_file: Mapping[str, PixelSpace] = field(default_factory=dict)
 
     @classmethod
     def of(cls, viewer: napari.Viewer) -> "OpenImages":
         images = [each for each in viewer.layers if isinstance(each, Image)]
         images.sort(key=lambda each: each in viewer.layers.selection)
-        pictures = {each.name: Sheet.of(each) for each in viewer.layers if _is_flat_image(each)}
+        pictures = {
+            each.name: PixelSpace.of(each) for each in viewer.layers if _is_flat_image(each)
+        }
         volume = top_image(each for each in images if each.ndim == 3)
         by_file = {
-            mark: Sheet.of(each)
+            file_key: PixelSpace.of(each)
             for each in filter(_is_flat_image, images)
-            for mark in each.metadata.get(FILES, ())
+            for file_key in each.metadata.get(FILES, ())
         }
-        return cls(pictures, Sheet.of(top_image(images)), Sheet.of(volume), by_file)
+        return cls(pictures, PixelSpace.of(top_image(images)), PixelSpace.of(volume), by_file)
 
-    def sheet_for(self, path: Path) -> tuple[Sheet, list[LayerData]]:
+    def pixel_space_for(self, path: Path) -> tuple[PixelSpace, list[LayerData]]:
         """The picture of the same name wins. If that is not open, its layer comes too."""
-        name = marks_name(path)
+        name = annotation_name(path)
         for other in children(path.parent):
             if image_name(other) == name and is_picture(other):
-                if shown := self.by_file.get(file_mark(other)):
+                if shown := self.by_file.get(file_fingerprint(other)):
                     return shown, []
                 layers = image_layers(other, None)
-                return Sheet.of_new(layers[0][1]), layers
+                return PixelSpace.of_new(layers[0][1]), layers
         return self.pictures.get(name, self.chosen), []
 
 
-def is_mark_file(path: Path) -> bool:
+def is_annotation_file(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() in (*OUTLINE_SUFFIXES, *LANDMARK_SUFFIXES)
 
 
-def mark_layers(
+def annotation_layers(
     path: Path,
     images: OpenImages,
     remark: Callable[[str], None],
@@ -74,11 +76,11 @@ def mark_layers(
 ) -> list[LayerData]:
     """`pair` names the fixed and the moving picture, for a file of pairs."""
     suffix, failure = path.suffix.lower(), None
-    sheet, picture = images.sheet_for(path)
+    space, picture = images.pixel_space_for(path)
     if suffix in OUTLINE_SUFFIXES and not path.name.lower().endswith(".mrk.json"):
         remarks: list[str] = []
         try:
-            layer = outline_layer(path, sheet, remarks.append)
+            layer = outline_layer(path, space, remarks.append)
         except PlaqueError as error:
             # ImageJ and JSON files hold areas or points.
             if suffix not in LANDMARK_SUFFIXES:
@@ -92,11 +94,11 @@ def mark_layers(
         found = read_landmarks(path)
     except PlaqueError as error:
         raise failure or error from None
-    name = marks_name(path)
+    name = annotation_name(path)
     if found.points.shape[1] == 3:
         layers = [patient_points_layer(found, f"{name} points", images.volume)]
     elif found.partners is None:
-        layers = [*picture, pixel_points_layer(found.points, found.names, f"{name} points", sheet)]
+        layers = [*picture, pixel_points_layer(found.points, found.names, f"{name} points", space)]
     else:
         if pair is None and len(images.pictures) > 1:
             raise WhichPictures(f"{path} holds pairs of points. Say which picture is which.")

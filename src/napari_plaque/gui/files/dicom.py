@@ -6,8 +6,8 @@ from pathlib import Path
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.images import LayerData, volume_layer
-from napari_plaque.gui.files.open_files import FILES, file_mark
-from napari_plaque.gui.layers.geometry import Frame
+from napari_plaque.gui.files.open_files import FILES, file_fingerprint
+from napari_plaque.gui.layers.geometry import WorldAxes
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.store.folders import children
 
@@ -20,7 +20,7 @@ class SeveralSeries(PlaqueError):
         self.series = series
 
 
-def dicom_layers(path: Path, frame: Frame | None, progress: Progress) -> list[LayerData]:
+def dicom_layers(path: Path, axes: WorldAxes | None, progress: Progress) -> list[LayerData]:
     """One slice stands for its whole series, if that lies in a folder with no subfolders."""
     found = list_series(path, progress.part(0, 0.3))
     is_slice = path.is_file() and len(found) == 1 and found[0].shape[0] == 1
@@ -29,14 +29,14 @@ def dicom_layers(path: Path, frame: Frame | None, progress: Progress) -> list[La
         found = [each for each in beside if path in each.files] or found
     if len(found) > 1:
         raise SeveralSeries(path, found)
-    return [series_layer(found[0], frame, progress.part(0.5, 1))]
+    return [series_layer(found[0], axes, progress.part(0.5, 1))]
 
 
-def series_layer(series: Series, frame: Frame | None, progress: Progress) -> LayerData:
+def series_layer(series: Series, axes: WorldAxes | None, progress: Progress) -> LayerData:
     # pydicom is slow to import, and most files are not DICOM.
     from napari_plaque.io.dicom.pixels import read_series
 
     name = series.description or f"series {series.key}"
-    layer = volume_layer(read_series(series, progress), name, frame)
-    layer[1]["metadata"][FILES] = frozenset(map(file_mark, series.files))
+    layer = volume_layer(read_series(series, progress), name, axes)
+    layer[1]["metadata"][FILES] = frozenset(map(file_fingerprint, series.files))
     return layer

@@ -17,8 +17,8 @@ from napari_plaque.core.label_names import match_tissue
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import DEFAULT_TISSUES, VESSEL_COLORS, VESSEL_PARTS, tissue_colors
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.files.open_files import FILES, file_mark
-from napari_plaque.gui.layers.geometry import Frame, place
+from napari_plaque.gui.files.open_files import FILES, file_fingerprint
+from napari_plaque.gui.layers.geometry import WorldAxes, place
 from napari_plaque.gui.layers.paint_layer import label_style
 from napari_plaque.gui.layers.pixel_space import OFFSET
 from napari_plaque.io.qupath import bounds_offset
@@ -56,7 +56,7 @@ class SeveralVolumes(PlaqueError):
 
 def image_layers(
     path: Path,
-    frame: Frame | None,
+    axes: WorldAxes | None,
     series: str | None = None,
     spacing: Sequence[float] | None = None,
     progress: Progress = SILENT,
@@ -69,7 +69,7 @@ def image_layers(
     entries = list_volumes(path, progress.part(0, 0.2))
     if _is_color_picture(path, entries):
         return [_picture_from(path, name)]
-    if path.is_file() and (labels := _labels_from(path, entries, frame, series, spacing)):
+    if path.is_file() and (labels := _labels_from(path, entries, axes, series, spacing)):
         return [labels]
     chosen = [entry for entry in entries if series in (None, entry.key)]
     if len(chosen) > (1 if path.is_dir() else _MAX_LAYERS):
@@ -82,8 +82,8 @@ def image_layers(
             layers.append(_stack_layer(path, open_stack(path, entry.key), title, spacing))
         else:
             volume = read_volume(path, entry.key, part, spacing=spacing)
-            frame = frame or Frame.of(volume.grid)
-            layers.append(volume_layer(volume, title, frame))
+            axes = axes or WorldAxes.of(volume.grid)
+            layers.append(volume_layer(volume, title, axes))
     return layers
 
 
@@ -96,10 +96,10 @@ def checksum(labels: Array) -> int:
 
 
 def volume_layer(
-    volume: Volume, name: str, frame: Frame | None, names: Mapping[int, str] | None = None
+    volume: Volume, name: str, axes: WorldAxes | None, names: Mapping[int, str] | None = None
 ) -> LayerData:
     """With `names`, which may be empty, the volume holds labels."""
-    data, arguments = place(volume, frame, is_labels=names is not None)
+    data, arguments = place(volume, axes, is_labels=names is not None)
     if names is None:
         style = {"contrast_limits": gray_window(data), "rgb": False, "interpolation2d": "linear"}
         return data, {"name": name, **style, **arguments}, "image"
@@ -136,7 +136,10 @@ def _picture_from(path: Path, name: str) -> LayerData:
     picture = open_picture(path)
     data, arguments, kind = picture_layer(picture, name)
     is_tiff = suffix_of(path) in (*TIFF_SUFFIXES, *SLIDE_SUFFIXES)
-    metadata = {OFFSET: bounds_offset(path) if is_tiff else (0.0, 0.0), FILES: {file_mark(path)}}
+    metadata = {
+        OFFSET: bounds_offset(path) if is_tiff else (0.0, 0.0),
+        FILES: {file_fingerprint(path)},
+    }
     return data, arguments | {"metadata": metadata}, kind
 
 
@@ -155,7 +158,7 @@ def _is_color_picture(path: Path, entries: Sequence[Entry]) -> bool:
 def _labels_from(
     path: Path,
     entries: Sequence[Entry],
-    frame: Frame | None,
+    axes: WorldAxes | None,
     series: str | None,
     spacing: Sequence[float] | None,
 ) -> LayerData | None:
@@ -171,7 +174,7 @@ def _labels_from(
             found = read if len(np.unique(read.volume.data)) <= _MOST_LABELS else None
     if found is None:
         return None
-    layer = volume_layer(found.volume, image_name(path), frame, found.names)
+    layer = volume_layer(found.volume, image_name(path), axes, found.names)
     layer[1]["metadata"][AS_READ] = checksum(layer[0])
     return layer
 
@@ -189,6 +192,6 @@ def _stack_layer(path: Path, stack: Stack, name: str, spacing: Sequence[float] |
         raise UnknownPixelSize(f"{path} does not say how large its voxels are.")
     grid = stack.grid or Grid.axial(stack.levels[0].shape, spacing or (), anatomical=False)
     is_pyramid = len(stack.levels) > 1
-    arguments = Frame(grid.directions, grid.anatomical).placement(grid, grid)
+    arguments = WorldAxes(grid.directions, grid.anatomical).placement(grid, grid)
     arguments |= {"contrast_limits": stack.display_range, "multiscale": is_pyramid, "rgb": False}
     return stack.levels if is_pyramid else stack.levels[0], {"name": name, **arguments}, "image"

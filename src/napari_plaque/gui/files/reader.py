@@ -14,16 +14,16 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.gui.files.annotation_files import (
     OpenImages,
     WhichPictures,
-    is_mark_file,
-    mark_layers,
+    annotation_layers,
+    is_annotation_file,
 )
 from napari_plaque.gui.files.dicom import SeveralSeries, dicom_layers
 from napari_plaque.gui.files.images import LayerData, SeveralVolumes, image_layers, volume_layer
 from napari_plaque.gui.files.open_files import FILES, is_shown
-from napari_plaque.gui.layers.geometry import KEY, Frame, frame_in
-from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import choice, offer
+from napari_plaque.gui.layers.geometry import GEOMETRY, WorldAxes, axes_in
+from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import choice, set_options
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import Workspace, workspace_of
 from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
@@ -55,7 +55,7 @@ def open_path(
         for made in _read_all(workspace, [path]):
             workspace.viewer.add_layer(Layer.create(*adjust(made)))
     except PlaqueError as error:
-        workspace.desk.complain(str(error))
+        workspace.state.show_error(str(error))
 
 
 def own_sample(name: str) -> Path:
@@ -77,7 +77,7 @@ def sample_specimen() -> list[Any]:
 
 def _read_all(workspace: Workspace | None, paths: list[Path]) -> list[LayerData]:
     shown = workspace.viewer.layers if workspace else []
-    frame, known = frame_in(shown), [layer.metadata for layer in shown]
+    axes, known = axes_in(shown), [layer.metadata for layer in shown]
     layers: list[LayerData] = []
     for path in paths:
         folder = case_folder(path)
@@ -85,49 +85,49 @@ def _read_all(workspace: Workspace | None, paths: list[Path]) -> list[LayerData]
             if is_shown(each, known):
                 continue
             if workspace:
-                made = _read_in_window(workspace, each, folder, frame)
+                made = _read_in_window(workspace, each, folder, axes)
             elif folder:
                 made = _plain_case_layers(folder)
             else:
-                made = _file_layers(each, frame, OpenImages(), {}, warnings.warn, SILENT)
+                made = _file_layers(each, axes, OpenImages(), {}, warnings.warn, SILENT)
             # Outlines bring their picture, which may have come earlier in the same list.
-            marks = [one[FILES] for one in known if FILES in one]
-            made = [one for one in made if one[1].get("metadata", {}).get(FILES) not in marks]
+            keys = [one[FILES] for one in known if FILES in one]
+            made = [one for one in made if one[1].get("metadata", {}).get(FILES) not in keys]
             layers += made
             known += [arguments.get("metadata", {}) for _, arguments, _ in made]
-            frame = frame or next((e[KEY].frame for e in known if KEY in e), None)
+            axes = axes or next((e[GEOMETRY].axes for e in known if GEOMETRY in e), None)
     return layers
 
 
 def _read_in_window(
-    workspace: Workspace, path: Path, case: Path | None, frame: Frame | None
+    workspace: Workspace, path: Path, case: Path | None, axes: WorldAxes | None
 ) -> list[LayerData]:
     """napari wants the layers from this very call, so it waits while the window stays alive."""
-    viewer, desk = workspace.viewer, workspace.desk
-    hand_down_geometry(workspace)
+    viewer, state = workspace.viewer, workspace.state
+    inherit_geometry(workspace)
     if case:
         show_dock(viewer, "Workbench")
         workspace.open(case)
     elif path.suffix.lower() == ".plaque":
-        if desk.reading is None:
+        if state.session is None:
             raise PlaqueError(f"{path.name} is a model. Open a case first, then drop it again.")
-        desk.jobs.submit("Reading the model", lambda _: load_model(path), desk.use_model)
+        state.jobs.submit("Reading the model", lambda _: load_model(path), state.use_model)
     else:
-        return _ask_and_read(workspace, path, frame)
+        return _ask_and_read(workspace, path, axes)
     workspace.wait()
     return []
 
 
-def _ask_and_read(workspace: Workspace, path: Path, frame: Frame | None) -> list[LayerData]:
+def _ask_and_read(workspace: Workspace, path: Path, axes: WorldAxes | None) -> list[LayerData]:
     window, images = workspace.window, OpenImages.of(workspace.viewer)
     answers: dict[str, Any] = {}
     remarks: list[str] = []
     while None not in answers.values():
         try:
-            layers = workspace.desk.jobs.call(
+            layers = workspace.state.jobs.call(
                 "Reading",
                 lambda progress: _file_layers(
-                    path, frame, images, answers, remarks.append, progress
+                    path, axes, images, answers, remarks.append, progress
                 ),
             )
         except Cancelled:
@@ -136,9 +136,9 @@ def _ask_and_read(workspace: Workspace, path: Path, frame: Frame | None) -> list
             show_dock(workspace.viewer, "Import").show_series(path, several.series)
             break
         except UnknownPixelSize:
-            answers["spacing"] = questions.ask_voxel_size(window, path.name, is_flat=False)
+            answers["spacing"] = dialogs.ask_voxel_size(window, path.name, is_flat=False)
         except SeveralVolumes as several:
-            answers["series"] = questions.ask_series(window, path.name, several.entries)
+            answers["series"] = dialogs.ask_series(window, path.name, several.entries)
         except WhichPictures as error:
             answers["pair"] = _ask_pair(workspace, str(error), [*images.pictures])
         else:
@@ -152,32 +152,32 @@ def _ask_pair(workspace: Workspace, text: str, names: list[str]) -> tuple[str, s
     fields = {}
     for side, name in zip(("Fixed", "Moving"), names[-2:], strict=True):
         fields[side] = choice(f"BigWarp's {side.lower()} image.", lambda name: None)
-        offer(fields[side], {each: each for each in names}, name)
-    if not questions.ask(workspace.window, "Landmark pairs", text, fields):
+        set_options(fields[side], {each: each for each in names}, name)
+    if not dialogs.ask(workspace.window, "Landmark pairs", text, fields):
         return None
     return fields["Fixed"].currentData(), fields["Moving"].currentData()
 
 
 def _file_layers(
     path: Path,
-    frame: Frame | None,
+    axes: WorldAxes | None,
     images: OpenImages,
     answers: dict[str, Any],
     remark: Callable[[str], None],
     progress: Progress,
 ) -> list[LayerData]:
-    if is_mark_file(path):
-        return mark_layers(path, images, remark, **answers)
+    if is_annotation_file(path):
+        return annotation_layers(path, images, remark, **answers)
     if is_dicom_source(path):
-        return dicom_layers(path, frame, progress)
-    return image_layers(path, frame, progress=progress, **answers)
+        return dicom_layers(path, axes, progress)
+    return image_layers(path, axes, progress=progress, **answers)
 
 
 def _plain_case_layers(folder: Path) -> list[LayerData]:
     """With no window there is no Workbench, only the images and the mask."""
     case = only_case(folder)
     exam = case.load()
-    frame = Frame.of(exam.grid)
-    layers = [volume_layer(image, name, frame) for name, image in exam.images.items()]
+    axes = WorldAxes.of(exam.grid)
+    layers = [volume_layer(image, name, axes) for name, image in exam.images.items()]
     mask = exam.as_stored(case.edit_store().load(exam).mask(exam))
-    return [*layers, volume_layer(mask, "vessel", frame, {})]
+    return [*layers, volume_layer(mask, "vessel", axes, {})]

@@ -32,10 +32,10 @@ class Calipers(QObject):
 
     def __init__(self, live: LiveMeasures) -> None:
         super().__init__(live)
-        self._live, self._desk, self._viewer = live, live.desk, live.desk.viewer
+        self._live, self._state, self._viewer = live, live.state, live.state.viewer
         self.is_on, self._was_deleted = True, False
         self.layer: Shapes | None = None
-        self._reading: CaseSession | None = None
+        self._session: CaseSession | None = None
         self._drawn: list[object] = []
         self._applied: tuple[bool, ...] = ()
         # Later, since the layer list may be in mid-change, and the numbers go first.
@@ -62,30 +62,30 @@ class Calipers(QObject):
             self._soon.start(0)
 
     def _refresh(self) -> None:
-        reading, is_grid = self._desk.reading, self._desk.view.side_by_side
-        scene, was_deleted = self._live.workspace.scene, self._was_deleted
+        session, is_grid = self._state.session, self._state.view.side_by_side
+        case_view, was_deleted = self._live.workspace.case_view, self._was_deleted
         # Whoever clears the layer list closes the case, and has not singled this layer out.
-        is_staged, self._was_deleted = bool(scene and scene.layers), False
-        if was_deleted and is_staged:
+        has_layers, self._was_deleted = bool(case_view and case_view.layers), False
+        if was_deleted and has_layers:
             self.turn(False)
-        if self.layer is not None and (reading is not self._reading or not self.is_on):
+        if self.layer is not None and (session is not self._session or not self.is_on):
             layer, self.layer = self.layer, None
             remove_if_there(self._viewer, layer)
-        if reading is None or not (self.is_on and is_staged):
+        if session is None or not (self.is_on and has_layers):
             return
         is_wanted = self._live.is_watched and not is_grid and self._viewer.dims.ndisplay == 2
         if self.layer is None:
             if not (is_wanted and self._live.shown):
                 return
-            self._add(reading)
+            self._add(session)
         assert self.layer is not None
         if self._applied != (is_wanted, is_grid):
             self._applied, self.layer.visible = (is_wanted, is_grid), is_wanted
         if is_wanted:
-            self._draw(self.layer, self._lines(reading))
+            self._draw(self.layer, self._lines(session))
 
-    def _add(self, reading: CaseSession) -> None:
-        self._reading, self._drawn, self._applied = reading, [], ()
+    def _add(self, session: CaseSession) -> None:
+        self._session, self._drawn, self._applied = session, [], ()
         text = {"string": "{text}", "size": 7, "color": "white", "anchor": "center"}
         self.layer = Shapes(
             ndim=3,
@@ -93,20 +93,20 @@ class Calipers(QObject):
             opacity=1,
             features={"text": np.array([], dtype=str)},
             text=text,
-            **on_case(reading.exam),
+            **on_case(session.exam),
         )
         add_quietly(self._viewer, self.layer)
 
-    def _lines(self, reading: CaseSession) -> list[_Line]:
+    def _lines(self, session: CaseSession) -> list[_Line]:
         if (shown := self._live.shown) is None:
             return []
-        grid, index, lines = reading.exam.grid, self._desk.slice, []
+        grid, index, lines = session.exam.grid, self._state.slice, []
         for caliper in shown.calipers():
             if caliper.slice == index:
                 if np.ptp(caliper.ends, axis=0).any():
                     lines.append(_Line(caliper.ends, CALIPER_COLORS[caliper.kind]))
                 lines.append(_caption(caliper, shown.artery.center(index), grid.spacing))
-        if (muscle := reading.edits.notes.on_artery(shown.artery).muscle) is not None:
+        if (muscle := session.edits.notes.on_artery(shown.artery).muscle) is not None:
             at = grid.map_patient_to_indices(muscle).round()
             for reach in np.diag(_CROSS_MM / grid.spacing)[1:] if at[0] == index else ():
                 lines.append(_Line(np.array([at - reach, at + reach]), "white"))

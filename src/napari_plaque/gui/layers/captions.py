@@ -10,20 +10,20 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import QLabel, QWidget
 
-from napari_plaque.gui.layers.geometry import frame_in
-from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.layers.geometry import axes_in
+from napari_plaque.gui.state.viewer_state import ViewerState
 
 _ENDS = (("R", "L"), ("A", "P"), ("F", "H"))
 _STYLE = "color: white; background-color: rgba(0, 0, 0, 150); padding: 2px 5px;"
 _EDGE = 4
 
 
-class Marks(QObject):
+class Captions(QObject):
     """`suspended` silences them while the canvas shows something other than the case."""
 
-    def __init__(self, desk: Desk, window: QWidget) -> None:
-        super().__init__(desk)
-        self._desk, self._viewer = desk, desk.viewer
+    def __init__(self, state: ViewerState, window: QWidget) -> None:
+        super().__init__(state)
+        self._state, self._viewer = state, state.viewer
         self.suspended = False
         self._canvas: QWidget = window.findChildren(QOpenGLWidget)[0]
         self.caption = self._label("")
@@ -37,7 +37,7 @@ class Marks(QObject):
         camera.events.orientation.connect(self.refresh)
         camera.events.center.connect(self._place_panel_names)
         camera.events.zoom.connect(self._place_panel_names)
-        desk.changed.connect(self.refresh)
+        state.changed.connect(self.refresh)
         # The brush's backdrop outlives it, and drawn alone it crashes Mesa's software renderer.
         for overlay in viewer.canvas.overlays.values():
             if isinstance(overlay, BrushCircleOverlay):
@@ -47,7 +47,7 @@ class Marks(QObject):
     def refresh(self) -> None:
         width, height = self._canvas.width(), self._canvas.height()
         # A flat picture of its own, such as a slide, has no side.
-        is_placed = self._desk.mosaic or any(
+        is_placed = self._state.mosaic or any(
             each.visible and each.ndim > 2 for each in self._viewer.layers
         )
         texts = (self._caption(), *(side_letters(self._viewer) if is_placed else ("", "")))
@@ -63,34 +63,35 @@ class Marks(QObject):
         return False
 
     def _caption(self) -> str:
-        desk, reading, dims = self._desk, self._desk.reading, self._viewer.dims
-        if reading is None:
+        state, session, dims = self._state, self._state.session, self._viewer.dims
+        if session is None:
             return ""
-        parts = [f"slice {desk.slice}"] * (dims.ndim - 3 in dims.not_displayed)
-        parts += [desk.artery.title] if desk.artery else []
-        if (artery := desk.artery) and dims.ndim - 3 in dims.not_displayed:
-            parts += ["reviewed"] * (desk.slice in reading.edits.reviewed_slices(artery))
-            parts += ["excluded"] * (desk.slice in reading.edits.excluded_slices(artery))
-        state = "corrected" if desk.view.corrected and desk.corrected else "raw"
+        parts = [f"slice {state.slice}"] * (dims.ndim - 3 in dims.not_displayed)
+        parts += [state.artery.title] if state.artery else []
+        if (artery := state.artery) and dims.ndim - 3 in dims.not_displayed:
+            parts += ["reviewed"] * (state.slice in session.edits.reviewed_slices(artery))
+            parts += ["excluded"] * (state.slice in session.edits.excluded_slices(artery))
+        status = "corrected" if state.view.corrected and state.corrected else "raw"
         if dims.ndisplay == 2:
-            parts.append(state if desk.mosaic else f"{desk.view.contrast} {state}")
-        if reading.is_simulated:
-            parts.append("simulated" if reading.exam.settings.simulated else "simulated model")
+            parts.append(status if state.mosaic else f"{state.view.contrast} {status}")
+        if session.is_simulated:
+            parts.append("simulated" if session.exam.settings.simulated else "simulated model")
         return " · ".join(parts)
 
     def _place_panel_names(self) -> None:
-        desk, camera = self._desk, self._viewer.scene.camera
-        names = [*desk.raw] if desk.mosaic and desk.reading and not self.suspended else []
+        state, camera = self._state, self._viewer.scene.camera
+        names = [*state.raw] if state.mosaic and state.session and not self.suspended else []
         # Arrow keys nudge the contrast that is chosen, so that one stands out.
-        names = [f"▸ {name}" if name == desk.view.contrast else name for name in names]
+        names = [f"▸ {name}" if name == state.view.contrast else name for name in names]
         while len(self.panel_names) < len(names):
             self.panel_names.append(self._label(""))
         for index, label in enumerate(self.panel_names):
             _write(label, names[index] if index < len(names) else "")
-            if desk.mosaic and desk.reading and index < len(names):
-                first = desk.mosaic.origins[index] - 0.5
+            if state.mosaic and state.session and index < len(names):
+                first = state.mosaic.origins[index] - 0.5
                 corners = (
-                    np.array([first, first + desk.mosaic.size]) * desk.reading.exam.grid.spacing[1:]
+                    np.array([first, first + state.mosaic.size])
+                    * state.session.exam.grid.spacing[1:]
                 )
                 signs = np.where(
                     np.equal([*map(str, camera.orientation2d)], ("down", "right")), 1, -1
@@ -112,11 +113,11 @@ class Marks(QObject):
 
 def side_letters(viewer: napari.Viewer) -> tuple[str, str]:
     """Where in the patient the picture's left and right edges point; empty if that is unknown."""
-    frame, dims = frame_in(viewer.layers), viewer.dims
+    axes, dims = axes_in(viewer.layers), viewer.dims
     axis = dims.displayed[-1] - (dims.ndim - 3) if dims.displayed else -1
-    if frame is None or not frame.anatomical or dims.ndisplay == 3 or axis < 0:
+    if axes is None or not axes.anatomical or dims.ndisplay == 3 or axis < 0:
         return "", ""
-    rightward = frame.directions[:, axis]
+    rightward = axes.directions[:, axis]
     if viewer.scene.camera.orientation2d[1] == "left":
         rightward = -rightward
     main = int(np.abs(rightward).argmax())

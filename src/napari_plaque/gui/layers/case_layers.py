@@ -1,4 +1,4 @@
-"""The layers of the open case. Each follows the desk, and comes back if it was deleted."""
+"""The layers of the open case. Each follows the state, and comes back if it was deleted."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,10 +17,10 @@ from napari_plaque.core.tissues import (
     tissue_colors,
 )
 from napari_plaque.gui.layers.contour_layer import Contours
-from napari_plaque.gui.layers.geometry import OWN, Frame
+from napari_plaque.gui.layers.geometry import OWN, WorldAxes
 from napari_plaque.gui.layers.paint_layer import Labels, label_style
 from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.pipeline.display import bias_field, gray_window
 from napari_plaque.session import contour_editing, editing
 from napari_plaque.session.case_session import CaseSession
@@ -40,11 +40,11 @@ _PAUSE_MS = 200
 ALL_OUTLINES = "napari-plaque outlines"
 
 
-class Stage:
+class CaseLayers:
     """`layers` are keyed by role: a contrast's name, or one of the names above."""
 
-    def __init__(self, desk: Desk, reading: CaseSession) -> None:
-        self.desk, self.reading = desk, reading
+    def __init__(self, state: ViewerState, session: CaseSession) -> None:
+        self.state, self.session = state, session
         self.layers: dict[str, Layer] = {}
         self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
         self._contours: dict[str, Contours] = {}
@@ -56,21 +56,21 @@ class Stage:
 
     @property
     def names(self) -> dict[int, str]:
-        return {**self.reading.exam.settings.tissues, ARTIFACT: "artifact"}
+        return {**self.session.exam.settings.tissues, ARTIFACT: "artifact"}
 
     @property
     def colors(self) -> dict[int, str]:
-        return {**tissue_colors(self.reading.exam.settings.tissues), ARTIFACT: ARTIFACT_COLOR}
+        return {**tissue_colors(self.session.exam.settings.tissues), ARTIFACT: ARTIFACT_COLOR}
 
     @property
     def brush_size(self) -> int:
-        return max(2, round(_BRUSH_MM / float(self.reading.exam.grid.spacing[1:].min())))
+        return max(2, round(_BRUSH_MM / float(self.session.exam.grid.spacing[1:].min())))
 
-    def load(self, reading: CaseSession) -> Steps:
+    def load(self, session: CaseSession) -> Steps:
         """Fill the layers that the last case left, and add those that are missing."""
-        names, self.reading, self._sources = self.names, reading, {}
-        raw, present = self.desk.raw, self.desk.viewer.layers
-        self._windows = {name: gray_window(raw[name], reading.arteries) for name in raw}
+        names, self.session, self._sources = self.names, session, {}
+        raw, present = self.state.raw, self.state.viewer.layers
+        self._windows = {name: gray_window(raw[name], session.arteries) for name in raw}
         wanted = (*raw, PROBABILITY, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
         unfit = self.layers.keys() - {*wanted}
         unfit |= set() if names == self.names else {TISSUE, TISSUE_CONTOURS} & self.layers.keys()
@@ -88,8 +88,8 @@ class Stage:
                 self.need(role)
 
     def _refill(self, role: str, layer: Layer) -> None:
-        if role in self.desk.raw:
-            layer.data = self.desk.raw[role]
+        if role in self.state.raw:
+            layer.data = self.state.raw[role]
             layer.contrast_limits_range = layer.contrast_limits = self._windows[role]
         elif role in PAINTERS:
             layer.reset(self.labels(role))
@@ -99,12 +99,14 @@ class Stage:
             self._contours[role].clear()
 
     def _placement(self) -> dict[str, Any]:
-        exam = self.reading.exam
-        return Frame.of(exam.grid).placement(exam.grid, exam.stored_grid)
+        exam = self.session.exam
+        return WorldAxes.of(exam.grid).placement(exam.grid, exam.stored_grid)
 
     def image(self, contrast: str) -> Array:
-        desk = self.desk
-        return (desk.corrected if desk.view.corrected and desk.corrected else desk.raw)[contrast]
+        state = self.state
+        return (state.corrected if state.view.corrected and state.corrected else state.raw)[
+            contrast
+        ]
 
     def gray_window(self, contrast: str) -> tuple[float, float]:
         layer = self.layers.get(contrast)
@@ -114,8 +116,8 @@ class Stage:
     def handles(self, role: str) -> list[Handle]:
         """The contours of the vessel or the tissue on the slice that shows."""
         if role == VESSEL:
-            return contour_editing.vessel_handles(self.reading, self.desk.slice)
-        return contour_editing.tissue_handles(self.reading, self.labels(TISSUE), self.desk.slice)
+            return contour_editing.vessel_handles(self.session, self.state.slice)
+        return contour_editing.tissue_handles(self.session, self.labels(TISSUE), self.state.slice)
 
     def label_style(self, role: str) -> dict[str, Any]:
         styles = {
@@ -127,12 +129,12 @@ class Stage:
 
     def need(self, role: str) -> Layer:
         """The layer of this role, added if it is not there."""
-        present = self.desk.viewer.layers
+        present = self.state.viewer.layers
         if role not in self.layers:
             name = role if role not in present else f"{role} (case)"
             layer = self._make(role, {"name": name, **self._placement()})
             layer.metadata[OWN] = True
-            order = [*self.desk.raw, *_ORDER]
+            order = [*self.state.raw, *_ORDER]
             above = [
                 self.layers[each] for each in order[order.index(role) :] if each in self.layers
             ]
@@ -151,14 +153,14 @@ class Stage:
             self._sources.pop(role, None)
 
     def refresh(self) -> None:
-        reading, view = self.reading, self.desk.view
-        for name in self.desk.raw.keys() & self.layers.keys():
+        session, view = self.session, self.state.view
+        for name in self.state.raw.keys() & self.layers.keys():
             if (layer := self.layers[name]).visible and layer.data is not self.image(name):
                 layer.data = self.image(name)
         for role in PAINTERS.keys() & self.layers.keys():
             self.layers[role].show(self.labels(role))
         for role, layer in self.layers.items():
-            sources = (reading.segmentation, reading.prepared, view.map, view.contrast)
+            sources = (session.segmentation, session.prepared, view.map, view.contrast)
             if (
                 role in (PROBABILITY, PICTURE, BIAS)
                 and layer.visible
@@ -175,34 +177,34 @@ class Stage:
 
     def refresh_contours(self) -> None:
         """Shapes are slow to fill, so they wait for a pause, unless the reader relies on them."""
-        view, active = self.desk.view, self.desk.viewer.layers.selection.active
+        view, active = self.state.view, self.state.viewer.layers.selection.active
         if view.outline or any(each.layer is active for each in self._contours.values()):
             self._fill_contours()
         else:
             self._contours_due.start(_PAUSE_MS)
 
     def _fill_contours_in_a_pause(self) -> None:
-        if self.desk.is_updating:
+        if self.state.is_updating:
             self._contours_due.start(_PAUSE_MS)
         else:
             self._fill_contours()
 
     def _fill_contours(self) -> None:
-        view = self.desk.view
-        if self.desk.reading is not self.reading:
+        view = self.state.view
+        if self.state.session is not self.session:
             return
         for role, contours in self._contours.items():
             is_tissue = role == TISSUE_CONTOURS
             contours.drawing = view.tissue if is_tissue else view.vessel_part
             if contours.layer.visible:
-                contours.show(self.desk.slice, self.handles(TISSUE if is_tissue else VESSEL))
+                contours.show(self.state.slice, self.handles(TISSUE if is_tissue else VESSEL))
 
     def _make(self, role: str, arguments: dict[str, Any]) -> Layer:
-        desk = self.desk
-        if role in desk.raw:
-            is_shown = role == desk.view.contrast
+        state = self.state
+        if role in state.raw:
+            is_shown = role == state.view.contrast
             return Image(
-                desk.raw[role],
+                state.raw[role],
                 contrast_limits=self._windows[role],
                 interpolation2d="linear",
                 visible=is_shown,
@@ -216,13 +218,13 @@ class Stage:
             redraw = contour_editing.redraw_tissue if is_tissue else contour_editing.redraw_vessel
             self._contours[role] = Contours(
                 self.colors if is_tissue else VESSEL_COLORS,
-                partial(desk.edit, redraw),
+                partial(state.edit, redraw),
                 self.refresh_contours,
                 opacity=1,
                 **arguments,
             )
             self._contours[role].layer.metadata[ALL_OUTLINES] = lambda progress: case_outlines(
-                self.reading, is_tissue, progress
+                self.session, is_tissue, progress
             )
             return self._contours[role].layer
         styles: dict[str, dict[str, Any]] = {
@@ -235,26 +237,26 @@ class Stage:
     def _make_labels(self, role: str, arguments: dict[str, Any]) -> Labels:
         layer = Labels(self.labels(role), opacity=0.4, **self.label_style(role), **arguments)
         layer.brush_size = self.brush_size
-        layer.on_stroke = partial(self.desk.edit, PAINTERS[role])
-        layer.on_undo, layer.on_redo = self.desk.undo, self.desk.redo
+        layer.on_stroke = partial(self.state.edit, PAINTERS[role])
+        layer.on_undo, layer.on_redo = self.state.undo, self.state.redo
         return layer
 
     def labels(self, role: str) -> LabelArray:
         if role == VESSEL:
-            return self.reading.mask
+            return self.session.mask
         if role == FLUID:
-            fluid = self.reading.edits.fluid
-            return np.zeros_like(self.reading.mask) if fluid is None else fluid
-        return self.reading.labels(corrections_only=self.desk.view.corrections_only)
+            fluid = self.session.edits.fluid
+            return np.zeros_like(self.session.mask) if fluid is None else fluid
+        return self.session.labels(corrections_only=self.state.view.corrections_only)
 
     def _map(self, role: str) -> Array:
-        reading, run = self.reading, self.reading.segmentation
+        session, run = self.session, self.session.segmentation
         if role == BIAS:
-            return bias_field(reading.exam, self.desk.view.contrast, reading.prepared)
+            return bias_field(session.exam, self.state.view.contrast, session.prepared)
         if role == PICTURE:
-            return run.picture() if run else np.zeros((*reading.exam.grid.shape, 4), dtype=np.uint8)
+            return run.picture() if run else np.zeros((*session.exam.grid.shape, 4), dtype=np.uint8)
         # Outside the wall nothing is said, and napari draws nothing for NaN.
-        whole = np.full(reading.exam.grid.shape, np.nan, dtype=np.float32)
+        whole = np.full(session.exam.grid.shape, np.nan, dtype=np.float32)
         chosen = np.equal(run.labels if run else (), self._mapped_tissue())
         for each in run.arteries if run else ():
             artery = each.prepared.artery
@@ -262,7 +264,7 @@ class Stage:
         return whole
 
     def _mapped_tissue(self) -> int:
-        chosen = self.desk.view.map
+        chosen = self.state.view.map
         return int(chosen) if chosen.isdigit() else [*self.names][1]
 
     def _is_new(self, role: str, sources: tuple[object, ...]) -> bool:

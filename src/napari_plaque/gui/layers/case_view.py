@@ -1,4 +1,4 @@
-"""The open case on the screen: its layers, panels and keys, kept in step with the desk."""
+"""The open case on the screen: its layers, panels and keys, kept in step with the state."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,26 +8,26 @@ from napari.layers import Layer
 
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui.layers import case_layers as roles
-from napari_plaque.gui.layers.case_layers import Stage, set_changed
+from napari_plaque.gui.layers.case_layers import CaseLayers, set_changed
 from napari_plaque.gui.layers.paint_layer import Labels
 from napari_plaque.gui.layers.panels import Panels
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.keys import Keys
 from napari_plaque.gui.state.navigation import go_to, shown_slice, zoom_to_artery
 from napari_plaque.gui.state.view import Place, write_view
-from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.session.case_session import CaseSession
 
 
-class Scene:
+class CaseView:
     """It outlasts a case: filling napari's layers anew is far quicker than replacing them."""
 
-    def __init__(self, desk: Desk, reading: CaseSession) -> None:
-        self.desk, self.viewer = desk, desk.viewer
-        self.stage = Stage(desk, reading)
-        self.panels = Panels(self.stage)
-        self._keys = Keys(desk)
-        self.stage.on_added = self._connect
+    def __init__(self, state: ViewerState, session: CaseSession) -> None:
+        self.state, self.viewer = state, state.viewer
+        self.case_layers = CaseLayers(state, session)
+        self.panels = Panels(self.case_layers)
+        self._keys = Keys(state)
+        self.case_layers.on_added = self._connect
         self.is_built = self._is_refreshing = False
         self._artery: str | None = None
 
@@ -35,26 +35,26 @@ class Scene:
     def layers(self) -> list[Layer]:
         tiles = self.panels.tiles.layers if self.panels.tiles else []
         return [
-            *self.stage.layers.values(),
+            *self.case_layers.layers.values(),
             *(each for each in tiles if each in self.viewer.layers),
         ]
 
-    def build(self, reading: CaseSession) -> Steps:
-        desk, place = self.desk, self.desk.view.place
+    def build(self, session: CaseSession) -> Steps:
+        state, place = self.state, self.state.view.place
         self.is_built, self._artery = False, None
-        yield from self.stage.load(reading)
-        index = reading.exam.grid.shape[0] // 2
-        if artery := desk.artery:
+        yield from self.case_layers.load(session)
+        index = session.exam.grid.shape[0] // 2
+        if artery := state.artery:
             index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
-        go_to(desk, place.slice if place else index)
-        desk.slice = shown_slice(desk)
+        go_to(state, place.slice if place else index)
+        state.slice = shown_slice(state)
         for name, window in place.windows.items() if place else ():
-            if name in self.stage.layers:
-                self.stage.layers[name].contrast_limits = window
+            if name in self.case_layers.layers:
+                self.case_layers.layers[name].contrast_limits = window
         yield
         self.is_built = True
         self.panels.refresh(force=True)
-        zoom_to_artery(desk)
+        zoom_to_artery(state)
         if place:
             self.viewer.scene.camera.update({"center": place.center, "zoom": place.zoom})
 
@@ -66,7 +66,7 @@ class Scene:
             self.panels.refresh()
         finally:
             self._is_refreshing = False
-        self.stage.refresh()
+        self.case_layers.refresh()
         self._keys.refresh()
         self._follow_artery()
         for role in roles.PAINTERS:
@@ -77,26 +77,26 @@ class Scene:
         """Bring back a result's layers, if the user has deleted or hidden them."""
         wanted = (roles.PROBABILITY, roles.TISSUE, roles.TISSUE_CONTOURS)
         labels = self.panels.layer_for(roles.TISSUE)
-        if labels is None or not labels.visible or not self.stage.layers.keys() >= {*wanted}:
-            self.stage.need(roles.PROBABILITY)
+        if labels is None or not labels.visible or not self.case_layers.layers.keys() >= {*wanted}:
+            self.case_layers.need(roles.PROBABILITY)
             self.panels.refresh(force=True)
-            self.stage.refresh()
+            self.case_layers.refresh()
 
     def follow_slice(self) -> None:
         if self.is_built:
-            self.stage.refresh_contours()
+            self.case_layers.refresh_contours()
             self.panels.refresh_tiles()
 
-    def hand_on_strokes(self) -> None:
+    def commit_strokes(self) -> None:
         for layer in self.layers:
             if isinstance(layer, Labels):
-                layer.hand_on()
+                layer.commit()
 
     def pick_tool(self, role: str, mode: str) -> None:
         """Make one of napari's tools the active one, on the layer that it is meant for."""
         is_edited = role == self.panels.edited_role
-        self.desk.look(armed=None, side_by_side=self.desk.view.side_by_side and is_edited)
-        self.stage.need(role)
+        self.state.set_view(armed=None, side_by_side=self.state.view.side_by_side and is_edited)
+        self.case_layers.need(role)
         layer = self.panels.layer_for(role)
         assert layer is not None
         set_changed(layer, visible=True)
@@ -107,30 +107,30 @@ class Scene:
 
     def view_saver(self) -> Callable[[], None]:
         """Saves the view as it is now, and may be called from another thread."""
-        if not self.is_built or self.desk.raw.keys().isdisjoint(self.stage.layers):
+        if not self.is_built or self.state.raw.keys().isdisjoint(self.case_layers.layers):
             return lambda: None
         camera = self.viewer.scene.camera
-        windows = {name: self.stage.gray_window(name) for name in self.desk.raw}
+        windows = {name: self.case_layers.gray_window(name) for name in self.state.raw}
         place = Place(
-            slice=self.desk.slice, center=camera.center, zoom=camera.zoom, windows=windows
+            slice=self.state.slice, center=camera.center, zoom=camera.zoom, windows=windows
         )
-        view = self.desk.view.model_copy(update={"place": place})
-        return partial(write_view, view, self.stage.reading.case.edit_store().folder)
+        view = self.state.view.model_copy(update={"place": place})
+        return partial(write_view, view, self.case_layers.session.case.edit_store().folder)
 
     def take_down(self) -> None:
         self.is_built = False
         self._keys.release()
-        self.desk.mosaic = None
+        self.state.mosaic = None
 
     def _follow_artery(self) -> None:
         """When the artery in view is gone, the view moves to the one that takes its place."""
-        artery = self.desk.artery
+        artery = self.state.artery
         was, self._artery = self._artery, artery.name if artery else None
-        if was and artery and all(each.name != was for each in self.stage.reading.arteries):
-            zoom_to_artery(self.desk)
+        if was and artery and all(each.name != was for each in self.case_layers.session.arteries):
+            zoom_to_artery(self.state)
 
     def _label_for(self, role: str) -> int:
-        view = self.desk.view
+        view = self.state.view
         return {roles.TISSUE: view.tissue, roles.VESSEL: view.vessel_part, roles.FLUID: 1}[role]
 
     def _connect(self, role: str, layer: Layer) -> None:
@@ -142,12 +142,12 @@ class Scene:
     def _catch_up(self, event: Any) -> None:
         """Hidden images, contours and maps are not kept up to date."""
         if self.is_built and event.source.visible and not self._is_refreshing:
-            self.stage.refresh()
+            self.case_layers.refresh()
 
     def _follow_label(self, event: Any) -> None:
         """napari's own picker and keys choose a label too."""
         label = int(event.source.selected_label)
-        if event.source is self.panels.layer_for(roles.TISSUE) and label in self.stage.names:
-            self.desk.look(tissue=label)
+        if event.source is self.panels.layer_for(roles.TISSUE) and label in self.case_layers.names:
+            self.state.set_view(tissue=label)
         elif event.source is self.panels.layer_for(roles.VESSEL) and label in VESSEL_PARTS:
-            self.desk.look(vessel_part=label)
+            self.state.set_view(vessel_part=label)

@@ -33,7 +33,7 @@ class Contours:
         self._is_held = False
         self._soon = QTimer()
         self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._hand_on)
+        self._soon.timeout.connect(self._commit)
         self.layer.events.data.connect(self._notice)
         self.layer.mouse_drag_callbacks.append(self._hold)
 
@@ -103,7 +103,7 @@ class Contours:
         if str(event.action) in _FINISHED:
             self._soon.start(0)
 
-    def _hand_on(self) -> None:
+    def _commit(self) -> None:
         if self._is_held:
             self._soon.start(20)
         elif changes := self._changes():

@@ -1,6 +1,6 @@
 """Between volumes in the patient and layers in the viewer.
 
-napari paints the wrong slice through a tilted affine. So the viewer's world is the frame of one
+napari paints the wrong slice through a tilted affine. So the viewer's world has the axes of one
 stack, layers get a scale and a translation only, and each remembers the way back to the patient.
 """
 
@@ -22,21 +22,21 @@ from napari_plaque.gui.layers.placement import base_of, data_to_world, has_size,
 from napari_plaque.io.entries import check_size
 from napari_plaque.io.slides.pictures import Picture
 
-KEY = "napari-plaque"
+GEOMETRY = "napari-plaque"
 # In the metadata of a layer whose edits the plugin stores by itself.
 OWN = "napari-plaque own"
 AXES = ("slice", "row", "column")
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class WorldAxes:
     """The patient directions of the viewer's three axes, as columns."""
 
     directions: Floats
     anatomical: bool
 
     @classmethod
-    def of(cls, grid: Grid) -> "Frame":
+    def of(cls, grid: Grid) -> "WorldAxes":
         return cls(upright(grid).directions, grid.anatomical)
 
     @property
@@ -72,93 +72,97 @@ class Frame:
             "translate": tuple(np.linalg.solve(self.directions, shown.affine[:3, 3])),
             "units": ("mm",) * 3,
             "axis_labels": AXES,
-            "metadata": {KEY: Origin(self, shown, stored, original)},
+            "metadata": {GEOMETRY: LayerGeometry(self, shown, stored, original)},
         }
 
 
-class Origin(NamedTuple):
+class LayerGeometry(NamedTuple):
     """`original` holds a file's own voxels where the layer shows resampled ones."""
 
-    frame: Frame
+    axes: WorldAxes
     shown: Grid
     stored: Grid
     original: Volume | None
 
-    def handed_down(self) -> "Origin":
+    def inherited(self) -> "LayerGeometry":
         """For a layer that was made on this one."""
         return self._replace(original=None)
 
 
 # For layers from elsewhere: lengths hold, but nothing says how the patient lay.
-PLAIN = Frame(np.eye(3)[::-1], anatomical=False)
+PLAIN = WorldAxes(np.eye(3)[::-1], anatomical=False)
 
 
-def frame_in(layers: Iterable[Layer]) -> Frame | None:
-    """The frame of the topmost layer that has one, a visible one first."""
-    placed = [layer for layer in layers if KEY in layer.metadata]
+def axes_in(layers: Iterable[Layer]) -> WorldAxes | None:
+    """The axes of the topmost layer that has one, a visible one first."""
+    placed = [layer for layer in layers if GEOMETRY in layer.metadata]
     placed.sort(key=lambda layer: layer.visible)
-    return placed[-1].metadata[KEY].frame if placed else None
+    return placed[-1].metadata[GEOMETRY].axes if placed else None
 
 
-def origin_of(layer: Layer, layers: Iterable[Layer]) -> Origin | None:
+def geometry_of(layer: Layer, layers: Iterable[Layer]) -> LayerGeometry | None:
     """Its own, or that of the image on which it was made."""
-    if own := layer.metadata.get(KEY):
-        return cast(Origin, own)
+    if own := layer.metadata.get(GEOMETRY):
+        return cast(LayerGeometry, own)
     base = base_of(layer, layers := list(layers))
-    origin = None if base is None else origin_of(base, layers)
-    return origin and origin.handed_down()
+    geometry = None if base is None else geometry_of(base, layers)
+    return geometry and geometry.inherited()
 
 
-def place(volume: Volume, frame: Frame | None, is_labels: bool) -> tuple[Any, dict[str, Any]]:
+def place(volume: Volume, axes: WorldAxes | None, is_labels: bool) -> tuple[Any, dict[str, Any]]:
     """Data and arguments for a new layer."""
     # An image of unknown orientation gets no left and right from its neighbors.
-    frame = replace(frame or Frame.of(volume.grid), anatomical=volume.grid.anatomical)
-    shown = frame.fit(volume, is_labels)
-    is_resampled = not reorder(volume, frame.directions).grid.matches(shown.grid)
+    axes = replace(axes or WorldAxes.of(volume.grid), anatomical=volume.grid.anatomical)
+    shown = axes.fit(volume, is_labels)
+    is_resampled = not reorder(volume, axes.directions).grid.matches(shown.grid)
     data = np.array(shown.data) if is_labels else shown.data
-    return data, frame.placement(shown.grid, volume.grid, volume if is_resampled else None)
+    return data, axes.placement(shown.grid, volume.grid, volume if is_resampled else None)
 
 
-def data_to_patient(state: Mapping[str, Any], frame: Frame | None) -> tuple[Floats, Frame]:
+def data_to_patient(
+    attributes: Mapping[str, Any], axes: WorldAxes | None
+) -> tuple[Floats, WorldAxes]:
     """The 4 × 4 affine of a layer's state as it lies now. A flat layer is one slice."""
-    name, ndim = state["name"], len(state["scale"])
+    name, ndim = attributes["name"], len(attributes["scale"])
     if ndim > 3:
         raise PlaqueError(f'"{name}" has {ndim} axes. Split it into volumes first.')
-    if not has_size(state["scale"], state["units"]):
+    if not has_size(attributes["scale"], attributes["units"]):
         raise PlaqueError(
             f'"{name}" does not say how large its voxels are. Open its file with napari-plaque, '
             "or set the layer's scale in mm."
         )
-    origin = state["metadata"].get(KEY)
-    frame = origin.frame if origin else frame or PLAIN
-    return frame.world_to_patient @ data_to_world(state), frame
+    geometry = attributes["metadata"].get(GEOMETRY)
+    axes = geometry.axes if geometry else axes or PLAIN
+    return axes.world_to_patient @ data_to_world(attributes), axes
 
 
-def to_volume(data: Any, state: Mapping[str, Any], kind: str, frame: Frame | None) -> Volume:
+def to_volume(
+    data: Any, attributes: Mapping[str, Any], kind: str, axes: WorldAxes | None
+) -> Volume:
     """A layer's voxels in the patient; on the grid of its file, unless the user has moved it."""
-    if state.get("rgb"):
-        raise PlaqueError(f'"{state["name"]}" is a color picture. Choose a gray image.')
-    affine, frame = data_to_patient(state, frame)
-    voxels = data[0] if state.get("multiscale") else data
+    if attributes.get("rgb"):
+        raise PlaqueError(f'"{attributes["name"]}" is a color picture. Choose a gray image.')
+    affine, axes = data_to_patient(attributes, axes)
+    voxels = data[0] if attributes.get("multiscale") else data
     voxels = voxels[None] if voxels.ndim == 2 else voxels
-    volume = Volume(voxels, Grid(voxels.shape, affine, frame.anatomical))
-    origin: Origin | None = state["metadata"].get(KEY)
-    if origin is None or not volume.grid.matches(origin.shown):
+    volume = Volume(voxels, Grid(voxels.shape, affine, axes.anatomical))
+    geometry: LayerGeometry | None = attributes["metadata"].get(GEOMETRY)
+    if geometry is None or not volume.grid.matches(geometry.shown):
         return volume
     if kind == "labels":
-        return _as_stored_labels(volume, origin)
-    if origin.original is not None:
-        return origin.original
-    turned = reorder(volume, origin.stored.directions)
-    return replace(turned, grid=origin.stored) if turned.grid.matches(origin.stored) else volume
+        return _as_stored_labels(volume, geometry)
+    if geometry.original is not None:
+        return geometry.original
+    turned = reorder(volume, geometry.stored.directions)
+    return replace(turned, grid=geometry.stored) if turned.grid.matches(geometry.stored) else volume
 
 
 def volume_of(layer: Layer, layers: Iterable[Layer]) -> Volume:
     """Labels are copied, so that a worker can read them while the user paints."""
-    data, state, kind = layer.as_layer_data_tuple()
-    state["metadata"] = {KEY: origin_of(layer, layers)}
+    data, attributes, kind = layer.as_layer_data_tuple()
+    attributes["metadata"] = {GEOMETRY: geometry_of(layer, layers)}
     is_editable = kind == "labels" and not layer.multiscale
-    return to_volume(np.array(data) if is_editable else data, state, kind, None)
+    return to_volume(np.array(data) if is_editable else data, attributes, kind, None)
 
 
 def in_memory(volume: Volume, name: str) -> Volume:
@@ -167,31 +171,31 @@ def in_memory(volume: Volume, name: str) -> Volume:
     return replace(volume, data=np.asarray(volume.data))
 
 
-def frame_of(layer: Layer, layers: Iterable[Layer]) -> Frame:
-    """The frame in which a result lies on top of this layer."""
-    origin = origin_of(layer, layers)
-    return origin.frame if origin else PLAIN
+def axes_of(layer: Layer, layers: Iterable[Layer]) -> WorldAxes:
+    """The axes in which a result lies on top of this layer."""
+    geometry = geometry_of(layer, layers)
+    return geometry.axes if geometry else PLAIN
 
 
 def picture_of(layer: Layer) -> Picture:
     return to_picture(*layer.as_layer_data_tuple()[:2])
 
 
-def to_picture(data: Any, state: Mapping[str, Any]) -> Picture:
-    levels = list(data) if state["multiscale"] else [data]
-    pairs = zip(state["scale"], state["units"], strict=True)
+def to_picture(data: Any, attributes: Mapping[str, Any]) -> Picture:
+    levels = list(data) if attributes["multiscale"] else [data]
+    pairs = zip(attributes["scale"], attributes["units"], strict=True)
     rows, columns = (float(abs(scale)) * (millimeters(unit) or 1) for scale, unit in pairs)
-    size = (rows, columns) if has_size(state["scale"], state["units"]) else None
+    size = (rows, columns) if has_size(attributes["scale"], attributes["units"]) else None
     return Picture(
-        [each[..., :3] for each in levels] if state["rgb"] else levels, size, state["rgb"]
+        [each[..., :3] for each in levels] if attributes["rgb"] else levels, size, attributes["rgb"]
     )
 
 
-def _as_stored_labels(shown: Volume, origin: Origin) -> Volume:
+def _as_stored_labels(shown: Volume, geometry: LayerGeometry) -> Volume:
     """Of labels that were resampled to be shown, only what has been painted is resampled back."""
-    labels, original = resample_labels(shown, origin.stored), origin.original
+    labels, original = resample_labels(shown, geometry.stored), geometry.original
     if original is not None and original.data.dtype == shown.data.dtype:
         changed = shown.data != resample_labels(original, shown.grid)
-        is_painted = resample_labels(replace(shown, data=changed.view(np.uint8)), origin.stored)
+        is_painted = resample_labels(replace(shown, data=changed.view(np.uint8)), geometry.stored)
         labels = np.where(is_painted, labels, original.data)
-    return Volume(labels, origin.stored)
+    return Volume(labels, geometry.stored)

@@ -4,21 +4,21 @@ from typing import Any
 
 from qtpy.QtCore import QObject
 
-from napari_plaque.gui.layers.geometry import KEY, origin_of
+from napari_plaque.gui.layers.geometry import GEOMETRY, geometry_of
 from napari_plaque.gui.workspace import Workspace
 
 
-def hand_down_geometry(workspace: Workspace) -> None:
-    if not workspace.findChild(_Heirs):
-        _Heirs(workspace)
+def inherit_geometry(workspace: Workspace) -> None:
+    if not workspace.findChild(_Inheritance):
+        _Inheritance(workspace)
 
 
-class _Heirs(QObject):
+class _Inheritance(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._layers = workspace.viewer.layers
         self._layers.events.inserted.connect(self._notice)
 
     def _notice(self, event: Any) -> None:
-        if origin := origin_of(event.value, self._layers):
-            event.value.metadata.setdefault(KEY, origin)
+        if geometry := geometry_of(event.value, self._layers):
+            event.value.metadata.setdefault(GEOMETRY, geometry)

@@ -5,13 +5,13 @@ from typing import Any
 import napari
 from napari.layers import Layer
 
-from napari_plaque.gui.layers.geometry import Frame
+from napari_plaque.gui.layers.geometry import WorldAxes
 from napari_plaque.pipeline.exam import Exam
 
 
 def on_case(exam: Exam) -> dict[str, Any]:
     """Layer arguments for data in the voxels of the upright grid."""
-    return Frame.of(exam.grid).placement(exam.grid, exam.stored_grid)
+    return WorldAxes.of(exam.grid).placement(exam.grid, exam.stored_grid)
 
 
 def add_quietly(viewer: napari.Viewer, layer: Layer) -> None:

@@ -1,4 +1,4 @@
-"""A Labels layer that hands each stroke on, and shows whatever comes of it."""
+"""A Labels layer that commits each stroke, and shows whatever comes of it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -50,10 +50,10 @@ class Labels(layers.Labels):  # type: ignore[misc]
         # The polygon tool announces its stroke before it writes.
         self._soon = QTimer()
         self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.hand_on)
-        self.events.paint.connect(self._hand_on_soon)
-        self.events.data.connect(self._hand_on_soon)
-        self.mouse_drag_callbacks.append(_hand_on_at_release)
+        self._soon.timeout.connect(self.commit)
+        self.events.paint.connect(self._commit_soon)
+        self.events.data.connect(self._commit_soon)
+        self.mouse_drag_callbacks.append(_commit_at_release)
 
     def reset(self, labels: LabelArray) -> None:
         """Start afresh, with labels of any shape."""
@@ -71,17 +71,17 @@ class Labels(layers.Labels):  # type: ignore[misc]
             self.data.flat[changed] = labels.flat[changed]
             self.refresh(thumbnail=False, extent=False)
 
-    def hand_on(self) -> None:
+    def commit(self) -> None:
         """Report what was painted. It stays only if it is shown in return."""
         if self.data.shape != self._shown.shape:
             self.reset(self._shown)
-        said = np.union1d(np.flatnonzero(self.data != self._shown), self._touched_voxels())
+        stroke = np.union1d(np.flatnonzero(self.data != self._shown), self._touched_voxels())
         self._touched = []
-        if said.size:
+        if stroke.size:
             before, painted = self._shown, self.data.copy()
             self._shown = painted
             self.on_stroke(
-                np.unravel_index(said, painted.shape), painted.flat[said].astype(np.uint8)
+                np.unravel_index(stroke, painted.shape), painted.flat[stroke].astype(np.uint8)
             )
             if self._shown is painted:
                 self.show(before)
@@ -134,15 +134,15 @@ class Labels(layers.Labels):  # type: ignore[misc]
     def _touched_voxels(self) -> Array:
         return np.concatenate([np.zeros(0, dtype=int), *self._touched])
 
-    def _hand_on_soon(self) -> None:
+    def _commit_soon(self) -> None:
         self._soon.start(0)
 
 
-def _hand_on_at_release(layer: Labels, event: Any) -> Iterator[None]:
+def _commit_at_release(layer: Labels, event: Any) -> Iterator[None]:
     """Ahead of the timer, so that the refit starts before the window redraws."""
     is_stroke = event.button == 1 and layer.mode in ("paint", "erase", "fill")
     yield
     while event.type == "mouse_move":
         yield
     if is_stroke:
-        layer.hand_on()
+        layer.commit()

@@ -3,7 +3,7 @@
 from napari.layers import Layer
 
 from napari_plaque.gui.layers import case_layers as roles
-from napari_plaque.gui.layers.case_layers import Stage, set_changed
+from napari_plaque.gui.layers.case_layers import CaseLayers, set_changed
 from napari_plaque.gui.layers.side_by_side import SideBySide
 from napari_plaque.gui.state.navigation import zoom_to_artery
 
@@ -16,38 +16,42 @@ _VESSEL_OPACITY = 0.15
 class Panels:
     """It acts when the view changes, so what the user shows or hides meanwhile stays that way."""
 
-    def __init__(self, stage: Stage) -> None:
-        self.stage, self.desk, self.viewer = stage, stage.desk, stage.desk.viewer
+    def __init__(self, case_layers: CaseLayers) -> None:
+        self.case_layers, self.state, self.viewer = (
+            case_layers,
+            case_layers.state,
+            case_layers.state.viewer,
+        )
         self.tiles: SideBySide | None = None
         self._hidden: list[Layer] = []
         self._applied: tuple[object, ...] = ()
 
     @property
     def edited_role(self) -> str:
-        step = self.desk.view.step
-        if step == "Vessel" and self.desk.view.marking_fluid:
+        step = self.state.view.step
+        if step == "Vessel" and self.state.view.marking_fluid:
             return roles.FLUID
-        has_tissue = self.stage.reading.has_result or step == "Review"
+        has_tissue = self.case_layers.session.has_result or step == "Review"
         return roles.TISSUE if has_tissue and step != "Vessel" else roles.VESSEL
 
     @property
     def _is_filled(self) -> bool:
-        is_whole = self.stage.reading.has_result and not self.desk.view.corrections_only
+        is_whole = self.case_layers.session.has_result and not self.state.view.corrections_only
         return is_whole and self.edited_role == roles.TISSUE
 
     @property
     def _outlines_wall(self) -> bool:
         """Tissue that fills the wall shows its outline by itself."""
-        return self.desk.view.outline or not self._is_filled
+        return self.state.view.outline or not self._is_filled
 
     def layer_for(self, role: str) -> Layer | None:
         """Side by side, the tiled labels stand in for the ones being edited."""
-        if self.tiles and self.desk.view.side_by_side and role == self.edited_role:
+        if self.tiles and self.state.view.side_by_side and role == self.edited_role:
             return self.tiles.labels
-        return self.stage.layers.get(role)
+        return self.case_layers.layers.get(role)
 
     def refresh(self, force: bool = False) -> None:
-        view = self.desk.view
+        view = self.state.view
         wanted = (
             view.side_by_side,
             self.edited_role,
@@ -72,12 +76,12 @@ class Panels:
                 # napari makes each new layer the active one.
                 self.viewer.layers.selection.active = before
             if was and was[0] and not view.side_by_side:
-                zoom_to_artery(self.desk)
+                zoom_to_artery(self.state)
         self.refresh_tiles()
 
     def refresh_tiles(self) -> None:
-        if self.tiles and self.desk.view.side_by_side and self.tiles.refresh(self.edited_role):
-            zoom_to_artery(self.desk)
+        if self.tiles and self.state.view.side_by_side and self.tiles.refresh(self.edited_role):
+            zoom_to_artery(self.state)
 
     def _activate(self, labels: Layer, before: Layer | None, mode: str | None) -> None:
         """The tool in hand stays in hand."""
@@ -86,10 +90,10 @@ class Panels:
             set_changed(labels, mode=mode, brush_size=before.brush_size)
 
     def _show_one(self) -> Layer:
-        view, stage = self.desk.view, self.stage
+        view, case_layers = self.state.view, self.case_layers
         if self.tiles:
-            self.tiles.labels.hand_on()
-        self.desk.mosaic = None
+            self.tiles.labels.commit()
+        self.state.mosaic = None
         shown = {view.contrast, self.edited_role}
         if self.edited_role == roles.TISSUE:
             shown.add(roles.TISSUE_CONTOURS)
@@ -99,25 +103,25 @@ class Panels:
             named = {"picture": roles.PICTURE, "bias": roles.BIAS}
             shown.add(named.get(view.map, roles.PROBABILITY))
         for role in shown:
-            stage.need(role)
+            case_layers.need(role)
         for layer in self.tiles.layers if self.tiles else ():
             set_changed(layer, visible=False)
-        for role, layer in stage.layers.items():
+        for role, layer in case_layers.layers.items():
             set_changed(layer, visible=role in shown)
         for layer in self._hidden:
             set_changed(layer, visible=True)
         self._hidden = []
-        return stage.layers[self.edited_role]
+        return case_layers.layers[self.edited_role]
 
     def _show_all(self) -> Layer:
         layers = self.viewer.layers
-        self.tiles = tiles = self.tiles or SideBySide(self.stage)
+        self.tiles = tiles = self.tiles or SideBySide(self.case_layers)
         shown = tiles.layers if self._outlines_wall else tiles.layers[:2]
         for layer in shown:
             if layer not in layers:
                 layers.append(layer)
-                self.stage.on_added("tiles", layer)
-        own = (*self.stage.layers.values(), *tiles.layers)
+                self.case_layers.on_added("tiles", layer)
+        own = (*self.case_layers.layers.values(), *tiles.layers)
         self._hidden += [layer for layer in layers if layer.visible and layer not in own]
         for layer in layers:
             set_changed(layer, visible=layer in shown)

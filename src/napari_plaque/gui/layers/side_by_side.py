@@ -11,7 +11,7 @@ from napari.layers import Image, Layer, Vectors
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.tissues import VESSEL_COLORS, rgb
 from napari_plaque.gui.layers import case_layers as roles
-from napari_plaque.gui.layers.case_layers import Stage, set_changed
+from napari_plaque.gui.layers.case_layers import CaseLayers, set_changed
 from napari_plaque.gui.layers.geometry import AXES, OWN
 from napari_plaque.gui.layers.paint_layer import Labels
 from napari_plaque.pipeline.mosaic import Mosaic
@@ -21,8 +21,8 @@ from napari_plaque.session.editing import Voxels
 class SideBySide:
     """The layers are flat, and are filled with whichever slice the viewer is on."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._desk = stage, stage.desk
+    def __init__(self, case_layers: CaseLayers) -> None:
+        self._case_layers, self._state = case_layers, case_layers.state
         self._role = roles.TISSUE
         self._index = 0
         self._layout_for: tuple[object, ...] = ()
@@ -36,11 +36,11 @@ class SideBySide:
             **flat,
         )
         self.labels = Labels(
-            blank, name="labels side by side", **stage.label_style(self._role), **flat
+            blank, name="labels side by side", **case_layers.label_style(self._role), **flat
         )
         self.labels.metadata[OWN] = True
         self.labels.on_stroke = self._paint
-        self.labels.on_undo, self.labels.on_redo = self._desk.undo, self._desk.redo
+        self.labels.on_undo, self.labels.on_redo = self._state.undo, self._state.redo
         self.outlines = Vectors(
             ndim=2,
             name="outlines side by side",
@@ -56,22 +56,24 @@ class SideBySide:
 
     def refresh(self, role: str) -> bool:
         """Says whether the panels have moved, so that the camera should follow."""
-        desk, stage = self._desk, self._stage
-        if (self._index, self._role) != (desk.slice, role):
-            self.labels.hand_on()
-        if role != self._role or self._layout_for[:1] != (stage.reading,):
-            set_changed(self.labels, brush_size=stage.brush_size)
-            self.labels.colormap, self.labels.features = stage.label_style(role).values()
-        self._index, self._role = desk.slice, role
+        state, case_layers = self._state, self._case_layers
+        if (self._index, self._role) != (state.slice, role):
+            self.labels.commit()
+        if role != self._role or self._layout_for[:1] != (case_layers.session,):
+            set_changed(self.labels, brush_size=case_layers.brush_size)
+            self.labels.colormap, self.labels.features = case_layers.label_style(role).values()
+        self._index, self._role = state.slice, role
         is_moved = self._lay_out()
-        assert desk.mosaic
-        box = (desk.slice, *desk.mosaic.box)
+        assert state.mosaic
+        box = (state.slice, *state.mosaic.box)
         panels = []
-        for name in desk.raw:
-            black, white = stage.gray_window(name)
-            panels.append((stage.image(name)[box].astype(np.float32) - black) / (white - black))
-        picture = np.nan_to_num(desk.mosaic.tile(panels))
-        labels = desk.mosaic.tile([stage.labels(role)[box]] * len(panels))
+        for name in state.raw:
+            black, white = case_layers.gray_window(name)
+            panels.append(
+                (case_layers.image(name)[box].astype(np.float32) - black) / (white - black)
+            )
+        picture = np.nan_to_num(state.mosaic.tile(panels))
+        labels = state.mosaic.tile([case_layers.labels(role)[box]] * len(panels))
         if is_moved:
             self.image.data = picture
             self.labels.reset(labels)
@@ -80,16 +82,20 @@ class SideBySide:
             self.image.refresh(thumbnail=False, extent=False)
         self.labels.show(labels)
         if self.outlines.visible:
-            self._draw_outlines(desk.mosaic)
+            self._draw_outlines(state.mosaic)
         return is_moved
 
     def _lay_out(self) -> bool:
-        desk, artery, grid = self._desk, self._desk.artery, self._stage.reading.exam.grid
-        wanted = (self._stage.reading, artery and artery.name)
-        if desk.mosaic and wanted == self._layout_for and (not artery or desk.mosaic.holds(artery)):
+        state, artery, grid = self._state, self._state.artery, self._case_layers.session.exam.grid
+        wanted = (self._case_layers.session, artery and artery.name)
+        if (
+            state.mosaic
+            and wanted == self._layout_for
+            and (not artery or state.mosaic.holds(artery))
+        ):
             return False
         self._layout_for = wanted
-        desk.mosaic = Mosaic.around(artery, grid, len(desk.raw), desk.viewer.canvas.size)
+        state.mosaic = Mosaic.around(artery, grid, len(state.raw), state.viewer.canvas.size)
         for layer in self.layers:
             set_changed(layer, scale=grid.spacing[1:])
         return True
@@ -97,10 +103,10 @@ class SideBySide:
     def _draw_outlines(self, mosaic: Mosaic) -> None:
         lines: list[Floats] = [np.zeros((0, 2, 2))]
         colors: list[str] = []
-        has_tissue = self._role == roles.TISSUE and self._desk.view.outline
+        has_tissue = self._role == roles.TISSUE and self._state.view.outline
         for role in [roles.VESSEL] + [roles.TISSUE] * has_tissue:
-            palette = VESSEL_COLORS if role == roles.VESSEL else self._stage.colors
-            for handle in self._stage.handles(role):
+            palette = VESSEL_COLORS if role == roles.VESSEL else self._case_layers.colors
+            for handle in self._case_layers.handles(role):
                 panels, _ = mosaic.locate(starts := handle.points - mosaic.corner)
                 is_shown = (panels == 0) & (np.roll(panels, -1) == 0)
                 steps = np.roll(starts, -1, axis=0) - starts
@@ -113,9 +119,9 @@ class SideBySide:
             self.outlines.edge_color = np.array([(*rgb(color), 255) for color in colors]) / 255
 
     def _paint(self, pixels: Voxels, labels: LabelArray) -> None:
-        if mosaic := self._desk.mosaic:
+        if mosaic := self._state.mosaic:
             panels, places = mosaic.locate(np.column_stack(pixels))
             rows, columns = places[panels >= 0].round().astype(int).T
             if rows.size:
                 voxels = (np.full_like(rows, self._index), rows, columns)
-                self._desk.edit(roles.PAINTERS[self._role], voxels, labels[panels >= 0])
+                self._state.edit(roles.PAINTERS[self._role], voxels, labels[panels >= 0])

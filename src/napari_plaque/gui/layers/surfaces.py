@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Layer, Surface
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_plaque.gui.layers.geometry import Frame
+from napari_plaque.gui.layers.geometry import WorldAxes
 from napari_plaque.gui.layers.overlays import add_quietly, on_case, remove_if_there
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.live_measures import LiveMeasures
@@ -18,16 +18,16 @@ from napari_plaque.session.case_session import CaseSession
 _WALL_OPACITY = 0.25
 
 
-class Solid(QObject):
+class SurfaceView(QObject):
     """It lasts while the Measure step shows, and follows the artery and its labels."""
 
     changed = Signal()
 
     def __init__(self, live: LiveMeasures, parent: QObject) -> None:
         super().__init__(parent)
-        self._live, self._desk, self._viewer = live, live.desk, live.desk.viewer
+        self._live, self._state, self._viewer = live, live.state, live.state.viewer
         self.layers: list[Surface] = []
-        self._reading: CaseSession | None = None
+        self._session: CaseSession | None = None
         self._built: tuple[object, ...] = ()
         self._hidden: list[Layer] = []
         self._slice = 0
@@ -35,38 +35,38 @@ class Solid(QObject):
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._follow)
-        self._desk.changed.connect(self._follow_soon)
+        self._state.changed.connect(self._follow_soon)
         self._viewer.dims.events.ndisplay.connect(self._follow_soon)
         live.workspace.closing.connect(self._soon.stop)
 
     @property
     def is_on(self) -> bool:
-        return self._reading is not None
+        return self._session is not None
 
     def toggle(self) -> None:
         if self.is_on:
             self._leave()
         else:
-            self._desk.look(side_by_side=False)
+            self._state.set_view(side_by_side=False)
             self._build()
 
     def _build(self) -> None:
-        if (reading := self._desk.reading) and (artery := self._desk.artery):
-            labels, tissues = reading.labels(), reading.exam.settings.tissues
+        if (session := self._state.session) and (artery := self._state.artery):
+            labels, tissues = session.labels(), session.exam.settings.tissues
             self._built = (artery, labels)
-            self._desk.jobs.submit(
+            self._state.jobs.submit(
                 "Building surfaces",
                 lambda _: surfaces.build_surfaces(artery, labels, tissues),
-                partial(self._show, reading),
+                partial(self._show, session),
                 key="surfaces",
             )
 
-    def _show(self, reading: CaseSession, built: list[surfaces.Surface]) -> Steps:
+    def _show(self, session: CaseSession, built: list[surfaces.Surface]) -> Steps:
         viewer, is_first = self._viewer, not self.is_on
-        if not self._may_show(reading):
+        if not self._may_show(session):
             return
         if is_first:
-            self._reading, self._slice = reading, self._desk.slice
+            self._session, self._slice = session, self._state.slice
             self._orientation = viewer.scene.camera.orientation
             self._hidden = [layer for layer in viewer.layers if layer.visible]
             for layer in self._hidden:
@@ -79,47 +79,49 @@ class Solid(QObject):
             yield
             if not self.is_on:
                 return
-            self.layers.append(_layer(surface, reading))
+            self.layers.append(_layer(surface, session))
             add_quietly(viewer, self.layers[-1])
-        self._aim(reading, np.vstack([each.vertices for each in built]))
+        self._aim(session, np.vstack([each.vertices for each in built]))
 
-    def _aim(self, reading: CaseSession, vertices: Any) -> None:
-        grid, camera = reading.exam.grid, self._viewer.scene.camera
-        axes = Frame.of(grid).directions
+    def _aim(self, session: CaseSession, vertices: Any) -> None:
+        grid, camera = session.exam.grid, self._viewer.scene.camera
+        axes = WorldAxes.of(grid).directions
         # Slices may count toward the head or the feet, and the artery must not be mirrored.
         camera.orientation = ("towards" if np.linalg.det(axes) > 0 else "away", "down", "right")
         up = np.sign(axes[2, 0]) or 1
         camera.set_view_direction(view_direction=(0, 1, 0), up_direction=(up, 0, 0))
-        world = vertices * grid.spacing + on_case(reading.exam)["translate"]
+        world = vertices * grid.spacing + on_case(session.exam)["translate"]
         camera.center = tuple((world.min(axis=0) + world.max(axis=0)) / 2)
         size = float(np.linalg.norm(np.ptp(world, axis=0)))
         camera.zoom = 0.88 * min(self._viewer.canvas.size) / size
         is_axial = grid.anatomical and np.abs(axes[:, 0]).argmax() == 2
-        self._desk.say("Seen from the front, head up. " * bool(is_axial) + "Drag to turn it.")
+        self._state.show_message(
+            "Seen from the front, head up. " * bool(is_axial) + "Drag to turn it."
+        )
 
     def _leave(self) -> None:
-        viewer, reading, self._reading = self._viewer, self._reading, None
+        viewer, session, self._session = self._viewer, self._session, None
         self._remove_layers()
         viewer.dims.ndisplay = 2
         viewer.scene.camera.orientation = self._orientation
         hidden, self._hidden = self._hidden, []
-        is_grid = self._desk.view.side_by_side and reading is self._desk.reading
+        is_grid = self._state.view.side_by_side and session is self._state.session
         for layer in () if is_grid else hidden:
             layer.visible = True
-        if reading is self._desk.reading and (scene := self._live.workspace.scene):
-            scene.panels.refresh(force=True)
-            go_to(self._desk, self._slice)
-            zoom_to_artery(self._desk)
-            self._desk.say("")
+        if session is self._state.session and (case_view := self._live.workspace.case_view):
+            case_view.panels.refresh(force=True)
+            go_to(self._state, self._slice)
+            zoom_to_artery(self._state)
+            self._state.show_message("")
         self.changed.emit()
 
     def _remove_layers(self) -> None:
         while self.layers:
             remove_if_there(self._viewer, self.layers.pop())
 
-    def _may_show(self, reading: CaseSession | None) -> bool:
-        view = self._desk.view
-        return reading is self._desk.reading and view.step == "Measure" and not view.side_by_side
+    def _may_show(self, session: CaseSession | None) -> bool:
+        view = self._state.view
+        return session is self._state.session and view.step == "Measure" and not view.side_by_side
 
     def _follow_soon(self) -> None:
         if self._live.is_switching:
@@ -128,25 +130,25 @@ class Solid(QObject):
             self._soon.start(0)
 
     def _follow(self) -> None:
-        if self._reading is None:
+        if self._session is None:
             return
-        if not self._may_show(self._reading) or self._viewer.dims.ndisplay == 2:
+        if not self._may_show(self._session) or self._viewer.dims.ndisplay == 2:
             self._leave()
-        elif [*map(id, self._built)] != [id(self._desk.artery), id(self._reading.labels())]:
+        elif [*map(id, self._built)] != [id(self._state.artery), id(self._session.labels())]:
             self._build()
 
 
-def _layer(surface: surfaces.Surface, reading: CaseSession) -> Surface:
+def _layer(surface: surfaces.Surface, session: CaseSession) -> Surface:
     """The first tissue fills most of the wall and would hide the others."""
     is_wall = surface.name == "wall"
     return Surface(
         (surface.vertices, surface.faces),
         name=f"3D {surface.name}",
         # napari's own light fails on a flipped axis, and leaves the artery dark.
-        vertex_colors=surface.lit_colors(reading.exam.grid.spacing),
+        vertex_colors=surface.lit_colors(session.exam.grid.spacing),
         shading="none",
         opacity=_WALL_OPACITY if is_wall else 1,
         blending="translucent" if is_wall else "opaque",
-        visible=surface.name != next(iter(reading.exam.settings.tissues.values())),
-        **on_case(reading.exam),
+        visible=surface.name != next(iter(session.exam.settings.tissues.values())),
+        **on_case(session.exam),
     )

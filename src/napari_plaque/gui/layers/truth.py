@@ -28,18 +28,18 @@ class TruthLayers:
         )
 
     def show(self, found: InMri | None) -> None:
-        viewer, scene = self._workspace.viewer, self._workspace.scene
+        viewer, case_view = self._workspace.viewer, self._workspace.case_view
         if found is self._shown:
             return
         self._shown = found
-        if found is None or scene is None:
+        if found is None or case_view is None:
             layers, self.layers = self.layers, []
             for layer in layers:
                 remove_if_there(viewer, layer)
             return
-        exam, is_new = scene.stage.reading.exam, not self.layers
+        exam, is_new = case_view.case_layers.session.exam, not self.layers
         if is_new:
-            style = scene.stage.label_style(roles.TISSUE)
+            style = case_view.case_layers.label_style(roles.TISSUE)
             self.layers = [
                 Labels(found.truth, name="histology truth", opacity=0.7, **style, **on_case(exam)),
                 Vectors(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from napari.layers import Image, Labels, Layer
 from qtpy.QtWidgets import QWidget
 
-from napari_plaque.gui.layers.geometry import KEY
-from napari_plaque.gui.layers.pixel_space import SHEET
+from napari_plaque.gui.layers.geometry import GEOMETRY
+from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE
 from napari_plaque.gui.layers.placement import has_size, shape_of
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 
 
 def ensure_sizes(parent: QWidget, layers: Sequence[Layer], others: Sequence[Layer] = ()) -> None:
@@ -21,17 +21,17 @@ def ensure_sizes(parent: QWidget, layers: Sequence[Layer], others: Sequence[Laye
         if _is_sized(layer) or layer.ndim > 3:
             continue
         twin = next((each for each in layers if _is_sized(each) and _is_alike(each, layer)), None)
-        if twin is not None and KEY not in twin.metadata:
+        if twin is not None and GEOMETRY not in twin.metadata:
             layer.scale, layer.translate, layer.units = twin.scale, twin.translate, twin.units
             continue
-        size = questions.ask_voxel_size(parent, layer.name, is_flat=layer.ndim == 2)
+        size = dialogs.ask_voxel_size(parent, layer.name, is_flat=layer.ndim == 2)
         if size is None:
             return
         for each in (layer, *others):
             if not _is_sized(each) and _is_alike(each, layer):
                 each.scale, each.units = size[-layer.ndim :], ("mm",) * layer.ndim
                 each.translate = each.translate * each.scale
-                each.metadata.pop(SHEET, None)
+                each.metadata.pop(PIXEL_SPACE, None)
 
 
 def _is_sized(layer: Layer) -> bool:

@@ -1,0 +1,1 @@
+"""What is open in a viewer, and how it is viewed."""

@@ -13,10 +13,10 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.files.recovery import loose_saver
+from napari_plaque.gui.files.recovery import recovery_saver
 from napari_plaque.gui.layers.geometry import OWN
 from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.store.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
@@ -27,13 +27,13 @@ _CASE, _RESULTS = "case", "results"
 
 
 class Autosave(QObject):
-    """Work on loose layers goes to a recovery folder. A save that fails is tried again."""
+    """Work on layers of no case goes to a recovery folder. A save that fails is tried again."""
 
     changed = Signal()
 
-    def __init__(self, desk: Desk, save_view: Callable[[], Callable[[], None]]) -> None:
-        super().__init__(desk)
-        self._desk, self._save_view = desk, save_view
+    def __init__(self, state: ViewerState, save_view: Callable[[], Callable[[], None]]) -> None:
+        super().__init__(state)
+        self._state, self._save_view = state, save_view
         self._saves = Jobs(self)
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
@@ -46,7 +46,7 @@ class Autosave(QObject):
         self._stems: WeakKeyDictionary[Layer, Path] = WeakKeyDictionary()
         self._numbers = count(1)
         self._folder: Path | None = None
-        desk.changed.connect(self._soon)
+        state.changed.connect(self._soon)
 
     @property
     def problem(self) -> str:
@@ -73,7 +73,7 @@ class Autosave(QObject):
         self._lull.stop()
         if not self._problems:
             self._timer.stop()
-        return self._desk.reading is None or self._desk.reading.is_saved
+        return self._state.session is None or self._state.session.is_saved
 
     def forget_case(self) -> None:
         self._ended(_CASE, "")
@@ -105,10 +105,12 @@ class Autosave(QObject):
             stem = self._stem_for(layer)
             # A line, or a polygon in the making, is no outline yet.
             with suppress(PlaqueError):
-                self._submit(str(stem), layer, loose_saver(layer, self._desk.viewer.layers, stem))
-        if reading := self._desk.reading:
+                self._submit(
+                    str(stem), layer, recovery_saver(layer, self._state.viewer.layers, stem)
+                )
+        if session := self._state.session:
             key = _RESULTS if with_results else _CASE
-            self._submit(key, None, reading.saver(with_results), self._save_view())
+            self._submit(key, None, session.saver(with_results), self._save_view())
 
     def _submit(self, key: str, layer: Layer | None, *steps: Callable[[], None]) -> None:
         def work(progress: Progress) -> None:

@@ -10,7 +10,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.settings_file import update_settings
@@ -23,7 +23,7 @@ from napari_plaque.study.histology.session import HistologySession
 _FIT = "histology fit"
 
 
-class Bench(QObject):
+class HistologyState(QObject):
     """Edits are made and saved at once, here. Jobs fit forks of the session, and an edit drops
     the job that it outdates. `fitted` follows each change of a fit or of what it is drawn from.
     """
@@ -33,66 +33,68 @@ class Bench(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.workspace, self.desk = workspace, workspace.desk
-        self.session: HistologySession | None = None
+        self.workspace, self.state = workspace, workspace.state
+        self.sections: HistologySession | None = None
         self.rows: list[SectionRow] = []
         self.in_mri: InMri | None = None
         self.notes: list[str] = []
         self.problem = ""
         # Nothing may be edited while the session is being read or replaced.
         self.is_locked = self._is_flushing = False
-        self._reading: CaseSession | None = None
+        self._session: CaseSession | None = None
         self._mask: object = None
         self._saved: tuple[object, ...] = ()
         # Results have a worker of their own, which neither Cancel nor another case stops.
         self.saves = Jobs(self)
-        self.saves.complained.connect(self.desk.complain)
-        self.desk.changed.connect(self._follow_case)
-        self.desk.jobs.busy_changed.connect(self._rest)
+        self.saves.failed_with.connect(self.state.show_error)
+        self.state.changed.connect(self._follow_case)
+        self.state.jobs.busy_changed.connect(self._rest)
         workspace.closing.connect(self.finish_saving)
 
     @property
     def needs_reconstruction(self) -> bool:
-        return self.session is not None and (self.has_old_mask or self.session.needs_reconstruction)
+        return self.sections is not None and (
+            self.has_old_mask or self.sections.needs_reconstruction
+        )
 
     @property
     def has_old_mask(self) -> bool:
-        return self._reading is not None and self._reading.edits.vessel is not self._mask
+        return self._session is not None and self._session.edits.vessel is not self._mask
 
     def catch_up(self) -> None:
         """Read the open case, once. After a failure it is for the user to try again."""
-        if self._reading is None:
+        if self._session is None:
             self.load()
 
     def load(self, then: Callable[[], object] = lambda: None) -> None:
-        if reading := self.desk.reading:
-            self._replace("Reading the sections", partial(open_session, reading.case), then)
+        if session := self.state.session:
+            self._replace("Reading the sections", partial(open_session, session.case), then)
 
     def reconstruct(self, then: Callable[[], object] = lambda: None) -> None:
-        if self.session is None:
+        if self.sections is None:
             return
-        fork = self.session.fork()
+        fork = self.sections.fork()
 
         def work(progress: Progress) -> HistologySession:
-            session = fork.renewed(progress.part(0, 0.05))
-            session.reconstruct(progress.part(0.05, 1))
-            return session
+            sections = fork.renewed(progress.part(0, 0.05))
+            sections.reconstruct(progress.part(0.05, 1))
+            return sections
 
-        self.desk.say("")
+        self.state.show_message("")
         self._replace("Reconstructing", work, then)
 
     def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> bool:
         """Call `change(session, ...)`, refit what it concerns, and say whether it was taken."""
-        if self.session is None or self.is_locked:
+        if self.sections is None or self.is_locked:
             return False
-        self.desk.say("")
+        self.state.show_message("")
         try:
-            change(self.session, *arguments, **options)
+            change(self.sections, *arguments, **options)
         except PlaqueError as error:
-            self.desk.complain(str(error))
+            self.state.show_error(str(error))
             self.changed.emit()
             return False
-        self._refit(self.session)
+        self._refit(self.sections)
         return True
 
     def finish_saving(self) -> None:
@@ -105,82 +107,82 @@ class Bench(QObject):
         work: Callable[[Progress], HistologySession],
         then: Callable[[], object],
     ) -> None:
-        reading = self.desk.reading
-        if reading is None or self.is_locked:
+        session = self.state.session
+        if session is None or self.is_locked:
             return
         # Waiting for the saves keeps the window alive, so anything may happen meanwhile.
         self.is_locked = self._is_flushing = True
-        self._reading, mask = reading, reading.edits.vessel
-        self.desk.jobs.cancel(_FIT)
+        self._session, mask = session, session.edits.vessel
+        self.state.jobs.cancel(_FIT)
         is_saved = self.workspace.autosave.flush()
         self.finish_saving()
-        self.is_locked, self._is_flushing = is_saved and reading is self.desk.reading, False
+        self.is_locked, self._is_flushing = is_saved and session is self.state.session, False
 
-        def done(session: HistologySession) -> None:
-            if reading is not self._reading:
+        def done(sections: HistologySession) -> None:
+            if session is not self._session:
                 return
-            self.session, self._mask, self.problem, self.is_locked = session, mask, "", False
-            self._saved = (session.edits, session.found) if session.has_saved_results else ()
+            self.sections, self._mask, self.problem, self.is_locked = sections, mask, "", False
+            self._saved = (sections.edits, sections.found) if sections.has_saved_results else ()
             self.in_mri = None
-            self._refit(session)
-            self._survey(session.fork())
+            self._refit(sections)
+            self._survey(sections.fork())
             then()
 
         if self.is_locked:
-            self.desk.jobs.submit(title, work, done, failed=partial(self._failed, reading))
+            self.state.jobs.submit(title, work, done, failed=partial(self._failed, session))
         elif not is_saved:
-            self.desk.complain(self.workspace.autosave.problem)
+            self.state.show_error(self.workspace.autosave.problem)
         self.changed.emit()
 
-    def _failed(self, reading: CaseSession, error: Exception) -> None:
-        if reading is not self._reading:
+    def _failed(self, session: CaseSession, error: Exception) -> None:
+        if session is not self._session:
             return
-        case = reading.case
+        case = session.case
         if isinstance(error, UnknownNames):
             meanings = [*outline_colors(case.settings.tissues), "artifact"]
-            if answers := questions.ask_meanings(self.workspace.window, error.names, meanings):
+            if answers := dialogs.ask_meanings(self.workspace.window, error.names, meanings):
                 update_settings(case.settings_file, {"labels": answers})
                 self.workspace.reopen()
                 return
-        if self.session is None and isinstance(error, PlaqueError):
+        if self.sections is None and isinstance(error, PlaqueError):
             self.problem = str(error)
         else:
-            self.desk.jobs.complain(error)
+            self.state.jobs.show_error(error)
 
-    def _refit(self, session: HistologySession) -> None:
+    def _refit(self, sections: HistologySession) -> None:
         def adopt(*_: object) -> None:
-            if session is self.session:
-                session.found, self.rows = fork.found, fork.rows()
+            if sections is self.sections:
+                sections.found, self.rows = fork.found, fork.rows()
                 self.fitted.emit()
                 self.changed.emit()
 
         def failed(error: Exception) -> None:
             adopt()
-            self.desk.jobs.complain(error)
+            self.state.jobs.show_error(error)
 
-        fork = session.fork()
-        self.desk.jobs.cancel(_FIT)
+        fork = sections.fork()
+        self.state.jobs.cancel(_FIT)
         if fork.awaiting_refit:
             self.rows = fork.rows()
-            self.desk.jobs.submit("Fitting", fork.refit_edited, adopt, failed=failed, key=_FIT)
+            self.state.jobs.submit("Fitting", fork.refit_edited, adopt, failed=failed, key=_FIT)
             self.changed.emit()
         else:
             adopt()
             self._rest()
 
     def _rest(self) -> None:
-        if self._reading and not (self.desk.jobs.is_busy or self._is_flushing):
+        if self._session and not (self.state.jobs.is_busy or self._is_flushing):
             self.is_locked = False
             self._save()
             self.changed.emit()
 
     def _save(self) -> None:
-        session = self.session
-        if session is None or self._saved == (session.edits, session.found):
+        sections = self.sections
+        if sections is None or self._saved == (sections.edits, sections.found):
             return
         # An undo may go back to before the first fit, and then takes the truth with it.
-        if session.found.fits or self.in_mri:
-            self._saved, fork = (session.edits, session.found), session.fork()
+        if sections.found.fits or self.in_mri:
+            self._saved, fork = (sections.edits, sections.found), sections.fork()
             self.saves.submit("Saving", fork.save_results, key=f"save {fork.case.folder}")
             self._survey(fork)
 
@@ -189,7 +191,7 @@ class Bench(QObject):
             return in_mri(fork, progress), truth_notes(fork.case)
 
         def done(found: tuple[InMri, list[str]]) -> None:
-            if self.session and self.session.inputs is fork.inputs:
+            if self.sections and self.sections.inputs is fork.inputs:
                 self.in_mri, self.notes = found
                 self.changed.emit()
 
@@ -197,9 +199,9 @@ class Bench(QObject):
             self.saves.submit("Making the truth", work, done)
 
     def _follow_case(self) -> None:
-        if self._reading and self.desk.reading is not self._reading:
+        if self._session and self.state.session is not self._session:
             self._save()
-            self._reading = self.session = self.in_mri = None
+            self._session = self.sections = self.in_mri = None
             self.rows, self.problem, self.is_locked = [], "", False
             self.fitted.emit()
         self.changed.emit()

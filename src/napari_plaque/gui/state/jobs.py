@@ -36,7 +36,7 @@ class Jobs(QObject):
     """`work` runs on a thread and must not touch a layer. The callbacks run on the window's."""
 
     busy_changed = Signal()
-    complained = Signal(str)
+    failed_with = Signal(str)
     _worked = Signal(object, object, object)
 
     def __init__(self, parent: QObject) -> None:
@@ -73,7 +73,7 @@ class Jobs(QObject):
     ) -> None:
         """`done` may return `Steps`. A job takes the place of a waiting one with the same `key`."""
         self._waiting = deque(job for job in self._waiting if key is None or job.key != key)
-        self._waiting.append(_Job(title, work, done, failed or self.complain, key))
+        self._waiting.append(_Job(title, work, done, failed or self.show_error, key))
         if not self.is_busy:
             self._start_next()
 
@@ -112,14 +112,14 @@ class Jobs(QObject):
         self._running, self._steps = None, iter(())
         self.busy_changed.emit()
 
-    def complain(self, error: Exception) -> None:
+    def show_error(self, error: Exception) -> None:
         if isinstance(error, PlaqueError):
-            self.complained.emit(str(error))
+            self.failed_with.emit(str(error))
         elif isinstance(error, MemoryError):
-            self.complained.emit("There is not enough memory for this. Close other programs.")
+            self.failed_with.emit("There is not enough memory for this. Close other programs.")
         else:
             _log.error("A job failed", exc_info=error)
-            self.complained.emit(f"That failed unexpectedly ({error!r}). Your work is untouched.")
+            self.failed_with.emit(f"That failed unexpectedly ({error!r}). Your work is untouched.")
 
     def _start_next(self) -> None:
         self._running = job = self._waiting.popleft() if self._waiting else None
@@ -156,5 +156,5 @@ class Jobs(QObject):
                 self._turn.start(1)
                 return
         except Exception as error:
-            self.complain(error)
+            self.show_error(error)
         self._start_next()

@@ -8,32 +8,32 @@ import numpy as np
 from napari.layers import Layer
 
 from napari_plaque.gui.state import actions, navigation
-from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.state.viewer_state import ViewerState
 
 ARROWS = {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}
 _CLICK_PIXELS = 4
-_KEYS: dict[str, Callable[[Desk], object]] = {
+_KEYS: dict[str, Callable[[ViewerState], object]] = {
     "G": partial(actions.toggle, option="side_by_side"),
     "O": partial(actions.toggle, option="outline"),
-    "R": actions.flick_corrected,
+    "R": actions.toggle_corrected,
     "C": actions.next_contrast,
     "T": actions.next_label,
     "A": navigation.next_artery,
     "N": navigation.next_doubtful_slice,
     "Y": actions.toggle_reviewed,
-    "Q": lambda desk: actions.trace_at(desk, desk.viewer.cursor.position),
-    "Control-Z": Desk.undo,
-    "Control-Shift-Z": Desk.redo,
+    "Q": lambda state: actions.trace_at(state, state.viewer.cursor.position),
+    "Control-Z": ViewerState.undo,
+    "Control-Shift-Z": ViewerState.redo,
 }
 
 
 class Keys:
     """A layer's keys outrank the viewer's, so the case's layers are given the same ones."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._viewer = desk, desk.viewer
+    def __init__(self, state: ViewerState) -> None:
+        self._state, self._viewer = state, state.viewer
         self._bindings: dict[str, Callable[[], object]] = {
-            **{key: partial(action, self._desk) for key, action in _KEYS.items()},
+            **{key: partial(action, self._state) for key, action in _KEYS.items()},
             **{f"Shift-{key}": partial(self._nudge, key) for key in ARROWS},
         }
         self._before = dict(self._viewer.keymap)
@@ -47,7 +47,7 @@ class Keys:
 
     def refresh(self) -> None:
         """The bare arrows step through slices unless nudging is on."""
-        if self._is_nudging != (self._desk.view.armed == "nudge"):
+        if self._is_nudging != (self._state.view.armed == "nudge"):
             self._is_nudging = not self._is_nudging
             for key in ARROWS:
                 action = _ignoring_argument(partial(self._nudge, key))
@@ -66,7 +66,7 @@ class Keys:
             right * (1 if horizontal == "right" else -1),
         )
         is_transposed = self._viewer.dims.displayed[-2] > self._viewer.dims.displayed[-1]
-        actions.nudge(self._desk, self._desk.view.contrast, step[::-1] if is_transposed else step)
+        actions.nudge(self._state, self._state.view.contrast, step[::-1] if is_transposed else step)
 
     def _click(self, viewer: object, event: Any) -> Iterator[None]:
         """A drag still pans."""
@@ -75,8 +75,8 @@ class Keys:
         while event.type == "mouse_move":
             yield
         is_click = button == 1 and np.linalg.norm(event.pos - pressed) <= _CLICK_PIXELS
-        if is_click and self._desk.view.armed == "trace" and self._viewer.dims.ndisplay == 2:
-            actions.trace_at(self._desk, position)
+        if is_click and self._state.view.armed == "trace" and self._viewer.dims.ndisplay == 2:
+            actions.trace_at(self._state, position)
 
 
 def _ignoring_argument(action: Callable[[], object]) -> Callable[[object], None]:

@@ -31,12 +31,12 @@ class LiveMeasures(QObject):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.workspace, self.desk = workspace, workspace.desk
+        self.workspace, self.state = workspace, workspace.state
         self.measurer: Measurer | None = None
         self.measures: Measures | None = None
         self.jobs = Jobs(self)
         self._problem = ""
-        self._reading: CaseSession | None = None
+        self._session: CaseSession | None = None
         self._asked: tuple[object, ...] = ()
         self._is_completing = False
         self._watchers: set[int] = set()
@@ -44,10 +44,10 @@ class LiveMeasures(QObject):
         self._hidden = QTimer(self)
         self._hidden.setSingleShot(True)
         self._hidden.timeout.connect(self.changed)
-        self.jobs.complained.connect(self._give_up)
+        self.jobs.failed_with.connect(self._give_up)
         workspace.closing.connect(self._shut_down)
         workspace.moved.connect(self.changed)
-        self.desk.changed.connect(self._follow)
+        self.state.changed.connect(self._follow)
 
     @property
     def is_watched(self) -> bool:
@@ -56,21 +56,21 @@ class LiveMeasures(QObject):
     @property
     def shown(self) -> ArteryMeasures | None:
         """Those of the artery that is being worked on."""
-        artery, found = self.desk.artery, self.measures.by_artery if self.measures else []
+        artery, found = self.state.artery, self.measures.by_artery if self.measures else []
         return next((each for each in found if artery and each.artery.name == artery.name), None)
 
     @property
     def rows_here(self) -> dict[str, Row]:
         """The shown slice's rows, by branch."""
         rows = shown.slices if (shown := self.shown) else []
-        return {row["branch"]: row for row in rows if row["slice"] == self.desk.slice}
+        return {row["branch"]: row for row in rows if row["slice"] == self.state.slice}
 
     @property
     def lacking(self) -> str | None:
         """Why there are no measures to show."""
-        if self.desk.reading is None:
+        if self.state.session is None:
             return NO_CASE
-        if self.desk.artery is None:
+        if self.state.artery is None:
             return NO_VESSEL
         if self.measures and self.measures.excluded is not None:
             return f"This case is excluded: {self.measures.excluded}"
@@ -79,7 +79,7 @@ class LiveMeasures(QObject):
     @property
     def is_switching(self) -> bool:
         """Between two cases. Layers of the old one must go at once, or they upset the slider."""
-        return self.desk.reading is None and self.workspace.scene is not None
+        return self.state.session is None and self.workspace.case_view is not None
 
     def serve(self, widget: QWidget) -> None:
         """Measure while this widget is visible."""
@@ -96,40 +96,40 @@ class LiveMeasures(QObject):
         return False
 
     def _follow(self) -> None:
-        reading = self.desk.reading
-        if reading is not self._reading:
+        session = self.state.session
+        if session is not self._session:
             self.jobs.cancel()
-            self._reading, self._asked, self.measurer, self.measures = reading, (), None, None
-        if reading and self.is_watched:
-            state = (reading.edits, reading.segmentation, reading.model, reading.labels())
-            if [*map(id, state)] != [*map(id, self._asked)]:
-                self._asked = state
-                self._measure(reading, hurried=True)
+            self._session, self._asked, self.measurer, self.measures = session, (), None, None
+        if session and self.is_watched:
+            inputs = (session.edits, session.segmentation, session.model, session.labels())
+            if [*map(id, inputs)] != [*map(id, self._asked)]:
+                self._asked = inputs
+                self._measure(session, hurried=True)
         else:
             self.jobs.cancel()
             self._asked, self.measures = (), None
         self.changed.emit()
 
-    def _measure(self, reading: CaseSession, hurried: bool) -> None:
+    def _measure(self, session: CaseSession, hurried: bool) -> None:
         if self._is_completing:
             self.jobs.cancel()
         self._is_completing, self._problem = not hurried, ""
         asked, measurer = self._asked, self.measurer
-        given = (reading.edits, reading.arteries, reading.labels(), session_source(reading))
+        given = (session.edits, session.arteries, session.labels(), session_source(session))
 
         def work(progress: Progress) -> tuple[Measurer, Measures]:
-            own = measurer or Measurer(reading.exam)
-            return own, own.measure(*given, reading.case.name, progress, hurried=hurried)
+            own = measurer or Measurer(session.exam)
+            return own, own.measure(*given, session.case.name, progress, hurried=hurried)
 
-        self.jobs.submit("Measuring", work, partial(self._adopt, reading, asked), key="measures")
+        self.jobs.submit("Measuring", work, partial(self._adopt, session, asked), key="measures")
 
     def _adopt(
-        self, reading: CaseSession, asked: tuple[object, ...], found: tuple[Measurer, Measures]
+        self, session: CaseSession, asked: tuple[object, ...], found: tuple[Measurer, Measures]
     ) -> None:
         self.measurer, self.measures = found
         self._is_completing = False
         if not self.measures.is_complete and asked is self._asked:
-            self._measure(reading, hurried=False)
+            self._measure(session, hurried=False)
         self.changed.emit()
 
     def _give_up(self, problem: str) -> None:

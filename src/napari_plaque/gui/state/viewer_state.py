@@ -29,7 +29,7 @@ _UPDATING = "Updating"
 _INSTANT_VOXELS = 250_000
 
 
-class Desk(QObject):
+class ViewerState(QObject):
     """`changed` follows every change of the case, its result or the view.
 
     `raw` and `corrected` hold the contrasts on the reference's grid. `cases` are those of the
@@ -37,7 +37,7 @@ class Desk(QObject):
     """
 
     changed = Signal()
-    said = Signal()
+    message_changed = Signal()
     segmented = Signal()
     study_changed = Signal()
 
@@ -45,8 +45,8 @@ class Desk(QObject):
         super().__init__(parent)
         self.viewer = viewer
         self.jobs = Jobs(self)
-        self.jobs.complained.connect(self.complain)
-        self.reading: CaseSession | None = None
+        self.jobs.failed_with.connect(self.show_error)
+        self.session: CaseSession | None = None
         self.study: Path | None = None
         self.cases: list[Case] = []
         self.raw: dict[str, Array] = {}
@@ -55,28 +55,28 @@ class Desk(QObject):
         self.slice = 0
         self.mosaic: Mosaic | None = None
         self.last_doubtful: tuple[str, int] | None = None
-        self.message, self.is_complaint = "", False
+        self.message, self.is_error = "", False
 
     @property
     def artery(self) -> Artery | None:
-        arteries = self.reading.arteries if self.reading else []
+        arteries = self.session.arteries if self.session else []
         named = [artery for artery in arteries if artery.name == self.view.artery]
         return next(iter(named or arteries), None)
 
     @property
     def is_updating(self) -> bool:
         """Whether a refit that takes moments is under way."""
-        return self.jobs.key == _UPDATING and not (self.reading and _is_large(self.reading))
+        return self.jobs.key == _UPDATING and not (self.session and _is_large(self.session))
 
-    def say(self, text: str) -> None:
-        self.message, self.is_complaint = text, False
-        self.said.emit()
+    def show_message(self, text: str) -> None:
+        self.message, self.is_error = text, False
+        self.message_changed.emit()
 
-    def complain(self, text: str) -> None:
-        self.message, self.is_complaint = text, True
-        self.said.emit()
+    def show_error(self, text: str) -> None:
+        self.message, self.is_error = text, True
+        self.message_changed.emit()
 
-    def look(self, **values: Any) -> None:
+    def set_view(self, **values: Any) -> None:
         """Change the view."""
         if (view := self.view.model_copy(update=values)) != self.view:
             self.view = view
@@ -84,21 +84,21 @@ class Desk(QObject):
 
     def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """Call `change(reading, ...)`, and bring up to date whatever follows from it."""
-        if (reading := self.reading) is None:
+        if (session := self.session) is None:
             return
-        before = reading.edits
-        self.say("")
+        before = session.edits
+        self.show_message("")
         try:
-            change(reading, *arguments, **options)
+            change(session, *arguments, **options)
         except PlaqueError as error:
-            self.complain(str(error))
-        after = reading.edits
+            self.show_error(str(error))
+        after = session.edits
         is_stroke = after.vessel is before.vessel and after.notes == before.notes
         if before.decides_otherwise(after):
-            is_taught = reading.model is None and after.corrections is not before.corrections
-            if (reading.has_result or is_taught) and (self.view.live or not is_stroke):
+            is_taught = session.model is None and after.corrections is not before.corrections
+            if (session.has_result or is_taught) and (self.view.live or not is_stroke):
                 self.refit()
-            elif reading.prepared and not is_stroke:
+            elif session.prepared and not is_stroke:
                 self.prepare()
         self.changed.emit()
 
@@ -115,84 +115,86 @@ class Desk(QObject):
         self._run("Preparing", classify=False, by_request=True)
 
     def segment(self) -> None:
-        self.say("")
+        self.show_message("")
         self._run("Segmenting", classify=True, by_request=True)
 
     def refit(self) -> None:
         """Segment again in passing. Having too little to learn from is then no fault."""
-        reading = self.reading
-        if reading and reading.segmentation and _is_large(reading):
+        session = self.session
+        if session and session.segmentation and _is_large(session):
             # The slice in view comes first, and a run that a stroke has outdated gives way.
             self.jobs.cancel(_UPDATING)
             self.jobs.submit(
                 _UPDATING,
-                partial(self._preview, reading),
-                partial(self._show_preview, reading),
+                partial(self._preview, session),
+                partial(self._show_preview, session),
                 failed=lambda error: None,
                 key="preview",
             )
         self._run(_UPDATING, classify=True, by_request=False)
 
-    def _preview(self, reading: CaseSession, progress: Progress) -> LabelArray:
+    def _preview(self, session: CaseSession, progress: Progress) -> LabelArray:
         with one_blas_thread():
-            return reading.preview(self.slice, progress)
+            return session.preview(self.slice, progress)
 
-    def _show_preview(self, reading: CaseSession, prediction: LabelArray) -> None:
-        reading.adopt_preview(prediction)
+    def _show_preview(self, session: CaseSession, prediction: LabelArray) -> None:
+        session.adopt_preview(prediction)
         self.changed.emit()
 
     def _step_in_history(self, move: Callable[[CaseSession], None], word: str) -> None:
-        if (reading := self.reading) is None:
+        if (session := self.session) is None:
             return
-        before = reading.edits
+        before = session.edits
         self.edit(move)
-        if reading.edits is not before:
-            self.say(f"{word}: {describe_change(reading, before)}.")
-        run = reading.segmentation
+        if session.edits is not before:
+            self.show_message(f"{word}: {describe_change(session, before)}.")
+        run = session.segmentation
         # What a run made of a stroke goes with the stroke, also without live update.
-        if run and run.edits.decides_otherwise(reading.edits):
+        if run and run.edits.decides_otherwise(session.edits):
             self.refit()
 
     def _run(self, title: str, classify: bool, by_request: bool) -> None:
-        if (reading := self.reading) is None:
+        if (session := self.session) is None:
             return
         Outcome = tuple[Segmentation | None, list[PreparedArtery], dict[str, Array]]
 
         def work(progress: Progress) -> Outcome:
             with one_blas_thread():
-                run, prepared = reading.run(classify, progress)
-            is_same = [*map(id, prepared)] == [*map(id, reading.prepared)]
-            images = self.corrected if is_same else corrected_images(reading.exam, raw, prepared)
+                run, prepared = session.run(classify, progress)
+            is_same = [*map(id, prepared)] == [*map(id, session.prepared)]
+            images = self.corrected if is_same else corrected_images(session.exam, raw, prepared)
             return run, prepared, images
 
         def done(outcome: Outcome) -> None:
-            if reading is self.reading:
-                run, reading.prepared, self.corrected = outcome
+            if session is self.session:
+                run, session.prepared, self.corrected = outcome
                 if run:
-                    reading.adopt(run)
+                    session.adopt(run)
                 self.changed.emit()
                 if run and by_request:
                     self.segmented.emit()
 
         def failed(error: Exception) -> None:
-            if reading is not self.reading:
+            if session is not self.session:
                 return
             is_early = isinstance(error, NothingToLearnFrom) and not by_request
-            if is_early or not reading.arteries:
-                reading.adopt(None)
+            if is_early or not session.arteries:
+                session.adopt(None)
                 self.changed.emit()
             if is_early:
-                self.say(
+                self.show_message(
                     self.message or "Paint a second tissue, and the rest of the wall fills in."
                 )
             elif isinstance(error, NothingToLearnFrom):
-                self.complain("Choose a model in the Classify step, or paint two tissues or more.")
-            elif by_request or reading.arteries:
-                self.jobs.complain(error)
+                self.show_error(
+                    "Choose a model in the Classify step, or paint two tissues or more."
+                )
+            elif by_request or session.arteries:
+                self.jobs.show_error(error)
 
         raw = self.raw
         self.jobs.submit(title, work, done, failed=failed, key=title)
 
 
-def _is_large(reading: CaseSession) -> bool:
-    return sum(artery.labels.size for artery in reading.arteries) > _INSTANT_VOXELS
+def _is_large(session: CaseSession) -> bool:
+    return sum(artery.labels.size for artery in session.arteries) > _INSTANT_VOXELS

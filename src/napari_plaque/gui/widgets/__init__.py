@@ -1,0 +1,1 @@
+"""One folder per dock, and the controls that the docks share."""

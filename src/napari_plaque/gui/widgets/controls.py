@@ -37,7 +37,7 @@ def check_box(text: str, tip: str, action: Callable[[bool], object]) -> QCheckBo
 
 
 def choice(tip: str, action: Callable[[Any], object]) -> QComboBox:
-    """`action` gets the value that the user picks; `offer` does not call it."""
+    """`action` gets the value that the user picks; `set_options` does not call it."""
     control = _described(_Choice(), tip)
     control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     control.setMinimumContentsLength(6)
@@ -45,7 +45,7 @@ def choice(tip: str, action: Callable[[Any], object]) -> QComboBox:
     return control
 
 
-def offer(control: QComboBox, options: Mapping[Any, str], current: Any) -> None:
+def set_options(control: QComboBox, options: Mapping[Any, str], current: Any) -> None:
     listed = [(control.itemData(at), control.itemText(at)) for at in range(control.count())]
     if listed != [*options.items()]:
         control.clear()
@@ -54,7 +54,7 @@ def offer(control: QComboBox, options: Mapping[Any, str], current: Any) -> None:
     control.setCurrentIndex([*options].index(current) if current in options else -1)
 
 
-def note(text: str = "") -> QLabel:
+def text_label(text: str = "") -> QLabel:
     """Plain text that wraps: a case named like HTML stays text."""
     label = QLabel(text)
     label.setTextFormat(Qt.TextFormat.PlainText)
@@ -63,7 +63,7 @@ def note(text: str = "") -> QLabel:
     return label
 
 
-def tell(label: QLabel, text: str) -> None:
+def set_text(label: QLabel, text: str) -> None:
     """A label with nothing to say takes no room."""
     label.setText(text)
     label.setVisible(bool(text))

@@ -15,7 +15,7 @@ from qtpy.QtWidgets import (
 
 from napari_plaque.core.label_names import IGNORE, UnknownNames
 from napari_plaque.core.tissues import VESSEL_PARTS
-from napari_plaque.gui.widgets.controls import choice, note, offer
+from napari_plaque.gui.widgets.controls import choice, set_options, text_label
 from napari_plaque.io.volumes import Entry
 from napari_plaque.store.case import Case
 from napari_plaque.store.settings_file import update_settings
@@ -27,9 +27,9 @@ def ask(parent: QWidget | None, title: str, text: str, fields: Mapping[str, QWid
     dialog.setWindowTitle(title)
     dialog.setMinimumWidth(380)
     form = QFormLayout(dialog)
-    form.addRow(note(text))
+    form.addRow(text_label(text))
     for name, field in fields.items():
-        label = note(name)
+        label = text_label(name)
         label.setWordWrap(False)
         form.addRow(label, field)
     kinds = QDialogButtonBox.StandardButton
@@ -46,7 +46,7 @@ def ask_meanings(parent: QWidget, names: tuple[str, ...], meanings: list[str]) -
     """What each label name stands for; empty unless all were answered."""
     fields = {name: choice("What this label stands for.", lambda value: None) for name in names}
     for field in fields.values():
-        offer(field, {each: each for each in (*meanings, IGNORE)}, None)
+        set_options(field, {each: each for each in (*meanings, IGNORE)}, None)
     is_accepted = ask(parent, "Unknown labels", "Say what each of these labels means.", fields)
     answers = {name: field.currentData() for name, field in fields.items()}
     return answers if is_accepted and all(answers.values()) else {}
@@ -76,7 +76,7 @@ def ask_series(parent: QWidget, name: str, entries: Sequence[Entry]) -> str | No
         + " (cannot be read)" * bool(entry.problem)
         for entry in entries
     }
-    offer(series, titles, entries[0].key)
+    set_options(series, titles, entries[0].key)
     text = f"{name} holds several volumes. To make a case of a DICOM export, use Import instead."
     return series.currentData() if ask(parent, "Choose a volume", text, {"Open": series}) else None
 

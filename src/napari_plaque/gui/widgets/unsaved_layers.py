@@ -13,11 +13,11 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files.images import AS_READ, LayerData, checksum
-from napari_plaque.gui.layers.geometry import KEY, PLAIN, volume_of
+from napari_plaque.gui.layers.geometry import GEOMETRY, PLAIN, volume_of
 from napari_plaque.gui.layers.placement import has_size, has_units
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import choice, offer
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import choice, set_options
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
@@ -31,9 +31,9 @@ def is_gray_image(layer: Layer) -> bool:
     return isinstance(layer, Image) and not layer.rgb and layer.ndim <= 3
 
 
-def loose_layers(workspace: Workspace, kind: type[Layer]) -> list[Layer]:
+def unsaved_layers(workspace: Workspace, kind: type[Layer]) -> list[Layer]:
     """Gray images or labels that are not those of the open case."""
-    own = workspace.scene.layers if workspace.scene else []
+    own = workspace.case_view.layers if workspace.case_view else []
     found = [layer for layer in workspace.viewer.layers if isinstance(layer, kind)]
     usable = [each for each in found if not getattr(each, "rgb", False) and each.ndim <= 3]
     return [layer for layer in usable if layer not in own]
@@ -49,7 +49,7 @@ def adopt(
     earlier: tuple[Exam, Edits] | None = None,
 ) -> None:
     """Open copies of these layers as a case. The layers themselves are hidden, and unchanged."""
-    desk, layers = workspace.desk, workspace.viewer.layers
+    state, layers = workspace.state, workspace.viewer.layers
     chosen = [layer for layer in (*images.values(), vessel, painted) if isinstance(layer, Layer)]
     try:
         ensure_sizes(workspace.window, chosen, layers)
@@ -59,7 +59,7 @@ def adopt(
             for each in (vessel, painted)
         )
     except PlaqueError as error:
-        desk.complain(str(error))
+        state.show_error(str(error))
         return
 
     is_kept = all(each is None or _is_as_read(each) for each in (vessel, painted))
@@ -78,26 +78,26 @@ def adopt(
                 layer.units = ("mm",) * layer.ndim
         workspace.open_case(case, then)
 
-    desk.jobs.submit("Copying the layers", copy, show)
+    state.jobs.submit("Copying the layers", copy, show)
 
 
-def as_painted(made: LayerData, is_framed: bool) -> LayerData:
+def as_painted(made: LayerData, has_axes: bool) -> LayerData:
     """Recovered paint of an image with no patient geometry lies as the plain layer did.
 
-    `is_framed` says that volumes from files are open, on which a stack of labels lies already.
+    `has_axes` says that volumes from files are open, on which a stack of labels lies already.
     """
     data, arguments, kind = made
-    origin = arguments.get("metadata", {}).get(KEY)
-    if kind != "labels" or origin is None:
+    geometry = arguments.get("metadata", {}).get(GEOMETRY)
+    if kind != "labels" or geometry is None:
         return made
-    grid = origin.stored
+    grid = geometry.stored
     if grid.anatomical or not np.allclose(grid.directions, PLAIN.directions):
         return made
-    if is_framed and grid.shape[0] > 1:
+    if has_axes and grid.shape[0] > 1:
         return made
-    data = np.array(reorder(Volume(data, origin.shown), grid.directions).data)
-    if origin.original is not None:
-        data = np.array(origin.original.data)
+    data = np.array(reorder(Volume(data, geometry.shown), grid.directions).data)
+    if geometry.original is not None:
+        data = np.array(geometry.original.data)
     ndim, place = 2 if len(data) == 1 else 3, PLAIN.placement(grid, grid)
     style = {key: value for key, value in arguments.items() if key not in place}
     # Paint on an image of unknown size is stored with 1 mm voxels, which must not pass for true.
@@ -107,27 +107,29 @@ def as_painted(made: LayerData, is_framed: bool) -> LayerData:
 
 
 def ask_and_adopt(workspace: Workspace) -> None:
-    images, masks = loose_layers(workspace, Image), loose_layers(workspace, Labels)
+    images, masks = unsaved_layers(workspace, Image), unsaved_layers(workspace, Labels)
     if not images:
-        workspace.desk.complain("There is no image in the layer list. Drop some on the window.")
+        workspace.state.show_error("There is no image in the layer list. Drop some on the window.")
         return
     fields: dict[str, QComboBox] = {}
     for layer in images:
         guess = guess_contrast(layer.name)
         fields[layer.name] = box = choice("Which contrast this layer holds.", lambda name: None)
-        offer(box, {name: name for name in (guess, *KNOWN_CONTRASTS, _UNUSED)}, guess)
+        set_options(box, {name: name for name in (guess, *KNOWN_CONTRASTS, _UNUSED)}, guess)
     vessel = choice("A layer with 1 for lumen and 2 for wall.", lambda name: None)
     names = {None: "none: I will trace it", **{layer.name: layer.name for layer in masks}}
-    offer(vessel, names, next((name for name in names if "vessel" in str(name).lower()), None))
+    set_options(
+        vessel, names, next((name for name in names if "vessel" in str(name).lower()), None)
+    )
     protocol = choice("Ex vivo means a specimen scanned in fluid.", lambda name: None)
-    offer(protocol, {"in-vivo": "in vivo", "ex-vivo": "ex vivo"}, "in-vivo")
+    set_options(protocol, {"in-vivo": "in vivo", "ex-vivo": "ex vivo"}, "in-vivo")
     form = {**fields, "Vessel mask:": vessel, "Scanned:": protocol}
-    if not questions.ask(workspace.window, "Use open layers", "Say what each layer is.", form):
+    if not dialogs.ask(workspace.window, "Use open layers", "Say what each layer is.", form):
         return
     named = [(box.currentData(), layer) for box, layer in zip(fields.values(), images, strict=True)]
     used = [(name, layer) for name, layer in named if name != _UNUSED]
     if len(dict(used)) < len(used):
-        workspace.desk.complain("Two layers were given the same contrast. Use one of them.")
+        workspace.state.show_error("Two layers were given the same contrast. Use one of them.")
         return
     mask = next((layer for layer in masks if layer.name == vessel.currentData()), None)
     dims = workspace.viewer.dims

@@ -9,18 +9,18 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.evaluate.agreement import ICC_FORM
 from napari_plaque.gui.files.images import LayerData
-from napari_plaque.gui.layers.geometry import frame_in, place
+from napari_plaque.gui.layers.geometry import axes_in, place
 from napari_plaque.gui.layers.paint_layer import label_style
 from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.state.viewer_state import Desk
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.gui.widgets.controls import (
     button,
     check_box,
     choice,
     column,
-    offer,
     require,
     row,
+    set_options,
 )
 from napari_plaque.gui.widgets.evaluate.fields import form
 from napari_plaque.gui.widgets.evaluate.label_choice import LabelChoice, ready_sources
@@ -60,11 +60,11 @@ class AgreementTab(Tab):
         self.locate = button(
             "Show where", "Lay the disagreements over the case, which opens for it.", self._locate
         )
-        marks = (
+        legend = (
             f'<span style="color: {_COLORS[label]}">■</span>&nbsp;{name}'
             for label, name in DISAGREEMENTS.items()
         )
-        where = column(row(self.case, self.locate), QLabel(" &nbsp; ".join(marks)))
+        where = column(row(self.case, self.locate), QLabel(" &nbsp; ".join(legend)))
         self.results = Results(workspace, "Agreement", where)
         fields = form({"First": self.first.box, "Second": self.second.box})
         self.arrange(fields, self.overlap, self.run, self.results)
@@ -80,18 +80,18 @@ class AgreementTab(Tab):
         lacking = lacking or ("Choose two different sets." if one == other else None)
         require(self.run, self.busy or lacking)
         name = self.case.currentData()
-        is_near = self._is_in_view(name) or any(case.name == name for case in self.desk.cases)
+        is_near = self._is_in_view(name) or any(case.name == name for case in self.state.cases)
         require(self.locate, None if is_near else f"Another case is open. Open {name} first.")
 
     def _is_in_view(self, name: str) -> bool:
         """One patient's disagreements never lie on another's images."""
-        return self.desk.reading is None or name in (NO_CASE, self.desk.reading.case.name)
+        return self.state.session is None or name in (NO_CASE, self.state.session.case.name)
 
     def _compare(self) -> None:
         try:
             sources = ready_sources(self.workspace, self.first, self.second)
         except PlaqueError as error:
-            self.desk.complain(str(error))
+            self.state.show_error(str(error))
             return
         about = f"{self.second.box.currentText()} against {self.first.box.currentText()}."
         work = partial(_compare, sources, self.overlap.isChecked(), about)
@@ -102,7 +102,7 @@ class AgreementTab(Tab):
         self.results.present(findings)
         names = [*self.result.disagreements]
         shown = next(filter(self._is_in_view, names), None)
-        offer(self.case, {name: name for name in names}, shown or names[0])
+        set_options(self.case, {name: name for name in names}, shown or names[0])
         self.case.setVisible(len(names) > 1)
         self.refresh()
         if shown:
@@ -111,40 +111,40 @@ class AgreementTab(Tab):
             self.overlay.remove()
 
     def _locate(self) -> None:
-        name, desk = self.case.currentData(), self.desk
+        name, state = self.case.currentData(), self.state
         if not self._is_in_view(name):
-            case = next(case for case in desk.cases if case.name == name)
+            case = next(case for case in state.cases if case.name == name)
             self.workspace.open_case(case, self._locate)
             return
         assert self.result
-        volume, reading = self.result.disagreements[name], desk.reading
-        frame = frame_in(each for each in desk.viewer.layers if each is not self.overlay.layer)
+        volume, session = self.result.disagreements[name], state.session
+        axes = axes_in(each for each in state.viewer.layers if each is not self.overlay.layer)
 
         def work(_: Progress) -> LayerData:
-            data, arguments = place(volume, frame, is_labels=True)
+            data, arguments = place(volume, axes, is_labels=True)
             style = label_style(DISAGREEMENTS, _COLORS) | {"opacity": 0.9}
             title = "disagreement" if name == NO_CASE else f"disagreement in {name}"
             return data, {"name": title, **style, **arguments}, "labels"
 
         def show(made: LayerData) -> Steps:
-            if reading is not desk.reading:
+            if session is not state.session:
                 return
             yield from self.overlay.show(made)
             yield
             if (layer := self.overlay.layer) is not None:
                 layer.editable = False
-                _go_to_most(desk, layer)
+                _go_to_most(state, layer)
                 self.refresh()
 
-        desk.jobs.submit("Placing the layer", work, show)
+        state.jobs.submit("Placing the layer", work, show)
 
 
-def _go_to_most(desk: Desk, layer: Layer) -> None:
+def _go_to_most(state: ViewerState, layer: Layer) -> None:
     """The slice in view stays if it has something to see."""
-    counts, dims = layer.data.astype(bool).sum(axis=(1, 2)), desk.viewer.dims
+    counts, dims = layer.data.astype(bool).sum(axis=(1, 2)), state.viewer.dims
     here = round(layer.world_to_data(dims.point)[0])
     if not counts.any():
-        desk.say("The two sets agree on every voxel that was compared.")
+        state.show_message("The two sets agree on every voxel that was compared.")
     elif not (0 <= here < len(counts) and counts[here]):
         dims.set_point(dims.ndim - 3, layer.data_to_world((counts.argmax(), 0, 0))[0])
 

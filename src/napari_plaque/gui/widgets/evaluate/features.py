@@ -9,7 +9,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.images import LayerData
 from napari_plaque.gui.layers.overlays import on_case
 from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.widgets.controls import choice, column, note, offer, require
+from napari_plaque.gui.widgets.controls import choice, column, require, set_options, text_label
 from napari_plaque.gui.widgets.evaluate.fields import GROUP_TIPS, form
 from napari_plaque.gui.widgets.evaluate.overlay import overlay_of
 from napari_plaque.gui.workspace import Workspace
@@ -25,23 +25,23 @@ class FeatureView(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._desk, self.overlay = workspace.desk, overlay_of(workspace, "feature")
+        self._state, self.overlay = workspace.state, overlay_of(workspace, "feature")
         self._group, self._name = "", ""
         self._sources: tuple[object, ...] = ()
         self.group = choice("The kind of feature to lay over the wall.", self._choose_group)
         self.name = choice("The contrast and the scale.", self._choose)
         fields = form({"Group": self.group, "Feature": self.name})
-        column(note("van Engelen's features of the open case"), fields, holder=self)
+        column(text_label("van Engelen's features of the open case"), fields, holder=self)
         self.overlay.toggled.connect(self.refresh)
         workspace.viewer.layers.events.removed.connect(self._notice_removal)
 
     def refresh(self) -> None:
-        reading, layer = self._desk.reading, self.overlay.layer
-        if not self._sources or reading is not self._sources[0]:
+        session, layer = self._state.session, self.overlay.layer
+        if not self._sources or session is not self._sources[0]:
             self._group, self._name, self._sources = "", "", ()
-        offer(self.group, {"": "None", **{each: each for each in GROUP_TIPS}}, self._group)
-        offer(self.name, {name: name for name in self._names(self._group)}, self._name)
-        lacking = None if reading and reading.arteries else "Open a case with an outlined artery."
+        set_options(self.group, {"": "None", **{each: each for each in GROUP_TIPS}}, self._group)
+        set_options(self.name, {name: name for name in self._names(self._group)}, self._name)
+        lacking = None if session and session.arteries else "Open a case with an outlined artery."
         require(self.group, lacking)
         require(self.name, lacking or (None if self._group else "Choose a group."))
         is_outdated = [*map(id, self._sources)] != [*map(id, self._made_from())]
@@ -49,16 +49,16 @@ class FeatureView(QWidget):
             self._choose(self._name)
 
     def _made_from(self) -> tuple[object, ...]:
-        if (reading := self._desk.reading) is None:
+        if (session := self._state.session) is None:
             return ()
-        edits = reading.edits
-        return reading, reading.model, edits.vessel, edits.fluid, edits.notes
+        edits = session.edits
+        return session, session.model, edits.vessel, edits.fluid, edits.notes
 
     def _names(self, group: str) -> list[str]:
-        if (reading := self._desk.reading) is None:
+        if (session := self._state.session) is None:
             return []
-        exam = reading.exam
-        contrasts = reading.model.card.contrasts if reading.model else exam.images
+        exam = session.exam
+        contrasts = session.model.card.contrasts if session.model else exam.images
         return feature_names([name for name in contrasts if exam.find(name)], [group])
 
     def _choose_group(self, group: str) -> None:
@@ -68,16 +68,16 @@ class FeatureView(QWidget):
         self._choose(alike if alike in names else next(iter(names), ""))
 
     def _choose(self, name: str) -> None:
-        desk, reading = self._desk, self._desk.reading
+        state, session = self._state, self._state.session
         self._name, self._sources = name, self._made_from()
-        desk.jobs.cancel(_JOB)
-        if reading and reading.arteries and name:
+        state.jobs.cancel(_JOB)
+        if session and session.arteries and name:
 
             def show(made: LayerData) -> Steps:
-                if reading is desk.reading:
+                if session is state.session:
                     yield from self.overlay.show(made)
 
-            desk.jobs.submit(_JOB, partial(_feature_layer, reading, name), show, key=_JOB)
+            state.jobs.submit(_JOB, partial(_feature_layer, session, name), show, key=_JOB)
         else:
             self.overlay.remove()
         self.refresh()
@@ -88,9 +88,9 @@ class FeatureView(QWidget):
             self.refresh()
 
 
-def _feature_layer(reading: CaseSession, name: str, progress: Progress) -> LayerData:
-    _, arteries = reading.run(False, progress.part(0, 0.7))
+def _feature_layer(session: CaseSession, name: str, progress: Progress) -> LayerData:
+    _, arteries = session.run(False, progress.part(0, 0.7))
     values = feature_map(arteries, name, progress.part(0.7, 1))
     window = gray_window(values[np.isfinite(values)])
     style = {"colormap": "viridis", "contrast_limits": window, "rgb": False}
-    return values, {"name": f"feature: {name}", **style, **on_case(reading.exam)}, "image"
+    return values, {"name": f"feature: {name}", **style, **on_case(session.exam)}, "image"

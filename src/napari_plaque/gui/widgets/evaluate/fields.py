@@ -8,8 +8,16 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDoubleSpinBox, QFormLayout, QWidget
 
 from napari_plaque.classify.engelen_features import GROUPS
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import check_box, choice, column, grid, note, offer, require
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import (
+    check_box,
+    choice,
+    column,
+    grid,
+    require,
+    set_options,
+    text_label,
+)
 from napari_plaque.study.training import DISCRIMINANTS, MAX_EROSION_MM, TrainingOptions
 
 METHOD_TIPS = {
@@ -46,11 +54,11 @@ class StudyChoice:
         self._usual = usual
         options = {_USUAL: f"{usual.name} (open)" if usual else without}
         options |= {_CHOSEN: self._chosen.name} if self._chosen else {}
-        offer(self.box, options | {_BROWSE: "Choose a folder…"}, [*options][-1])
+        set_options(self.box, options | {_BROWSE: "Choose a folder…"}, [*options][-1])
 
     def _choose(self, key: str) -> None:
         if key == _BROWSE:
-            self._chosen = questions.ask_folder(self.box, "Choose a study") or self._chosen
+            self._chosen = dialogs.ask_folder(self.box, "Choose a study") or self._chosen
         elif key == _USUAL:
             self._chosen = None
         self._changed()
@@ -75,7 +83,12 @@ class OptionFields(QWidget):
         )
         self.sample.setValue(100)
         numbers = form({"Erosion": self.erosion, "Sample": self.sample})
-        column(numbers, note("Features of lda and qda"), grid(self.groups.values(), 3), holder=self)
+        column(
+            numbers,
+            text_label("Features of lda and qda"),
+            grid(self.groups.values(), 3),
+            holder=self,
+        )
 
     @property
     def lacking(self) -> str | None:

@@ -17,8 +17,8 @@ from qtpy.QtWidgets import (
 )
 
 from napari_plaque.evaluate.counts import Table
-from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.gui.widgets.controls import column, note, tell
+from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.widgets.controls import column, set_text, text_label
 from napari_plaque.gui.widgets.evaluate.table import ScoreTable
 
 if TYPE_CHECKING:
@@ -75,14 +75,14 @@ class Picture(QWidget):
 class Gallery(QDialog):
     """Each figure is drawn in the worker when it is first asked for."""
 
-    def __init__(self, desk: Desk, parent: QWidget) -> None:
+    def __init__(self, state: ViewerState, parent: QWidget) -> None:
         super().__init__(parent)
-        self._desk = desk
+        self._state = state
         self._drawers: Drawers = {}
         self._tables: Mapping[str, Table] = {}
         self._drawn: dict[str, QImage] = {}
         self._entries: list[tuple[str, str]] = []
-        self.list, self.caption = QListWidget(), note()
+        self.list, self.caption = QListWidget(), text_label()
         self.list.setToolTip("The figure or table to show.")
         self.list.setFixedWidth(230)
         self.list.setStyleSheet(_LIST_STYLE)
@@ -93,7 +93,7 @@ class Gallery(QDialog):
         layout = QHBoxLayout(self)
         layout.addWidget(self.list)
         layout.addWidget(column(self._pages, self.caption), 1)
-        desk.jobs.busy_changed.connect(self._notice_stop)
+        state.jobs.busy_changed.connect(self._notice_stop)
 
     def fill(self, drawers: "Drawers", tables: Mapping[str, Table], caption: str) -> None:
         self._drawers, self._tables, self._drawn, self._entries = drawers, tables, {}, []
@@ -105,7 +105,7 @@ class Gallery(QDialog):
                 self.list.addItem(heading)
                 self.list.addItems([f"   {_title(name)}" for name in names])
                 self._entries += [("", ""), *((kind, name) for name in names)]
-        tell(self.caption, caption)
+        set_text(self.caption, caption)
         self.list.setCurrentRow(1)
 
     def open_over(self, window: QWidget) -> None:
@@ -128,7 +128,7 @@ class Gallery(QDialog):
         elif name:
             self.picture.put(None, "Drawing…")
             draw, keep = self._drawers[name], partial(self._keep, self._drawn, name)
-            self._desk.jobs.submit("Drawing", lambda _: _render(draw), keep, key=str(id(self)))
+            self._state.jobs.submit("Drawing", lambda _: _render(draw), keep, key=str(id(self)))
 
     def _keep(self, drawn: dict[str, QImage], name: str, image: QImage) -> None:
         drawn[name] = image
@@ -136,7 +136,7 @@ class Gallery(QDialog):
             self.picture.put(image)
 
     def _notice_stop(self) -> None:
-        if self.picture.image is None and not self._desk.jobs.is_busy:
+        if self.picture.image is None and not self._state.jobs.is_busy:
             self.picture.put(None, "The drawing was stopped. Choose a figure in the list.")
 
 

@@ -22,13 +22,13 @@ class Overlay(QObject):
     def __init__(self, workspace: Workspace, name: str) -> None:
         super().__init__(workspace)
         self.setObjectName(name)
-        self._desk, self._viewer = workspace.desk, workspace.viewer
+        self._state, self._viewer = workspace.state, workspace.viewer
         self._layer: Layer | None = None
         self._case: object = None
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._leave)
-        self._desk.changed.connect(self._follow_case)
+        self._state.changed.connect(self._follow_case)
 
     @property
     def layer(self) -> Layer | None:
@@ -36,8 +36,8 @@ class Overlay(QObject):
 
     def show(self, made: LayerData) -> Steps:
         data, arguments, _ = made
-        self._desk.look(side_by_side=False)
-        self._case = self._desk.reading
+        self._state.set_view(side_by_side=False)
+        self._case = self._state.session
         if (layer := self.layer) is None:
             layer = Layer.create(*made)
             layer.events.visible.connect(self._announce)
@@ -62,10 +62,10 @@ class Overlay(QObject):
         self.toggled.emit()
 
     def _follow_case(self) -> None:
-        if self._layer is not None and self._desk.reading is not self._case:
+        if self._layer is not None and self._state.session is not self._case:
             # The case may be closing because napari is in the midst of removing layers.
             self._soon.start(0)
 
     def _leave(self) -> None:
-        if self._desk.reading is not self._case:
+        if self._state.session is not self._case:
             self.remove()

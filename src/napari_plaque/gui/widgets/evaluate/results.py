@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.evaluate.counts import Table
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import button, choice, column, note, offer, row, tell
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import (
+    button,
+    choice,
+    column,
+    row,
+    set_options,
+    set_text,
+    text_label,
+)
 from napari_plaque.gui.widgets.evaluate.gallery import Gallery
 from napari_plaque.gui.widgets.evaluate.table import ScoreTable
 from napari_plaque.gui.workspace import Workspace
@@ -33,11 +41,11 @@ class Findings(NamedTuple):
 class Results(QWidget):
     def __init__(self, workspace: Workspace, title: str, *extras: QWidget) -> None:
         super().__init__()
-        self._workspace, self._desk = workspace, workspace.desk
+        self._workspace, self._state = workspace, workspace.state
         self.findings: Findings | None = None
-        self.about, self.notes, self.table = note(), note(), ScoreTable(compact=True)
+        self.about, self.notes, self.table = text_label(), text_label(), ScoreTable(compact=True)
         self.view = choice("The scores to show. Point at one for its 95% interval.", self._view)
-        self.gallery = Gallery(self._desk, self)
+        self.gallery = Gallery(self._state, self)
         self.gallery.setWindowTitle(title)
         self.figures = button(
             "Figures and tables",
@@ -57,7 +65,7 @@ class Results(QWidget):
         self.findings, shown = findings, self.view.currentData()
         about = f"{'Simulated data. ' * findings.simulated}{findings.about}"
         self.about.setText(about)
-        tell(self.notes, "\n".join(_few(findings.notes)))
+        set_text(self.notes, "\n".join(_few(findings.notes)))
         self.gallery.fill(
             findings.drawers, findings.tables, " ".join([about, *_few(findings.notes)])
         )
@@ -66,17 +74,17 @@ class Results(QWidget):
 
     def _view(self, title: str) -> None:
         if self.findings:
-            offer(self.view, {each: each for each in self.findings.views}, title)
+            set_options(self.view, {each: each for each in self.findings.views}, title)
             self.table.show_rows(*self.findings.views[title])
 
     def _write(self) -> None:
         findings = self.findings
-        if findings and (folder := questions.ask_folder(self, "Choose a folder for the results")):
-            self._desk.say("")
-            self._desk.jobs.submit(
+        if findings and (folder := dialogs.ask_folder(self, "Choose a folder for the results")):
+            self._state.show_message("")
+            self._state.jobs.submit(
                 "Writing",
                 lambda progress: findings.write(folder, progress=progress),
-                lambda _: self._desk.say(f"Written to {folder}"),
+                lambda _: self._state.show_message(f"Written to {folder}"),
             )
 
 

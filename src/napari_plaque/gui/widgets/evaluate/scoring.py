@@ -57,7 +57,7 @@ class ScoringTab(Tab):
         self.arrange(studies, grid(self.methods.values(), 3), self.advanced, self.run, self.results)
 
     def refresh(self) -> None:
-        self.study.refresh(self.desk.study, "No study is open")
+        self.study.refresh(self.state.study, "No study is open")
         self.test.refresh(None, "Each subject, left out in turn")
         self.options.refresh(methods := self._ticked())
         lacking = None if self.study.path else "Open a study, or choose one above."

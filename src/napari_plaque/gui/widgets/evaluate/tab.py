@@ -16,7 +16,7 @@ class Tab(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.workspace, self.desk = workspace, workspace.desk
+        self.workspace, self.state = workspace, workspace.state
         self._is_running, self._waiting_note = False, ""
 
     @property
@@ -27,8 +27,8 @@ class Tab(QWidget):
         layout = column(*parts, holder=self).layout()
         assert isinstance(layout, QVBoxLayout)
         layout.addStretch()
-        self.desk.changed.connect(self.refresh)
-        self.desk.jobs.busy_changed.connect(self._notice_stop)
+        self.state.changed.connect(self.refresh)
+        self.state.jobs.busy_changed.connect(self._notice_stop)
 
     def refresh(self) -> None:
         raise NotImplementedError
@@ -42,10 +42,10 @@ class Tab(QWidget):
         """The work reads files, so the open case is saved first."""
 
         def submit() -> None:
-            if self.desk.reading:
-                self.desk.say(f"{title}. Opening another case stops it.")
-            self._waiting_note = self.desk.message
-            self.desk.jobs.submit(title, work, done)
+            if self.state.session:
+                self.state.show_message(f"{title}. Opening another case stops it.")
+            self._waiting_note = self.state.message
+            self.state.jobs.submit(title, work, done)
 
         self._is_running, self._waiting_note = True, ""
         self.refresh()
@@ -53,8 +53,8 @@ class Tab(QWidget):
 
     def _notice_stop(self) -> None:
         """A cancelled job calls nobody back."""
-        if self._is_running and not self.desk.jobs.is_busy:
+        if self._is_running and not self.state.jobs.is_busy:
             self._is_running = False
-            if self.desk.message == self._waiting_note:
-                self.desk.say("")
+            if self.state.message == self._waiting_note:
+                self.state.show_message("")
             self.refresh()

@@ -4,16 +4,16 @@ from napari_plaque.classify.methods import DEFAULT_METHOD, METHODS
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
     button,
     check_box,
     choice,
     folded,
-    note,
-    offer,
     require,
-    tell,
+    set_options,
+    set_text,
+    text_label,
 )
 from napari_plaque.gui.widgets.evaluate.features import FeatureView
 from napari_plaque.gui.widgets.evaluate.fields import METHOD_TIPS, OptionFields, StudyChoice, form
@@ -31,7 +31,7 @@ class TrainingTab(Tab):
         self.model: Model | None = None
         self.study = StudyChoice("Cases with truth or reviewed slices.", self.refresh)
         self.method = choice("The classifier to train.", lambda _: self.refresh())
-        offer(self.method, {name: name for name in METHODS}, DEFAULT_METHOD)
+        set_options(self.method, {name: name for name in METHODS}, DEFAULT_METHOD)
         self.reviewed_only = check_box(
             "Reviewed slices only", "Leave the cases' truth files out.", lambda _: None
         )
@@ -43,7 +43,7 @@ class TrainingTab(Tab):
         self.use = button(
             "Use for the open case", "Segment it with this model. Your paint stays.", self._use
         )
-        self.about_method, self.about = note(), note()
+        self.about_method, self.about = text_label(), text_label()
         self.features = FeatureView(workspace)
         self.features.setContentsMargins(0, 14, 0, 0)
         fields = form({"Study": self.study.box, "Method": self.method})
@@ -52,30 +52,30 @@ class TrainingTab(Tab):
         )
 
     def refresh(self) -> None:
-        reading, method = self.desk.reading, self.method.currentData()
-        usual = self.desk.study or (reading.case.folder if reading else None)
+        session, method = self.state.session, self.method.currentData()
+        usual = self.state.study or (session.case.folder if session else None)
         self.study.refresh(usual, "No study is open")
         self.about_method.setText(METHOD_TIPS[method])
         self.options.refresh([method])
         lacking = self.options.lacking if self.study.path else "Open a study, or choose one above."
         require(self.run, self.busy or lacking)
         require(self.use, self._unfit())
-        tell(self.about, describe_training(self.model) if self.model else "")
+        set_text(self.about, describe_training(self.model) if self.model else "")
         self.features.refresh()
 
     def _unfit(self) -> str | None:
-        if self.model is None or self.desk.reading is None:
+        if self.model is None or self.state.session is None:
             return "Open a case first." if self.model else "Train a model first."
         try:
-            check_fit(self.desk.reading.exam, self.model)
+            check_fit(self.state.session.exam, self.model)
         except PlaqueError as error:
             return str(error)
-        return "The open case uses it." if self.desk.reading.model is self.model else None
+        return "The open case uses it." if self.state.session.model is self.model else None
 
     def _train(self) -> None:
         if (study := self.study.path) is None:
             return
-        path = questions.ask_new_path(
+        path = dialogs.ask_new_path(
             self, "Save the model", str(free_model_path(study)), MODEL_FILES
         )
         if path is None:
@@ -95,10 +95,10 @@ class TrainingTab(Tab):
 
     def _keep(self, model: Model) -> None:
         self.model = model
-        self.desk.say(f"Saved {model.source}")
+        self.state.show_message(f"Saved {model.source}")
         self.refresh()
 
     def _use(self) -> None:
-        self.desk.use_model(self.model)
-        if not self.desk.is_complaint:
-            self.desk.segment()
+        self.state.use_model(self.model)
+        if not self.state.is_error:
+            self.state.segment()

@@ -19,7 +19,7 @@ class Evaluate(QWidget):
         self.scoring = ScoringTab(workspace)
         self.training = TrainingTab(workspace)
         self.agreement = AgreementTab(workspace)
-        self.tabs, self.job_bar = QTabWidget(), JobBar(workspace.desk)
+        self.tabs, self.job_bar = QTabWidget(), JobBar(workspace.state)
         for page, title, tip in (
             (self.scoring, "Evaluate", "Score methods on subjects that they have not seen."),
             (self.training, "Train", "Learn a model from a study, and look at features."),

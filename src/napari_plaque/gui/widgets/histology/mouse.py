@@ -6,14 +6,14 @@ import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.widgets.histology.overlay import Glass
+from napari_plaque.gui.widgets.histology.overlay import SectionOverlay
 
 _CLICK_PIXELS, _GRIP_PIXELS = 4, 10
 _ZOOM_PER_NOTCH, _NOTCH = 1.1, 120
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
 
-class Pointer(QObject):
+class SectionMouse(QObject):
     """Filters the canvas's events. What it leaves alone pans and zooms as usual."""
 
     clicked = Signal(object, bool)
@@ -22,14 +22,14 @@ class Pointer(QObject):
     erased = Signal(object)
     swiped = Signal(float)
 
-    def __init__(self, glass: Glass) -> None:
-        super().__init__(glass)
-        self._glass = glass
+    def __init__(self, overlay: SectionOverlay) -> None:
+        super().__init__(overlay)
+        self._overlay = overlay
         self._pressed: Floats | None = None
         self._holding = ""
 
     def eventFilter(self, watched: QObject | None, event: Any) -> bool:
-        kinds, glass = QEvent.Type, self._glass
+        kinds, overlay = QEvent.Type, self._overlay
         handle = {
             kinds.MouseButtonPress: self._press,
             kinds.MouseButtonDblClick: self._press_again,
@@ -37,50 +37,53 @@ class Pointer(QObject):
             kinds.MouseButtonRelease: self._release,
             kinds.Wheel: self._zoom,
         }.get(event.type())
-        if handle is None or glass.view is None or glass.slide.layer is None:
+        if handle is None or overlay.view is None or overlay.slide.layer is None:
             return False
         is_taken = handle(event, np.array([event.position().x(), event.position().y()]))
-        glass.update()
+        overlay.update()
         return is_taken
 
     def _press(self, event: Any, spot: Floats) -> bool:
-        glass, look = self._glass, self._glass.look
-        if event.button() == _RIGHT and look.tool == "landmarks":
+        overlay, options = self._overlay, self._overlay.options
+        if event.button() == _RIGHT and options.tool == "landmarks":
             self._remove_at(spot)
             return True
-        if event.button() == _RIGHT and look.tool == "draw":
+        if event.button() == _RIGHT and options.tool == "draw":
             self.erased.emit(self._pixel(spot))
             return True
         self._pressed, self._holding = spot, ""
         if event.button() != _LEFT:
             self._pressed = None
-        elif look.tool == "draw" and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            self._holding, glass.stroke = "pen", [self._pixel(spot)]
-        elif look.mode == "swipe" and abs(spot[0] - look.amount * glass.width()) <= _GRIP_PIXELS:
+        elif options.tool == "draw" and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._holding, overlay.stroke = "pen", [self._pixel(spot)]
+        elif (
+            options.mode == "swipe"
+            and abs(spot[0] - options.amount * overlay.width()) <= _GRIP_PIXELS
+        ):
             self._holding = "swipe"
         return bool(self._holding)
 
     def _press_again(self, event: Any, spot: Floats) -> bool:
         """napari would zoom on a double click."""
-        return bool(self._glass.look.tool) and (self._press(event, spot) or True)
+        return bool(self._overlay.options.tool) and (self._press(event, spot) or True)
 
     def _move(self, event: Any, spot: Floats) -> bool:
-        glass = self._glass
-        glass.pointed = self._pixel(spot, self._pressed)
+        overlay = self._overlay
+        overlay.pointed = self._pixel(spot, self._pressed)
         if self._holding == "pen":
-            glass.stroke.append(glass.pointed)
+            overlay.stroke.append(overlay.pointed)
         elif self._holding == "swipe":
-            self.swiped.emit(float(np.clip(spot[0] / glass.width(), 0, 1)))
+            self.swiped.emit(float(np.clip(spot[0] / overlay.width(), 0, 1)))
         # Kept from napari, a hover gives the case's probe nothing to read.
         return bool(self._holding) or event.buttons() == Qt.MouseButton.NoButton
 
     def _release(self, event: Any, spot: Floats) -> bool:
-        glass, pressed, held = self._glass, self._pressed, self._holding
-        stroke, glass.stroke, self._pressed, self._holding = glass.stroke, [], None, ""
+        overlay, pressed, held = self._overlay, self._pressed, self._holding
+        stroke, overlay.stroke, self._pressed, self._holding = overlay.stroke, [], None, ""
         if held == "pen":
             is_area = (
                 len(stroke) > 2
-                and np.ptp(glass.slide.to_screen(stroke), axis=0).min() > _CLICK_PIXELS
+                and np.ptp(overlay.slide.to_screen(stroke), axis=0).min() > _CLICK_PIXELS
             )
             if is_area:
                 self.drawn.emit(np.round(stroke, 2))
@@ -91,23 +94,23 @@ class Pointer(QObject):
     def _zoom(self, event: Any, spot: Floats) -> bool:
         """napari would zoom about the part of the slide that the MRI's half covers."""
         if offset := self._offset(spot):
-            slide, pixel = self._glass.slide, self._pixel(spot)
+            slide, pixel = self._overlay.slide, self._pixel(spot)
             slide.viewer.scene.camera.zoom *= _ZOOM_PER_NOTCH ** (event.angleDelta().y() / _NOTCH)
             slide.bring(pixel, spot - (offset, 0))
         return bool(offset)
 
     def _remove_at(self, spot: Floats) -> None:
-        glass = self._glass
-        ends = glass.slide.to_screen(glass.pairs) + np.array([(0, 0), (glass.split, 0)])
+        overlay = self._overlay
+        ends = overlay.slide.to_screen(overlay.pairs) + np.array([(0, 0), (overlay.split, 0)])
         gaps = np.linalg.norm(ends - spot, axis=2).min(axis=1)
         if gaps.size and gaps.min() <= _GRIP_PIXELS:
             self.removed.emit(int(gaps.argmin()))
 
     def _offset(self, spot: Floats) -> int:
-        return self._glass.split if spot[0] >= self._glass.split else 0
+        return self._overlay.split if spot[0] >= self._overlay.split else 0
 
     def _pixel(self, spot: Floats, began: Floats | None = None) -> Floats:
         """A drag stays in the half where it began."""
-        return self._glass.slide.to_pixels(
+        return self._overlay.slide.to_pixels(
             spot - (self._offset(spot if began is None else began), 0)
         )

@@ -8,7 +8,7 @@ Tool = Literal["landmarks", "draw"]
 
 
 @dataclass(frozen=True)
-class Look:
+class SectionOptions:
     """`amount` runs from 0 to 1; what it sets depends on the mode. `label` names what is drawn."""
 
     name: str = ""

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.layers.slide import SlideLayer
-from napari_plaque.gui.widgets.histology.options import Look
+from napari_plaque.gui.widgets.histology.options import SectionOptions
 from napari_plaque.study.histology.display import SectionView
 
 MASK_COLOR = "#00ffff"
@@ -22,7 +22,7 @@ _GRID, _ON_SECTION, _IN_MRI = "#80ff80", "#ff40ff", "#ffff00"
 _Align = Qt.AlignmentFlag
 
 
-class Glass(QWidget):
+class SectionOverlay(QWidget):
     """Places are the slide's pixels. A row of `pairs` is one on the section, then its partner.
 
     `begun` is the first click of a pair, and whether it was on the MRI.
@@ -30,7 +30,7 @@ class Glass(QWidget):
 
     def __init__(self, canvas: QWidget, slide: SlideLayer) -> None:
         super().__init__(canvas)
-        self.slide, self.look = slide, Look()
+        self.slide, self.options = slide, SectionOptions()
         self.view: SectionView | None = None
         self.pairs: Floats = np.zeros((0, 2, 2))
         self.begun: tuple[Floats, bool] | None = None
@@ -47,27 +47,27 @@ class Glass(QWidget):
     @property
     def split(self) -> int:
         """How far right of the section the MRI lies."""
-        is_split = self.look.mode == "side by side" and self.view and self.view.backdrop
+        is_split = self.options.mode == "side by side" and self.view and self.view.backdrop
         return self.width() // 2 if is_split else 0
 
-    def present(self, view: SectionView | None, look: Look) -> None:
+    def present(self, view: SectionView | None, options: SectionOptions) -> None:
         if view is not self.view and view and view.backdrop:
             rgb = np.ascontiguousarray(view.backdrop.data)
             rows, columns, _ = rgb.shape
             image = QImage(rgb.tobytes(), columns, rows, 3 * columns, QImage.Format.Format_RGB888)
             self._image = image.convertToFormat(QImage.Format.Format_RGB32)
-        if view and (view, look.outlines, look.grid) != (
+        if view and (view, options.outlines, options.grid) != (
             self.view,
-            self.look.outlines,
-            self.look.grid,
+            self.options.outlines,
+            self.options.grid,
         ):
-            lines = [(_GRID, each) for each in view.grid if look.grid]
-            lines += [(MASK_COLOR, each) for each in view.mask_outlines if look.outlines]
-            lines += view.outlines if look.outlines else []
+            lines = [(_GRID, each) for each in view.grid if options.grid]
+            lines += [(MASK_COLOR, each) for each in view.mask_outlines if options.outlines]
+            lines += view.outlines if options.outlines else []
             self._lines = [(color, _polygon(points)) for color, points in lines]
-        self.view, self.look = view, look
-        self._flicker.setInterval(round(1000 - 850 * look.amount))
-        if not view or look.mode != "flicker":
+        self.view, self.options = view, options
+        self._flicker.setInterval(round(1000 - 850 * options.amount))
+        if not view or options.mode != "flicker":
             self._flicker.stop()
         elif not self._flicker.isActive():
             self._flicker.start()
@@ -87,9 +87,11 @@ class Glass(QWidget):
         for pane in panes:
             painter.setClipRect(pane)
             self._paint_lines(painter, pane.left())
-            self._paint_marks(painter, pane.left())
+            self._paint_landmarks(painter, pane.left())
         painter.setClipping(False)
-        if edge := split or (self.look.mode == "swipe") * round(self.look.amount * whole.width()):
+        if edge := split or (self.options.mode == "swipe") * round(
+            self.options.amount * whole.width()
+        ):
             painter.setPen(QPen(QColor("white"), 2))
             painter.drawLine(edge, 0, edge, whole.height())
         titles = (self.caption, f"{self.view.backdrop_name}, bent to the section")
@@ -99,7 +101,7 @@ class Glass(QWidget):
         painter.end()
 
     def _paint_backdrop(self, painter: QPainter, view: SectionView, pane: QRect) -> None:
-        mode, amount = self.look.mode, self.look.amount
+        mode, amount = self.options.mode, self.options.amount
         if not view.backdrop or mode == "section" or (mode == "flicker" and not self._is_lit):
             return
         region = QRegion(pane)
@@ -129,10 +131,10 @@ class Glass(QWidget):
             for shift in ((0, 0), (0.8, 0), (0, 0.8))[: 1 if color == _GRID else 3]:
                 painter.drawPolyline(shown.translated(*shift))
 
-    def _paint_marks(self, painter: QPainter, left: int) -> None:
-        marks = [(at, x[side], side) for at, x in enumerate(self.pairs, 1) for side in (0, 1)]
-        marks += [(len(self.pairs) + 1, *self.begun)] if self.begun else []
-        for number, pixel, in_mri in marks:
+    def _paint_landmarks(self, painter: QPainter, left: int) -> None:
+        landmarks = [(at, x[side], side) for at, x in enumerate(self.pairs, 1) for side in (0, 1)]
+        landmarks += [(len(self.pairs) + 1, *self.begun)] if self.begun else []
+        for number, pixel, in_mri in landmarks:
             if self.split and bool(in_mri) != bool(left):
                 continue
             spot = QPointF(*self.slide.to_screen(pixel) + np.array([left, 0]))

@@ -9,8 +9,8 @@ from qtpy.QtWidgets import (
     QTableWidgetItem,
 )
 
-from napari_plaque.gui.widgets.histology import text as words
-from napari_plaque.gui.widgets.histology.display import Screen
+from napari_plaque.gui.widgets.histology import messages
+from napari_plaque.gui.widgets.histology.display import SectionDisplay
 from napari_plaque.study.histology.session import HistologySession
 
 _HEADINGS = {
@@ -28,9 +28,9 @@ _Flag, _Role = Qt.ItemFlag, Qt.ItemDataRole
 
 
 class SectionTable(QTableWidget):
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, display: SectionDisplay) -> None:
         super().__init__(0, len(_HEADINGS))
-        self._screen, self._bench = screen, screen.bench
+        self._display, self._histology = display, display.histology
         for at, (text, tip) in enumerate(_HEADINGS.items()):
             self.setHorizontalHeaderItem(at, heading := QTableWidgetItem(text))
             heading.setToolTip(tip)
@@ -67,47 +67,49 @@ class SectionTable(QTableWidget):
     def refresh(self) -> None:
         if self.state() == QAbstractItemView.State.EditingState:
             return
-        bench = self._bench
+        histology = self._histology
         self.blockSignals(True)
-        self.setRowCount(len(bench.rows))
-        for at, row in enumerate(bench.rows):
-            quality, state = row.quality, words.state(bench, row)
+        self.setRowCount(len(histology.rows))
+        for at, row in enumerate(histology.rows):
+            quality, status = row.quality, messages.status(histology, row)
             is_flipped = (
                 bool(quality and quality.mirrored) if row.mirrored is None else row.mirrored
             )
             place = round(row.position_mm, 3) if row.on_slice is None else f"sl. {row.on_slice}"
             values = (row.name, place, "*" * (row.mirrored is not None), "")
-            dice, sign = f"{quality.wall_dice:.2f}" if quality else "", "⚠ " * (state == "flagged")
-            for column, value in enumerate((*values, dice, sign + state)):
+            dice, sign = f"{quality.wall_dice:.2f}" if quality else "", "⚠ " * (status == "flagged")
+            for column, value in enumerate((*values, dice, sign + status)):
                 if (item := self.item(at, column)) is None:
                     self.setItem(at, column, item := QTableWidgetItem())
                 item.setData(_Role.DisplayRole, value)
-                item.setToolTip(words.figures(row) if column == DICE else words.verdict(bench, row))
-                item.setBackground(QColor("#7a2e2e") if state == "flagged" else QBrush())
-                item.setForeground(QColor("white") if state == "flagged" else QBrush())
+                item.setToolTip(
+                    messages.figures(row) if column == DICE else messages.verdict(histology, row)
+                )
+                item.setBackground(QColor("#7a2e2e") if status == "flagged" else QBrush())
+                item.setForeground(QColor("white") if status == "flagged" else QBrush())
                 flags = _Flag.ItemIsEnabled | _Flag.ItemIsSelectable
                 if column in (FLIP, EXCLUDE):
                     is_on = is_flipped if column == FLIP else row.excluded
                     item.setCheckState(Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked)
-                    flags |= _Flag.NoItemFlags if bench.is_locked else _Flag.ItemIsUserCheckable
-                elif column == POSITION and row.on_slice is None and not bench.is_locked:
+                    flags |= _Flag.NoItemFlags if histology.is_locked else _Flag.ItemIsUserCheckable
+                elif column == POSITION and row.on_slice is None and not histology.is_locked:
                     flags |= _Flag.ItemIsEditable
                 item.setFlags(flags)
-            if row.name == self._screen.look.name and self.currentRow() != at:
+            if row.name == self._display.options.name and self.currentRow() != at:
                 self.selectRow(at)
         self.blockSignals(False)
 
     def _choose(self, at: int) -> None:
-        self._screen.set(name=self._bench.rows[at].name)
+        self._display.set(name=self._histology.rows[at].name)
 
     def _look_at(self, at: int, column: int) -> None:
         if column in (NAME, DICE, STATE):
-            self._screen.set(on_section=True)
+            self._display.set(on_section=True)
 
     def _edit(self, item: QTableWidgetItem) -> None:
-        name, column = self._bench.rows[item.row()].name, item.column()
+        name, column = self._histology.rows[item.row()].name, item.column()
         field = {POSITION: "position_mm", FLIP: "mirrored", EXCLUDE: "excluded"}[column]
         is_checked = item.checkState() == Qt.CheckState.Checked
         value = item.data(_Role.EditRole) if column == POSITION else is_checked
-        self._screen.set(name=name)
-        self._bench.edit(HistologySession.change, name, **{field: value})
+        self._display.set(name=name)
+        self._histology.edit(HistologySession.change, name, **{field: value})

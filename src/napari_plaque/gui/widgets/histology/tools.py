@@ -11,14 +11,13 @@ from napari_plaque.gui.widgets.controls import (
     choice,
     column,
     folded,
-    offer,
     require,
     row,
+    set_options,
     swatch,
 )
-from napari_plaque.gui.widgets.histology import actions
-from napari_plaque.gui.widgets.histology import text as words
-from napari_plaque.gui.widgets.histology.editor import Marking
+from napari_plaque.gui.widgets.histology import actions, messages
+from napari_plaque.gui.widgets.histology.editor import SectionEditor
 from napari_plaque.study.histology.display import outline_palette
 from napari_plaque.study.histology.session import HistologySession
 
@@ -28,35 +27,35 @@ _NO_TISSUE = "The MRI has no tissue labels yet. Segment or paint it in the Workb
 
 
 class Tools(QWidget):
-    def __init__(self, marking: Marking) -> None:
+    def __init__(self, editor: SectionEditor) -> None:
         super().__init__()
-        self._screen = screen = marking.screen
-        self._bench = bench = screen.bench
+        self._display = display = editor.display
+        self._histology = histology = display.histology
         self.landmarks = button(
             "Landmarks",
             "Click a place on the section, then the same place in the MRI. The fit follows.",
-            partial(marking.pick, "landmarks"),
+            partial(editor.pick, "landmarks"),
             checkable=True,
         )
         self.draw = button(
             "Draw",
             "Drag around a region of the section. A lumen or wall replaces the one that is there.",
-            partial(marking.pick, "draw"),
+            partial(editor.pick, "draw"),
             checkable=True,
         )
         self.label = choice(
-            "What you draw.", lambda label: screen.set(label=label, tool="draw", on_section=True)
+            "What you draw.", lambda label: display.set(label=label, tool="draw", on_section=True)
         )
         self.accept = button(
             "Accept",
             "Let this flagged section into the truth, for as long as its fit stays as it is.",
-            lambda: self._edit(HistologySession.accept, not (screen.row and screen.row.accepted)),
+            lambda: self._edit(HistologySession.accept, not (display.row and display.row.accepted)),
             checkable=True,
         )
         self.undo = button(
-            "Undo", "Take back the last change to the sections (Ctrl+Z).", marking.undo
+            "Undo", "Take back the last change to the sections (Ctrl+Z).", editor.undo
         )
-        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", marking.redo)
+        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", editor.redo)
         self.truth = button(
             "Show truth on MRI",
             "The tissues and outlines of the trusted sections, carried to the MRI.",
@@ -66,7 +65,7 @@ class Tools(QWidget):
         self.train = button(
             "Train on truth",
             "Build a model from the truth and reviewed slices of all open cases, and segment.",
-            partial(actions.train, screen),
+            partial(actions.train, display),
         )
         self.earlier, self.later = (
             button(
@@ -84,22 +83,22 @@ class Tools(QWidget):
         self.on_slice = button(
             "",
             "Lay this section on the MRI slice that shows.",
-            partial(actions.put_on_slice, screen),
+            partial(actions.put_on_slice, display),
         )
         self.artery = choice(
             "The artery that the sections come from.",
-            partial(bench.edit, HistologySession.choose_artery),
+            partial(histology.edit, HistologySession.choose_artery),
         )
         self.export_tissue, self.export_vessel = (
             button(
                 f"{what} to slide…",
                 f"Save the {what.lower()} labels of the MRI as GeoJSON for this slide in QuPath.",
-                partial(actions.export, screen, what == "Vessel"),
+                partial(actions.export, display, what == "Vessel"),
             )
             for what in ("Tissue", "Vessel")
         )
         self.reload = button(
-            "Read files again", "After you add or change a section's files.", bench.load
+            "Read files again", "After you add or change a section's files.", histology.load
         )
         self._placing = row(self.on_slice, self.artery)
         self.more = folded(
@@ -118,39 +117,41 @@ class Tools(QWidget):
         )
 
     def refresh(self, unplaced: str | None) -> None:
-        bench, look, chosen = self._bench, self._screen.look, self._screen.row
-        session, reading = bench.session, bench.desk.reading
-        if not (session and chosen and reading):
+        histology, options, chosen = self._histology, self._display.options, self._display.row
+        sections, session = histology.sections, histology.state.session
+        if not (sections and chosen and session):
             return
-        locked = "Wait until the sections are placed." if bench.is_locked else None
-        palette = outline_palette(session)
-        offer(self.label, {name: name for name in palette}, look.label)
+        locked = "Wait until the sections are placed." if histology.is_locked else None
+        palette = outline_palette(sections)
+        set_options(self.label, {name: name for name in palette}, options.label)
         for at, color in enumerate(palette.values()):
             self.label.setItemIcon(at, swatch(color))
-        self.landmarks.setChecked(look.tool == "landmarks")
-        self.draw.setChecked(look.tool == "draw")
+        self.landmarks.setChecked(options.tool == "landmarks")
+        self.draw.setChecked(options.tool == "draw")
         self.accept.setChecked(chosen.accepted)
         self.truth.setChecked(self._shows_truth)
-        self.on_slice.setText(f"Put section on slice {bench.desk.slice}")
-        arteries = {each.name: each.title for each in reading.arteries}
-        named = session.edits.of(chosen.name).artery
-        shown = next((x.name for x in reading.arteries if named and named in (x.name, x.side)), "")
-        offer(self.artery, ({} if shown else {"": "which artery?"}) | arteries, shown)
-        self.artery.setVisible(session.case.settings.protocol != "ex-vivo" and len(arteries) > 1)
-        is_doubted = words.state(bench, chosen) in ("flagged", "accepted")
-        no_truth = None if bench.in_mri and bench.in_mri.sections else _NO_TRUTH
-        outdated = "Reconstruct first." if bench.needs_reconstruction else None
+        self.on_slice.setText(f"Put section on slice {histology.state.slice}")
+        arteries = {each.name: each.title for each in session.arteries}
+        named = sections.edits.of(chosen.name).artery
+        shown = next((x.name for x in session.arteries if named and named in (x.name, x.side)), "")
+        set_options(self.artery, ({} if shown else {"": "which artery?"}) | arteries, shown)
+        self.artery.setVisible(sections.case.settings.protocol != "ex-vivo" and len(arteries) > 1)
+        is_doubted = messages.status(histology, chosen) in ("flagged", "accepted")
+        no_truth = None if histology.in_mri and histology.in_mri.sections else _NO_TRUTH
+        outdated = "Reconstruct first." if histology.needs_reconstruction else None
         lacking = {
             self.landmarks: unplaced,
             self.accept: unplaced or (None if is_doubted else "This section is not flagged."),
-            self.undo: None if session.can_undo else "Nothing to undo.",
-            self.redo: None if session.can_redo else "Nothing to redo.",
-            self.truth: None if look.truth else no_truth,
+            self.undo: None if sections.can_undo else "Nothing to undo.",
+            self.redo: None if sections.can_redo else "Nothing to redo.",
+            self.truth: None if options.truth else no_truth,
             self.train: outdated or no_truth,
-            self.earlier: "This is the first section." if chosen is bench.rows[0] else None,
-            self.later: "This is the last section." if chosen is bench.rows[-1] else None,
-            self.on_slice: "Go to the MRI view, and find its slice." if look.on_section else None,
-            self.export_tissue: unplaced or (None if reading.labels().any() else _NO_TISSUE),
+            self.earlier: "This is the first section." if chosen is histology.rows[0] else None,
+            self.later: "This is the last section." if chosen is histology.rows[-1] else None,
+            self.on_slice: "Go to the MRI view, and find its slice."
+            if options.on_section
+            else None,
+            self.export_tissue: unplaced or (None if session.labels().any() else _NO_TISSUE),
             self.export_vessel: unplaced,
             **dict.fromkeys((self.draw, self.label, self.reset, self.artery, self.reload)),
         }
@@ -159,11 +160,11 @@ class Tools(QWidget):
 
     @property
     def _shows_truth(self) -> bool:
-        return self._screen.look.truth and not self._screen.look.on_section
+        return self._display.options.truth and not self._display.options.on_section
 
     def _toggle_truth(self) -> None:
-        self._screen.set(truth=not self._shows_truth, on_section=False)
-        self._bench.desk.say(_TILTED if self._shows_truth else "")
+        self._display.set(truth=not self._shows_truth, on_section=False)
+        self._histology.state.show_message(_TILTED if self._shows_truth else "")
 
     def _edit(self, change: Callable[..., object], *arguments: Any) -> None:
-        self._bench.edit(change, self._screen.look.name, *arguments)
+        self._histology.edit(change, self._display.options.name, *arguments)

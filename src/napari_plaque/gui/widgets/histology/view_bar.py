@@ -5,8 +5,8 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSlider, QWidget
 
-from napari_plaque.gui.widgets.controls import button, choice, column, offer, require, row
-from napari_plaque.gui.widgets.histology.display import Screen
+from napari_plaque.gui.widgets.controls import button, choice, column, require, row, set_options
+from napari_plaque.gui.widgets.histology.display import SectionDisplay
 
 # Each mode's title, and what the slider sets in it.
 _MODES = {
@@ -19,24 +19,24 @@ _MODES = {
 }
 
 
-class LookBar(QWidget):
-    def __init__(self, screen: Screen) -> None:
+class SectionViewBar(QWidget):
+    def __init__(self, display: SectionDisplay) -> None:
         super().__init__()
-        self._screen = screen
+        self._display = display
         self.mri = button(
             "MRI view",
             "The case's own slices, at the place of the chosen section.",
-            partial(screen.set, on_section=False),
+            partial(display.set, on_section=False),
             checkable=True,
         )
         self.section = button(
             "Section view",
             "The chosen section, with the MRI cut along its plane.",
-            partial(screen.set, on_section=True),
+            partial(display.set, on_section=True),
             checkable=True,
         )
-        self.back = button("◀", "The section before (Left).", partial(screen.step, -1))
-        self.forward = button("▶", "The next section (Right).", partial(screen.step, 1))
+        self.back = button("◀", "The section before (Left).", partial(display.step, -1))
+        self.forward = button("▶", "The next section (Right).", partial(display.step, 1))
         for control in (self.back, self.forward):
             control.setFixedWidth(36)
         self.backdrop = choice(
@@ -53,13 +53,13 @@ class LookBar(QWidget):
         self.outlines = button(
             "Outlines",
             "The section's outlines in their colors, and the MRI's wall in cyan (O).",
-            lambda: self._set(outlines=not screen.look.outlines),
+            lambda: self._set(outlines=not display.options.outlines),
             checkable=True,
         )
         self.grid = button(
             "Grid",
             "Squares of 1 mm in the MRI, which show how the section is deformed.",
-            lambda: self._set(grid=not screen.look.grid),
+            lambda: self._set(grid=not display.options.grid),
             checkable=True,
         )
         column(
@@ -70,27 +70,27 @@ class LookBar(QWidget):
         )
 
     def refresh(self, unplaced: str | None) -> None:
-        screen, look = self._screen, self._screen.look
-        self.mri.setChecked(not look.on_section)
-        self.section.setChecked(look.on_section)
-        self.outlines.setChecked(look.outlines)
-        self.grid.setChecked(look.grid)
-        offer(self.backdrop, {name: name for name in screen.backdrops}, look.backdrop)
-        offer(self.mode, {mode: title for mode, (title, _) in _MODES.items()}, look.mode)
+        display, options = self._display, self._display.options
+        self.mri.setChecked(not options.on_section)
+        self.section.setChecked(options.on_section)
+        self.outlines.setChecked(options.outlines)
+        self.grid.setChecked(options.grid)
+        set_options(self.backdrop, {name: name for name in display.backdrops}, options.backdrop)
+        set_options(self.mode, {mode: title for mode, (title, _) in _MODES.items()}, options.mode)
         for control in (self.backdrop, self.mode, self.grid):
             require(control, unplaced)
-        names = [each.name for each in screen.bench.rows]
-        require(self.back, "This is the first section." if [look.name] == names[:1] else None)
-        require(self.forward, "This is the last section." if [look.name] == names[-1:] else None)
-        self.amount.setToolTip(tip := _MODES[look.mode][1])
+        names = [each.name for each in display.histology.rows]
+        require(self.back, "This is the first section." if [options.name] == names[:1] else None)
+        require(self.forward, "This is the last section." if [options.name] == names[-1:] else None)
+        self.amount.setToolTip(tip := _MODES[options.mode][1])
         self.amount.setVisible(bool(tip) and not unplaced)
         self.amount.blockSignals(True)
-        self.amount.setValue(round(100 * look.amount))
+        self.amount.setValue(round(100 * options.amount))
         self.amount.blockSignals(False)
 
     def _set(self, **values: object) -> None:
         """Whoever changes the comparison wants to see it."""
-        self._screen.set(on_section=True, **values)
+        self._display.set(on_section=True, **values)
 
     def _slide(self, percent: int) -> None:
         self._set(amount=percent / 100)

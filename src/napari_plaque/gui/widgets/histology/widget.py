@@ -8,17 +8,23 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QSizePolicy, QWidget
 
 from napari_plaque.gui.files.reader import own_sample
-from napari_plaque.gui.state.histology import Bench
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import CHECKED_STYLE, button, column, note, require, row
-from napari_plaque.gui.widgets.histology import actions
-from napari_plaque.gui.widgets.histology import text as words
-from napari_plaque.gui.widgets.histology.display import Screen
-from napari_plaque.gui.widgets.histology.editor import Marking
+from napari_plaque.gui.state.histology import HistologyState
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import (
+    CHECKED_STYLE,
+    button,
+    column,
+    require,
+    row,
+    text_label,
+)
+from napari_plaque.gui.widgets.histology import actions, messages
+from napari_plaque.gui.widgets.histology.display import SectionDisplay
+from napari_plaque.gui.widgets.histology.editor import SectionEditor
 from napari_plaque.gui.widgets.histology.legend import Legend
 from napari_plaque.gui.widgets.histology.table import SectionTable
 from napari_plaque.gui.widgets.histology.tools import Tools
-from napari_plaque.gui.widgets.histology.view_bar import LookBar
+from napari_plaque.gui.widgets.histology.view_bar import SectionViewBar
 from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.gui.widgets.measures.text_box import put, text_box
 from napari_plaque.gui.widgets.workbench.page import NO_VESSEL
@@ -30,12 +36,14 @@ class Histology(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace = workspace_of(napari_viewer)
-        self.desk = workspace.desk
+        self.state = workspace.state
         # The work outlasts this widget, which napari deletes when its dock is closed.
-        marking = workspace.findChild(Marking) or Marking(Screen(Bench(workspace)))
-        self.display, self.bench = marking.screen, marking.bench
+        editor = workspace.findChild(SectionEditor) or SectionEditor(
+            SectionDisplay(HistologyState(workspace))
+        )
+        self.display, self.histology = editor.display, editor.histology
         self._dock: QDockWidget | None = None
-        self.summary = note()
+        self.summary = text_label()
         self.summary.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
         self.reconstruct = button(
             "Reconstruct",
@@ -49,17 +57,17 @@ class Histology(QWidget):
             "A simulated specimen with sections and micro-CT.",
             lambda: workspace.open(own_sample(SPECIMEN_NAME)),
         )
-        self.retry = button("Try again", "Read this case's sections again.", self.bench.load)
-        self.look_bar, self.table = LookBar(self.display), SectionTable(self.display)
+        self.retry = button("Try again", "Read this case's sections again.", self.histology.load)
+        self.view_bar, self.table = SectionViewBar(self.display), SectionTable(self.display)
         self.legend = Legend(self.display)
         self.verdict = text_box("How the chosen section fits, and why it is flagged.", 4)
         self.notes = text_box("What the truth lacks, and what was not used.", 4)
-        self.tools, self.job_bar = Tools(marking), JobBar(self.desk)
+        self.tools, self.job_bar = Tools(editor), JobBar(self.state)
         # With room for a message, the buttons do not move from under the mouse when one comes.
         lines = 3 * self.fontMetrics().lineSpacing() + 14
         self.job_bar.setMinimumHeight(self.job_bar.sizeHint().height() + lines)
         self._opening = row(self.open, self.sample, self.retry)
-        self._work = column(self.look_bar, self.legend, self.table, self.verdict, self.tools)
+        self._work = column(self.view_bar, self.legend, self.table, self.verdict, self.tools)
         self._filler = QWidget()
         for part in (self._work, self._filler):
             part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -77,52 +85,52 @@ class Histology(QWidget):
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self.refresh)
-        busy = (self.desk.jobs.busy_changed, self.bench.saves.busy_changed)
-        for signal in (self.bench.changed, self.display.changed, workspace.moved, *busy):
+        busy = (self.state.jobs.busy_changed, self.histology.saves.busy_changed)
+        for signal in (self.histology.changed, self.display.changed, workspace.moved, *busy):
             signal.connect(self._refresh_soon)
         self.refresh()
 
     def refresh(self) -> None:
-        bench, chosen, scene = self.bench, self.display.row, self.workspace.scene
-        if self.display.is_attended and scene and scene.is_built:
-            bench.catch_up()
-        self.summary.setText(words.summary(bench))
-        is_open = bench.session is not None
+        histology, chosen, case_view = self.histology, self.display.row, self.workspace.case_view
+        if self.display.is_visible and case_view and case_view.is_built:
+            histology.catch_up()
+        self.summary.setText(messages.summary(histology))
+        is_open = histology.sections is not None
         self._opening.setVisible(not is_open)
         self._filler.setVisible(not is_open)
-        self.retry.setVisible(self.desk.reading is not None)
+        self.retry.setVisible(self.state.session is not None)
         for part in (self._work, self.reconstruct):
             part.setVisible(is_open)
-        notes = bench.notes if bench.in_mri else []
+        notes = histology.notes if histology.in_mri else []
         put(self.notes, "\n".join(f"⚠ {each}" for each in notes))
         self.notes.setVisible(bool(notes))
-        busy = "Wait until the sections are read and placed." if bench.is_locked else None
+        busy = "Wait until the sections are read and placed." if histology.is_locked else None
         require(self.retry, busy)
         require(
             self.reconstruct,
-            busy or (None if self.desk.artery else f"{NO_VESSEL} It is in the Workbench."),
+            busy or (None if self.state.artery else f"{NO_VESSEL} It is in the Workbench."),
         )
-        if chosen and self.display.is_attended:
+        if chosen and self.display.is_visible:
             unplaced = None if chosen.quality else "This section has no place yet. Reconstruct."
-            self.look_bar.refresh(unplaced)
+            self.view_bar.refresh(unplaced)
             self.legend.refresh()
             self.table.refresh()
-            put(self.verdict, words.verdict(bench, chosen))
+            put(self.verdict, messages.verdict(histology, chosen))
             self.tools.refresh(unplaced)
 
     def showEvent(self, event: Any) -> None:
         if self._dock is None and isinstance(dock := self.parentWidget(), QDockWidget):
             # Behind another tab, a widget still counts as visible.
             self._dock = dock
-            dock.visibilityChanged.connect(self._attend)
-        self._attend(True)
+            dock.visibilityChanged.connect(self._set_visible)
+        self._set_visible(True)
 
     def hideEvent(self, event: Any) -> None:
-        self._attend(False)
+        self._set_visible(False)
 
-    def _attend(self, is_seen: bool) -> None:
+    def _set_visible(self, is_seen: bool) -> None:
         if not self.workspace.window.isMinimized():
-            self.display.attend(is_seen)
+            self.display.set_visible(is_seen)
             self._refresh_soon()
 
     def _refresh_soon(self) -> None:
@@ -130,5 +138,5 @@ class Histology(QWidget):
             self._soon.start(0)
 
     def _open(self) -> None:
-        if folder := questions.ask_folder(self, "Choose a case or a study"):
+        if folder := dialogs.ask_folder(self, "Choose a case or a study"):
             self.workspace.open(folder)

@@ -13,13 +13,13 @@ from napari_plaque.gui.widgets.controls import (
     button,
     choice,
     column,
-    note,
-    offer,
     require,
     row,
-    tell,
+    set_options,
+    set_text,
+    text_label,
 )
-from napari_plaque.gui.widgets.job_bar import COMPLAINT_STYLE
+from napari_plaque.gui.widgets.job_bar import ERROR_STYLE
 from napari_plaque.io.dicom.series import Series
 from napari_plaque.study.exchange.import_plan import ImportPlan
 from napari_plaque.study.exchange.listings import series_row
@@ -43,10 +43,15 @@ class SeriesRow(QWidget):
         self.picture.setFixedSize(_SIDE, _SIDE)
         self.picture.setIconSize(QSize(_SIDE, _SIDE))
         self.picture.setStyleSheet("QPushButton { background-color: black; padding: 0; }")
-        self.title, self.facts, self.doubt, self.problem = note(), note(), note(), note()
+        self.title, self.facts, self.doubt, self.problem = (
+            text_label(),
+            text_label(),
+            text_label(),
+            text_label(),
+        )
         self.title.setStyleSheet("font-weight: bold;")
         self.doubt.setStyleSheet(_DOUBT_STYLE)
-        self.problem.setStyleSheet(COMPLAINT_STYLE)
+        self.problem.setStyleSheet(ERROR_STYLE)
         self.contrast = choice("The contrast that it becomes.", lambda name: choose(series, name))
         self.confirm = button(
             "Confirm",
@@ -71,9 +76,9 @@ class SeriesRow(QWidget):
         self.facts.setText(f"{size}\n{', '.join(filter(None, facts))}".strip())
         name = next((name for name, one in plan.chosen.items() if one is series), UNUSED)
         names = {each: each for each in (*KNOWN_CONTRASTS, *plan.chosen)}
-        offer(self.contrast, {UNUSED: "not used", **names, OTHER: "another name…"}, name)
+        set_options(self.contrast, {UNUSED: "not used", **names, OTHER: "another name…"}, name)
         self.contrast.setVisible(not series.problem)
-        tell(self.doubt, self._shorter(plan.doubts.get(name, "")))
+        set_text(self.doubt, self._shorter(plan.doubts.get(name, "")))
         self.confirm.setVisible(name in plan.doubts)
 
     def show_picture(self, gray: Array) -> None:
@@ -83,7 +88,7 @@ class SeriesRow(QWidget):
         self.picture.setIcon(QIcon(QPixmap.fromImage(image.copy())))
 
     def show_problem(self, problem: str) -> None:
-        tell(self.problem, self._shorter(problem))
+        set_text(self.problem, self._shorter(problem))
         require(self.picture, problem)
 
     def _shorter(self, message: str) -> str:

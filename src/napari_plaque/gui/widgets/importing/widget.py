@@ -12,11 +12,19 @@ from qtpy.QtWidgets import QFrame, QLineEdit, QScrollArea, QVBoxLayout, QWidget
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.dicom import series_layer
-from napari_plaque.gui.layers.geometry import frame_in
-from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
+from napari_plaque.gui.layers.geometry import axes_in
+from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
 from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import button, check_box, column, folded, note, require, row
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import (
+    button,
+    check_box,
+    column,
+    folded,
+    require,
+    row,
+    text_label,
+)
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow
 from napari_plaque.gui.widgets.importing.thumbnails import Thumbnails
@@ -35,8 +43,8 @@ class Import(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace = workspace_of(napari_viewer)
-        self.desk = workspace.desk
-        hand_down_geometry(workspace)
+        self.state = workspace.state
+        inherit_geometry(workspace)
         self.plan: ImportPlan | None = None
         self.study: Path | None = None
         self.rows: list[SeriesRow] = []
@@ -44,7 +52,7 @@ class Import(QWidget):
         self._choices: list[tuple[str, str | None]] = []
         self.thumbnails = Thumbnails(workspace, self)
         self.folder = button("Choose a DICOM folder…", "Subfolders are searched.", self._ask_folder)
-        self.summary = note()
+        self.summary = text_label()
         self._list = QScrollArea()
         self._list.setWidgetResizable(True)
         self._list.setFrameShape(QFrame.Shape.NoFrame)
@@ -66,24 +74,24 @@ class Import(QWidget):
             row("Study", self.study_button, "Case", self.name),
             folded("Advanced", row("Visit", self.visit), self.remember),
             self.go,
-            JobBar(self.desk),
+            JobBar(self.state),
             holder=self,
         )
         self.setContentsMargins(6, 2, 6, 2)
         self.setMinimumWidth(330)
-        self.desk.jobs.busy_changed.connect(self.refresh)
-        self.use_study(self.desk.study)
+        self.state.jobs.busy_changed.connect(self.refresh)
+        self.use_study(self.state.study)
 
     def open_folder(self, source: Path) -> None:
-        self.desk.say("")
-        self.desk.jobs.submit(
+        self.state.show_message("")
+        self.state.jobs.submit(
             "Listing series", partial(list_series, source), partial(self._fill, source), key="list"
         )
 
     def show_series(self, source: Path, series: Sequence[Series]) -> None:
         """For an export that has been listed already."""
-        self.desk.say("")
-        self.desk.jobs.submit(
+        self.state.show_message("")
+        self.state.jobs.submit(
             "Listing series", lambda _: series, partial(self._fill, source), key="list"
         )
 
@@ -97,7 +105,7 @@ class Import(QWidget):
                 self.name.setText(next_case_name(study))
             self.study, self.plan = study, plan
         except PlaqueError as error:
-            self.desk.complain(str(error))
+            self.state.show_error(str(error))
         self._show_plan()
 
     def refresh(self) -> None:
@@ -110,16 +118,16 @@ class Import(QWidget):
             "Choose a DICOM folder first.": plan,
             "Give at least one series a contrast.": plan and plan.chosen,
             "Confirm or change the doubtful contrast first.": plan and not plan.doubts,
-            "Wait for the running job, or cancel it.": not self.desk.jobs.is_busy,
+            "Wait for the running job, or cancel it.": not self.state.jobs.is_busy,
         }
         require(self.go, next((text for text, is_met in needs.items() if not is_met), None))
 
     def _ask_folder(self) -> None:
-        if source := questions.ask_folder(self, "Choose the DICOM export of one exam"):
+        if source := dialogs.ask_folder(self, "Choose the DICOM export of one exam"):
             self.open_folder(source)
 
     def _ask_study(self) -> None:
-        if study := questions.ask_folder(self, "Choose or make the study's folder"):
+        if study := dialogs.ask_folder(self, "Choose or make the study's folder"):
             self.use_study(study)
 
     def _fill(self, source: Path, series: Sequence[Series]) -> Steps:
@@ -128,7 +136,7 @@ class Import(QWidget):
         self.plan = propose(series)
         self.name.setModified(False)
         self.visit.clear()
-        self.use_study(self.study or self.desk.study)
+        self.use_study(self.study or self.state.study)
         layout = QVBoxLayout(holder := QWidget())
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addStretch()
@@ -148,10 +156,10 @@ class Import(QWidget):
 
     def _choose(self, series: Series, name: str) -> None:
         assert self.plan
-        self.desk.say("")
+        self.state.show_message("")
         if name == OTHER:
             field = _line("Letters and digits, such as T2star.")
-            is_named = questions.ask(self, "Contrast", "What is it called?", {"Name": field})
+            is_named = dialogs.ask(self, "Contrast", "What is it called?", {"Name": field})
             picks = [(field.text().strip(), series.key)] if is_named else []
         else:
             picks = [(name, series.key)] if name else []
@@ -161,19 +169,19 @@ class Import(QWidget):
                 self.plan = self.plan.choose(contrast, key)
                 self._choices.append((contrast, key))
         except PlaqueError as error:
-            self.desk.complain(str(error))
+            self.state.show_error(str(error))
         self._show_plan()
 
     def _look(self, series: Series) -> None:
         viewer = self.workspace.viewer
-        self.desk.jobs.submit(
+        self.state.jobs.submit(
             "Reading",
-            partial(series_layer, series, frame_in(viewer.layers)),
+            partial(series_layer, series, axes_in(viewer.layers)),
             lambda made: viewer.add_layer(Layer.create(*made)),
         )
 
     def _import(self) -> None:
-        self.desk.say("")
+        self.state.show_message("")
         if self.study is None:
             self._ask_study()
         plan, source, study, name = self.plan, self._source, self.study, self.name.text()
@@ -185,20 +193,20 @@ class Import(QWidget):
             folder = case_target(plan, source, study, name)
             return import_case(plan, folder, visit=visit, remember=remember, progress=progress)
 
-        self.desk.jobs.submit("Importing", work, self._open)
+        self.state.jobs.submit("Importing", work, self._open)
 
     def _open(self, imported: Imported) -> None:
-        desk, case = self.desk, imported.case
+        state, case = self.state, imported.case
         self.plan, self.rows, self._choices = None, [], []
         self.thumbnails.fetch([])
         self._list.setWidget(QWidget())
         self.name.setModified(False)
         self.use_study(self.study)
         show_dock(self.workspace.viewer, "Workbench")
-        _, desk.study, desk.cases = find_study(case.folder)
-        tell = desk.complain if imported.notes else desk.say
+        _, state.study, state.cases = find_study(case.folder)
+        set_text = state.show_error if imported.notes else state.show_message
         self.workspace.open_case(
-            case, lambda: tell(" ".join([f"Imported as {case.name}.", *imported.notes]))
+            case, lambda: set_text(" ".join([f"Imported as {case.name}.", *imported.notes]))
         )
 
 

@@ -9,7 +9,7 @@ from qtpy.QtCore import QEvent, Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QToolTip
 
-from napari_plaque.gui.widgets.measures.text import explain, is_unresolved, remarks, spell
+from napari_plaque.gui.widgets.measures.formatting import explain, is_unresolved, remarks, spell
 from napari_plaque.measure.columns import Column
 from napari_plaque.measure.values import Row
 

@@ -14,12 +14,12 @@ from napari_plaque.gui.widgets.controls import (
     button,
     choice,
     column,
-    note,
-    offer,
     require,
     row,
+    set_options,
+    text_label,
 )
-from napari_plaque.gui.widgets.measures import text as words
+from napari_plaque.gui.widgets.measures import formatting
 from napari_plaque.gui.widgets.measures.charts import Plot, UnrolledMap
 from napari_plaque.gui.widgets.measures.table import SliceTable
 from napari_plaque.gui.widgets.measures.text_box import put, text_box
@@ -34,12 +34,15 @@ class Measures(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace_of(napari_viewer)
-        self.desk, self.live = self.workspace.desk, live_measures(self.workspace)
+        self.state, self.live = self.workspace.state, live_measures(self.workspace)
         calipers_of(self.live)
         self._plotted = "max_thickness_mm"
-        self._state: tuple[object, ...] = ()
+        self._inputs: tuple[object, ...] = ()
         UnderCanvas(self, self.workspace.window).placed.connect(self._settle_in)
-        self.title, self.remarks = note(), text_box("What to know about the slice that shows.", 2)
+        self.title, self.remarks = (
+            text_label(),
+            text_box("What to know about the slice that shows.", 2),
+        )
         self.title.setWordWrap(False)
         self.plotted = choice("The measure to plot along the artery.", self._choose)
         self.plotted.setStyleSheet("QAbstractItemView { min-width: 260px; }")
@@ -75,26 +78,28 @@ class Measures(QWidget):
     def refresh(self) -> None:
         if not self.isVisible():
             return
-        live, index = self.live, self.desk.slice
-        # Most changes of the desk leave all this as it is, and painting it costs the brush time.
-        state = (live.shown, live.lacking, index, self._plotted)
-        if state == self._state:
+        live, index = self.live, self.state.slice
+        # Most changes of the state leave all this as it is, and painting it costs the brush time.
+        inputs = (live.shown, live.lacking, index, self._plotted)
+        if inputs == self._inputs:
             return
-        self._state = state
+        self._inputs = inputs
         shown, columns = live.shown, live.measurer.slice_columns if live.measurer else []
-        title = f"{shown.artery.title} · {words.origin(shown.row)}" if shown else live.lacking
+        title = f"{shown.artery.title} · {formatting.origin(shown.row)}" if shown else live.lacking
         self.title.setText(title)
         headings = {each.name: each.heading for each in columns if _is_number(each.name, each.unit)}
         if headings and self._plotted not in headings:
             self._plotted = next(iter(headings))
-        offer(self.plotted, headings, self._plotted)
+        set_options(self.plotted, headings, self._plotted)
         for control in (self.plotted, self.copy):
             require(control, live.lacking or (None if shown and shown.slices else "No slices."))
         self.table.show_rows(columns, shown.slices if shown else [], index)
         self.plot.show_column(shown, self._plotted, headings.get(self._plotted, ""), index)
         self.map.show_artery(shown, index)
         lines = [
-            " ".join([f"Slice {index}, {branch} branch, {each['status']}.", *words.remarks(each)])
+            " ".join(
+                [f"Slice {index}, {branch} branch, {each['status']}.", *formatting.remarks(each)]
+            )
             for branch, each in live.rows_here.items()
         ]
         absent = f"Slice {index} is excluded, or does not show this artery." if shown else ""
@@ -120,11 +125,11 @@ class Measures(QWidget):
         self.unrolled.setChecked(self.width() >= _ROOM_FOR_BOTH)
         self._lay_out()
         self.table.show_marked()
-        if self.desk.artery and self.desk.viewer.dims.ndisplay == 2:
-            zoom_to_artery(self.desk)
+        if self.state.artery and self.state.viewer.dims.ndisplay == 2:
+            zoom_to_artery(self.state)
 
     def _go_to(self, index: int) -> None:
-        go_to(self.desk, index)
+        go_to(self.state, index)
 
     def _choose(self, name: str) -> None:
         self._plot(name)
@@ -139,8 +144,8 @@ class Measures(QWidget):
 
     def _copy(self) -> None:
         if self.live.measures and (clipboard := QApplication.clipboard()):
-            clipboard.setText(words.for_clipboard(rows := self.live.measures.slices))
-            self.desk.say(f"Copied {len(rows)} rows.")
+            clipboard.setText(formatting.for_clipboard(rows := self.live.measures.slices))
+            self.state.show_message(f"Copied {len(rows)} rows.")
 
 
 def _is_number(name: str, unit: str) -> bool:

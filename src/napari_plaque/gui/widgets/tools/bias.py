@@ -6,7 +6,7 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.images import LayerData, volume_layer
-from napari_plaque.gui.layers.geometry import frame_of, in_memory, volume_of
+from napari_plaque.gui.layers.geometry import axes_of, in_memory, volume_of
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.gui.widgets.unsaved_layers import is_gray_image
@@ -45,15 +45,15 @@ class CorrectBias(Tool):
         if (layer := self.image.value) is None:
             raise PlaqueError("There is no image to correct. Drop one on the window.")
         self.ensure_sizes([layer])
-        volume, frame = volume_of(layer, self.viewer.layers), frame_of(layer, self.viewer.layers)
+        volume, axes = volume_of(layer, self.viewer.layers), axes_of(layer, self.viewer.layers)
         name, method, smoothness = layer.name, self.method.value, self.smoothness.value
         with_field = self.field.value
 
         def work(progress: Progress) -> list[LayerData]:
             image, field = correct_bias(in_memory(volume, name), method, smoothness, progress)
-            made = [volume_layer(image, f"{name} corrected", frame)]
+            made = [volume_layer(image, f"{name} corrected", axes)]
             if with_field:
-                made.append(volume_layer(field, f"{name} bias field", frame))
+                made.append(volume_layer(field, f"{name} bias field", axes))
                 made[-1][1].update(colormap="viridis", opacity=0.6)
             return made
 
@@ -61,9 +61,9 @@ class CorrectBias(Tool):
             for each, role in zip(made, ("", "field"), strict=False):
                 self.show_result(each, layer, layer, role)
                 yield
-            self.desk.say(f'Hide and show "{name} corrected" to compare.')
+            self.state.show_message(f'Hide and show "{name} corrected" to compare.')
 
-        self.desk.jobs.submit("Correcting", work, done)
+        self.state.jobs.submit("Correcting", work, done)
 
     def _reset_smoothness(self, method: str) -> None:
         self.smoothness.value = WHOLE_IMAGE_SMOOTHNESS_MM[method]

@@ -14,7 +14,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.gui.layers.geometry import volume_of
 from napari_plaque.gui.widgets.tools.tool import Tool
-from napari_plaque.gui.widgets.unsaved_layers import adopt, loose_layers
+from napari_plaque.gui.widgets.unsaved_layers import adopt, unsaved_layers
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.session.from_volumes import fingerprint, guess_contrast, is_taken_over
@@ -39,11 +39,11 @@ class Classify(Tool):
         self._seen: dict[str, LabelArray] = {}
         self.images = Select(
             label="Contrasts",
-            choices=lambda _: [(each.name, each) for each in loose_layers(self.workspace, Image)],
+            choices=lambda _: [(each.name, each) for each in unsaved_layers(self.workspace, Image)],
             tooltip="One layer per contrast, named after it. With none selected, all are used.",
         )
         self.vessel, self.painted = (
-            self.layer_choice(label, tip, self._is_loose_labels, optional)
+            self.layer_choice(label, tip, self._is_unsaved_labels, optional)
             for label, tip, optional in (
                 ("Vessel mask", "1 for lumen and 2 for wall.", False),
                 ("Painted tissue", "Your own tissue labels. They win, and teach the rest.", True),
@@ -65,12 +65,12 @@ class Classify(Tool):
 
     def start(self) -> None:
         source = str(self.file.value) if self.model.value == "file" else self.model.value
-        if not self.images.choices and self.desk.reading:
-            self.desk.segment()
+        if not self.images.choices and self.state.session:
+            self.state.segment()
         elif not self.images.choices or self.vessel.value is None:
             raise PlaqueError("Open the images and a vessel mask. To trace one, use the Workbench.")
         else:
-            self.desk.jobs.submit(
+            self.state.jobs.submit(
                 "Reading the model",
                 lambda _: load_model(source) if source else None,
                 self._classify,
@@ -89,45 +89,45 @@ class Classify(Tool):
         volumes = {name: volume_of(layer, self.viewer.layers) for name, layer in images.items()}
         inputs = [settings, *((name, fingerprint(volume)) for name, volume in volumes.items())]
         earlier = None
-        vessel, painted, reading = self.vessel.value, self.painted.value, self.desk.reading
+        vessel, painted, session = self.vessel.value, self.painted.value, self.state.session
 
         def segment() -> None:
-            if now := self.desk.reading:
-                if reading and earlier and is_taken_over(reading, earlier[1], now):
-                    mark_spare(reading.case.folder)
+            if now := self.state.session:
+                if session and earlier and is_taken_over(session, earlier[1], now):
+                    mark_spare(session.case.folder)
                 self._adopted = (now.case.folder, inputs)
                 self._seen = {role: self._on_grid(now, layer) for role, layer in self._masks()}
-                self.desk.use_model(model)
-                if not self.desk.is_complaint:
-                    self.desk.segment()
+                self.state.use_model(model)
+                if not self.state.is_error:
+                    self.state.segment()
 
-        if reading and self._adopted and self._adopted[0] == reading.case.folder:
-            self._take_new_paint(reading)
+        if session and self._adopted and self._adopted[0] == session.case.folder:
+            self._take_new_paint(session)
             if self._adopted[1] == inputs:
                 segment()
                 return
-            edits, as_stored = reading.edits, reading.exam.as_stored
-            vessel, earlier = as_stored(reading.mask), (reading.exam, edits)
+            edits, as_stored = session.edits, session.exam.as_stored
+            vessel, earlier = as_stored(session.mask), (session.exam, edits)
             painted = None if edits.corrections is None else as_stored(edits.corrections)
         adopt(self.workspace, images, vessel, painted, settings, segment, earlier)
 
-    def _take_new_paint(self, reading: CaseSession) -> None:
+    def _take_new_paint(self, session: CaseSession) -> None:
         """What the user has changed in their own layers since the last run."""
         painters = {"vessel": editing.paint_vessel, "painted": editing.paint_tissue}
         for role, layer in self._masks():
-            labels = self._on_grid(reading, layer)
+            labels = self._on_grid(session, layer)
             if (voxels := np.nonzero(labels != self._seen.get(role, 0)))[0].size:
-                self.desk.edit(painters[role], voxels, labels[voxels])
+                self.state.edit(painters[role], voxels, labels[voxels])
 
     def _masks(self) -> list[tuple[str, Layer]]:
         chosen = {"vessel": self.vessel.value, "painted": self.painted.value}
         return [(role, layer) for role, layer in chosen.items() if layer is not None]
 
-    def _on_grid(self, reading: CaseSession, layer: Layer) -> LabelArray:
-        return reading.exam.on_grid(volume_of(layer, self.viewer.layers), f'"{layer.name}"')
+    def _on_grid(self, session: CaseSession, layer: Layer) -> LabelArray:
+        return session.exam.on_grid(volume_of(layer, self.viewer.layers), f'"{layer.name}"')
 
-    def _is_loose_labels(self, layer: Layer) -> bool:
-        return layer in loose_layers(self.workspace, Labels)
+    def _is_unsaved_labels(self, layer: Layer) -> bool:
+        return layer in unsaved_layers(self.workspace, Labels)
 
     def _offer_file(self) -> None:
         self.file.visible = self.model.value == "file"

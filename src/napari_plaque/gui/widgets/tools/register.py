@@ -13,10 +13,10 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files.annotations import points_for_file
 from napari_plaque.gui.files.images import LayerData, picture_layer, volume_layer
-from napari_plaque.gui.layers.geometry import frame_of, in_memory, picture_of, volume_of
-from napari_plaque.gui.layers.pixel_space import SHEET, Sheet, sheet_under
+from napari_plaque.gui.layers.geometry import axes_of, in_memory, picture_of, volume_of
+from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE, PixelSpace, pixel_space_of
 from napari_plaque.gui.layers.placement import place_of, shape_of
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.io.slides.pictures import Picture
 from napari_plaque.pipeline.flags import spell_slices
@@ -98,7 +98,7 @@ class Register(Tool):
         chosen = [fixed, moving] if mask is None else [fixed, moving, mask]
         self.ensure_sizes(chosen)
         first, second, *vessel = (volume_of(layer, layers) for layer in chosen)
-        frame, name = frame_of(fixed, layers), f"{moving.name} aligned"
+        axes, name = axes_of(fixed, layers), f"{moving.name} aligned"
         fixed_name = fixed.name
 
         def work(progress: Progress) -> tuple[LayerData, str]:
@@ -108,9 +108,11 @@ class Register(Tool):
                 f" Check {spell_slices(found.doubtful_slices)}." if found.doubtful_slices else ""
             )
             remark = f"Moved by up to {found.largest_move_mm:.1f} mm.{doubt}"
-            return volume_layer(found.image, name, frame), remark
+            return volume_layer(found.image, name, axes), remark
 
-        self.desk.jobs.submit("Aligning", work, lambda made: self._show(fixed, moving, *made, None))
+        self.state.jobs.submit(
+            "Aligning", work, lambda made: self._show(fixed, moving, *made, None)
+        )
 
     def _fit(self, fixed: Layer, moving: Layer) -> None:
         layers, kind, stiffness = self.viewer.layers, self.method.value, self.stiffness.value
@@ -120,7 +122,7 @@ class Register(Tool):
             for layer in (fixed, moving)
         )
         pairs, names = self._pairs(fixed, moving), (fixed.name, moving.name)
-        frame, place = frame_of(fixed, layers), place_of(fixed)
+        axes, place = axes_of(fixed, layers), place_of(fixed)
         shape = shape_of(fixed)[-2:]
         if fixed.ndim > 2:
             place = {key: place[key][-2:] for key in ("scale", "translate", "units")}
@@ -137,7 +139,7 @@ class Register(Tool):
             )
             image, name = found.registered(progress.part(0.8, 1)), f"{names[1]} aligned"
             if isinstance(image, Volume):
-                made = volume_layer(image, name, frame)
+                made = volume_layer(image, name, axes)
             else:
                 made = picture_layer(image, name)
                 made[1].update(_stretched(place, shape, image))
@@ -146,7 +148,7 @@ class Register(Tool):
             )
             return made, "The moving image is mirrored. " * found.quality.mirrored + remark, found
 
-        self.desk.jobs.submit("Registering", work, lambda made: self._show(fixed, moving, *made))
+        self.state.jobs.submit("Registering", work, lambda made: self._show(fixed, moving, *made))
 
     def _pairs(self, fixed: Layer, moving: Layer) -> tuple[Floats, Floats] | None:
         chosen = [each.value for each in self.landmarks]
@@ -163,11 +165,11 @@ class Register(Tool):
 
     def _places(self, points: Layer, image: Layer, is_flat: bool) -> Floats:
         """Points from a file count pixels, wherever they show; drawn ones count as they lie."""
-        state, layers = points.as_layer_data_tuple()[1], self.viewer.layers
+        attributes, layers = points.as_layer_data_tuple()[1], self.viewer.layers
         if not is_flat:
-            return points_for_file(points.data, state, sheet_under(points, layers))
-        sheet: Sheet = points.metadata.get(SHEET) or Sheet.of(image)
-        return sheet.to_pixels(points.data, state)[:, :0:-1]
+            return points_for_file(points.data, attributes, pixel_space_of(points, layers))
+        space: PixelSpace = points.metadata.get(PIXEL_SPACE) or PixelSpace.of(image)
+        return space.to_pixels(points.data, attributes)[:, :0:-1]
 
     def _show(
         self, fixed: Layer, moving: Layer, made: LayerData, remark: str, result: Registration | None
@@ -175,15 +177,17 @@ class Register(Tool):
         self.result, self.save.enabled = result, result is not None
         self.show_result(made, moving, fixed)
         moving.visible = False
-        (self.desk.complain if result and result.quality.doubtful else self.desk.say)(remark)
+        (self.state.show_error if result and result.quality.doubtful else self.state.show_message)(
+            remark
+        )
 
     def _save(self) -> None:
         result = self.result
-        if result and (out := questions.ask_new_path(self.native, "Name a folder", "registration")):
-            self.desk.jobs.submit(
+        if result and (out := dialogs.ask_new_path(self.native, "Name a folder", "registration")):
+            self.state.jobs.submit(
                 "Saving",
                 lambda progress: save_registration(result, out, progress),
-                lambda _: self.desk.say(f"Saved in {out}."),
+                lambda _: self.state.show_message(f"Saved in {out}."),
             )
 
     def _tell_apart(self) -> None:

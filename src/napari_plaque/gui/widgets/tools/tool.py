@@ -9,7 +9,7 @@ from napari.layers import Image, Layer
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.gui.files.images import LayerData
-from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
+from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
 from napari_plaque.gui.layers.placement import has_units
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.widgets.controls import folded
@@ -25,9 +25,9 @@ class Tool(Container[Widget]):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace_of(viewer)
-        self.viewer, self.desk = self.workspace.viewer, self.workspace.desk
+        self.viewer, self.state = self.workspace.viewer, self.workspace.state
         self._results: dict[tuple[object, str], Layer] = {}
-        hand_down_geometry(self.workspace)
+        inherit_geometry(self.workspace)
 
     def arrange(
         self, form: Sequence[Widget], advanced: Sequence[Widget], verb: str, tip: str
@@ -39,7 +39,7 @@ class Tool(Container[Widget]):
         layout = self.native.layout()
         for part in (folded("Advanced", self.advanced.native), self.run_button.native):
             layout.addWidget(part)
-        layout.addWidget(JobBar(self.desk))
+        layout.addWidget(JobBar(self.state))
         layout.addStretch()
         events = self.viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
@@ -60,11 +60,11 @@ class Tool(Container[Widget]):
         return ComboBox(label=label, tooltip=tip, choices=layers)
 
     def run(self) -> None:
-        self.desk.say("")
+        self.state.show_message("")
         try:
             self.start()
         except PlaqueError as error:
-            self.desk.complain(str(error))
+            self.state.show_error(str(error))
 
     def start(self) -> None:
         raise NotImplementedError

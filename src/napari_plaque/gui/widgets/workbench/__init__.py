@@ -1,1 +1,1 @@
-"""One page of the Workbench per step."""
+"""The dock that leads through the steps, with one page per step."""

@@ -18,7 +18,7 @@ class CaseList(QTreeWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self._desk = workspace, workspace.desk
+        self._workspace, self._state = workspace, workspace.state
         self._cases: list[Case] = []
         self._known: set[int] = set()
         self._lookups = Jobs(self)
@@ -33,11 +33,11 @@ class CaseList(QTreeWidget):
         if bar := self.verticalScrollBar():
             bar.valueChanged.connect(self._look_up)
         workspace.autosave.changed.connect(self._forget_open_case)
-        self._desk.study_changed.connect(self._forget_all)
+        self._state.study_changed.connect(self._forget_all)
 
     def refresh(self) -> None:
-        if self._cases is not self._desk.cases:
-            self._cases, self._known = self._desk.cases, set()
+        if self._cases is not self._state.cases:
+            self._cases, self._known = self._state.cases, set()
             self._lookups.cancel()
             self.clear()
             self.addTopLevelItems([QTreeWidgetItem([case.name, "…"]) for case in self._cases])
@@ -48,7 +48,7 @@ class CaseList(QTreeWidget):
         self._look_up()
 
     def _open_index(self) -> int | None:
-        case = self._desk.reading and self._desk.reading.case
+        case = self._state.session and self._state.session.case
         return self._cases.index(case) if case and case in self._cases else None
 
     def _forget_open_case(self) -> None:
@@ -77,7 +77,7 @@ class CaseList(QTreeWidget):
                 "Checking", partial(case_state, case), partial(self._show_state, index)
             )
 
-    def _show_state(self, index: int, state: str) -> None:
+    def _show_state(self, index: int, status: str) -> None:
         if item := self.topLevelItem(index):
-            item.setText(1, state)
-            item.setToolTip(1, state)
+            item.setText(1, status)
+            item.setToolTip(1, status)

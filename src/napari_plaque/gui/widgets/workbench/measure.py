@@ -1,11 +1,19 @@
 """The artery's numbers and grades, and the files made from them."""
 
 from napari_plaque.gui.layers.calipers import calipers_of
-from napari_plaque.gui.layers.surfaces import Solid
+from napari_plaque.gui.layers.surfaces import SurfaceView
 from napari_plaque.gui.state.live_measures import live_measures
-from napari_plaque.gui.widgets.controls import button, check_box, folded, note, require, row, tell
+from napari_plaque.gui.widgets.controls import (
+    button,
+    check_box,
+    folded,
+    require,
+    row,
+    set_text,
+    text_label,
+)
 from napari_plaque.gui.widgets.docks import show_dock
-from napari_plaque.gui.widgets.measures import text as words
+from napari_plaque.gui.widgets.measures import formatting
 from napari_plaque.gui.widgets.workbench.grading import Grading
 from napari_plaque.gui.widgets.workbench.outputs import Outputs
 from napari_plaque.gui.widgets.workbench.page import Page
@@ -19,15 +27,15 @@ class MeasurePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.live = live = live_measures(workspace)
-        self.calipers, self.solid = calipers_of(live), Solid(live, self)
-        self.origin, self.summary, self.remarks = note(), Summary(), note()
+        self.calipers, self.surface_view = calipers_of(live), SurfaceView(live, self)
+        self.origin, self.summary, self.remarks = text_label(), Summary(), text_label()
         self.table = button(
             "Table and plot",
             "Every slice's measures, under the image. They follow your brush.",
             lambda: show_dock(workspace.viewer, "Measures"),
         )
         self.in_3d = button(
-            "3D", "Surfaces of lumen, wall and tissues, or back.", self.solid.toggle
+            "3D", "Surfaces of lumen, wall and tissues, or back.", self.surface_view.toggle
         )
         self.lines = check_box(
             "Lengths",
@@ -50,22 +58,22 @@ class MeasurePage(Page):
             self.grading,
             self.remarks,
         )
-        for signal in (live.changed, self.solid.changed):
+        for signal in (live.changed, self.surface_view.changed):
             signal.connect(self._refresh_if_shown)
         live.serve(self)
 
     def refresh(self) -> None:
         live, shown = self.live, self.live.shown
-        origin = f"{shown.artery.title} · {words.origin(shown.row)}" if shown else live.lacking
+        origin = f"{shown.artery.title} · {formatting.origin(shown.row)}" if shown else live.lacking
         self.origin.setText(origin)
         columns = live.measurer.artery_columns if live.measurer else []
         self.summary.show_row(columns, shown.row if shown else None)
-        tell(self.remarks, "\n".join(words.remarks(shown.row) if shown else ()))
-        self.in_3d.setText("Back to 2D" if self.solid.is_on else "3D surfaces")
-        require(self.in_3d, None if self.solid.is_on else self.lacking_artery)
+        set_text(self.remarks, "\n".join(formatting.remarks(shown.row) if shown else ()))
+        self.in_3d.setText("Back to 2D" if self.surface_view.is_on else "3D surfaces")
+        require(self.in_3d, None if self.surface_view.is_on else self.lacking_artery)
         self.lines.setChecked(self.calipers.is_on)
         self.outputs.refresh(self.lacking_artery)
-        self.folds["study"].setVisible(self.desk.study is not None)
+        self.folds["study"].setVisible(self.state.study is not None)
         for part in (self.grading, self.references, self.study):
             part.refresh()
 

@@ -1,13 +1,13 @@
-"""Open a case, a study or loose layers, and take work elsewhere."""
+"""Open a case, a study or open layers, and take work elsewhere."""
 
 from functools import partial
 from pathlib import Path
 
 from napari_plaque.gui.files.reader import open_path, own_sample
-from napari_plaque.gui.layers.geometry import frame_in
-from napari_plaque.gui.layers.inherit_geometry import hand_down_geometry
-from napari_plaque.gui.widgets import dialogs as questions
-from napari_plaque.gui.widgets.controls import button, choice, folded, offer, require, row
+from napari_plaque.gui.layers.geometry import axes_in
+from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
+from napari_plaque.gui.widgets import dialogs
+from napari_plaque.gui.widgets.controls import button, choice, folded, require, row, set_options
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.unsaved_layers import as_painted, ask_and_adopt
 from napari_plaque.gui.widgets.workbench.case_list import CaseList
@@ -28,7 +28,7 @@ class OpenPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         viewer = workspace.viewer
-        hand_down_geometry(workspace)
+        inherit_geometry(workspace)
         self.open = button(
             "Open a case or study…",
             "A case is a folder with one image per contrast; a study is a folder of cases.",
@@ -47,7 +47,7 @@ class OpenPage(Page):
         self.sample = button(
             "Try the sample",
             "A simulated neck with six contrasts.",
-            lambda: self.desk.jobs.submit(
+            lambda: self.state.jobs.submit(
                 "Copying the sample", lambda _: own_sample(SAMPLE_NAME), workspace.open
             ),
         )
@@ -72,28 +72,30 @@ class OpenPage(Page):
         )
 
     def refresh(self) -> None:
-        reading = self.desk.reading
+        session = self.state.session
         require(self.save_as, self.lacking_case)
-        self.cases.setVisible(self.desk.study is not None)
+        self.cases.setVisible(self.state.study is not None)
         self.cases.refresh()
-        open_folder = reading and reading.case.folder
+        open_folder = session and session.case.folder
         folders = {str(path): path.name for path in recovered_work() if path != open_folder}
         chosen = self.recovered.currentData()
-        offer(self.recovered, folders, chosen if chosen in folders else next(iter(folders), None))
+        set_options(
+            self.recovered, folders, chosen if chosen in folders else next(iter(folders), None)
+        )
         self.recovery.setText(f"Recovered work ({len(folders)})")
         self.recovery.setVisible(bool(folders))
 
     def _open(self) -> None:
-        if folder := questions.ask_folder(self, "Choose a case or a study"):
+        if folder := dialogs.ask_folder(self, "Choose a case or a study"):
             self.workspace.open(folder)
 
     def _recover(self) -> None:
         folder = Path(self.recovered.currentData())
-        adjust = partial(as_painted, is_framed=frame_in(self.workspace.viewer.layers) is not None)
+        adjust = partial(as_painted, has_axes=axes_in(self.workspace.viewer.layers) is not None)
         for path in [folder] if is_case(folder) else children(folder):
             open_path(self.workspace, path, adjust)
 
     def _discard(self) -> None:
         folder = Path(self.recovered.currentData())
-        if questions.confirm(self, "Delete recovered work", f"Delete {folder.name} for good?"):
-            self.desk.jobs.submit("Deleting", lambda _: discard(folder), lambda _: self.refresh())
+        if dialogs.confirm(self, "Delete recovered work", f"Delete {folder.name} for good?"):
+            self.state.jobs.submit("Deleting", lambda _: discard(folder), lambda _: self.refresh())

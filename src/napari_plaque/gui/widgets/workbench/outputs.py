@@ -31,26 +31,26 @@ def from_results(path: Path) -> str:
 
 def once_saved(workspace: Workspace, start: Callable[[], object]) -> None:
     """Files are made from files, so the last stroke and what follows from it are saved first."""
-    desk, reading = workspace.desk, workspace.desk.reading
+    state, session = workspace.state, workspace.state.session
 
     def save(_: None) -> None:
-        if desk.reading is not reading:
+        if state.session is not session:
             return
         if workspace.autosave.flush() and not workspace.autosave.problem:
             start()
         else:
-            desk.complain(f"Nothing was written. {workspace.autosave.problem}")
+            state.show_error(f"Nothing was written. {workspace.autosave.problem}")
 
-    if workspace.scene:
-        workspace.scene.hand_on_strokes()
-    desk.say("")
-    desk.jobs.submit("Saving", lambda _: None, save)
+    if workspace.case_view:
+        workspace.case_view.commit_strokes()
+    state.show_message("")
+    state.jobs.submit("Saving", lambda _: None, save)
 
 
 class Outputs(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self._desk = workspace, workspace.desk
+        self._workspace, self._state = workspace, workspace.state
         self.tables = button(
             "Tables",
             "Write this case's slices.csv and arteries.csv into its results folder.",
@@ -70,32 +70,32 @@ class Outputs(QWidget):
         column(row(self.tables, self.report, self.export, self.folder), holder=self)
 
     def refresh(self, lacking: str | None) -> None:
-        reading = self._desk.reading
+        session = self._state.session
         for control in (self.tables, self.report):
             require(control, lacking)
-        is_current = reading and reading.has_result and not reading.outdated_by()
+        is_current = session and session.has_result and not session.outdated_by()
         require(self.export, lacking or (None if is_current else "Segment first."))
-        has_folder = reading and reading.case.results.is_dir()
+        has_folder = session and session.case.results.is_dir()
         require(self.folder, None if has_folder else "Nothing is written yet.")
 
     def _write(self, title: str, write: Callable[[Case, Progress], Path]) -> None:
-        if (reading := self._desk.reading) is None:
+        if (session := self._state.session) is None:
             return
 
         def work(progress: Progress) -> Path:
             # A Case keeps its settings once read.
-            return write(Case(reading.case.folder, reading.case.out), progress)
+            return write(Case(session.case.folder, session.case.out), progress)
 
-        once_saved(self._workspace, partial(self._desk.jobs.submit, title, work, self._written))
+        once_saved(self._workspace, partial(self._state.jobs.submit, title, work, self._written))
 
     def _written(self, path: Path) -> None:
-        self._desk.say(f"Written to {from_results(path)}. Folder shows it.")
+        self._state.show_message(f"Written to {from_results(path)}. Folder shows it.")
         if path.name == REPORT_NAME:
             open_outside(path)
 
     def _show_folder(self) -> None:
-        if self._desk.reading:
-            open_outside(self._desk.reading.case.results)
+        if self._state.session:
+            open_outside(self._state.session.case.results)
 
 
 def _write_tables(case: Case, progress: Progress) -> Path:

@@ -1,4 +1,4 @@
-"""What the pages share: their frame, and the buttons that pick a label or a tool."""
+"""What the pages share: their layout, and the buttons that pick a label or a tool."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -17,7 +17,7 @@ class Page(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.workspace, self.desk = workspace, workspace.desk
+        self.workspace, self.state = workspace, workspace.state
 
     def arrange(self, *parts: QWidget) -> None:
         layout = column(*parts, holder=self).layout()
@@ -26,11 +26,11 @@ class Page(QWidget):
 
     @property
     def lacking_case(self) -> str | None:
-        return None if self.desk.reading else NO_CASE
+        return None if self.state.session else NO_CASE
 
     @property
     def lacking_artery(self) -> str | None:
-        return self.lacking_case or (None if self.desk.artery else NO_VESSEL)
+        return self.lacking_case or (None if self.state.artery else NO_VESSEL)
 
     def refresh(self) -> None:
         raise NotImplementedError
@@ -88,15 +88,15 @@ class ToolButtons(QWidget):
             name: button(name, tip, partial(self.pick, name), checkable=True)
             for name, (_, _, tip) in self._tools.items()
         }
-        self.undo = button("Undo", "Take back the last edit (Ctrl+Z).", workspace.desk.undo)
-        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", workspace.desk.redo)
+        self.undo = button("Undo", "Take back the last edit (Ctrl+Z).", workspace.state.undo)
+        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", workspace.state.redo)
         *tools, look = self.buttons.values()
         column(row(*tools[:3], self.undo), row(*tools[3:], look, self.redo), holder=self)
 
     def pick(self, name: str) -> None:
-        if scene := self._workspace.scene:
+        if case_view := self._workspace.case_view:
             role, mode, _ = self._tools[name]
-            scene.pick_tool(role or scene.panels.edited_role, mode)
+            case_view.pick_tool(role or case_view.panels.edited_role, mode)
         self.refresh()
 
     def ensure_marking(self) -> None:
@@ -105,24 +105,27 @@ class ToolButtons(QWidget):
             self.pick("Brush")
 
     def refresh(self) -> None:
-        reading, current = self._workspace.desk.reading, self._current()
+        session, current = self._workspace.state.session, self._current()
         for name, control in self.buttons.items():
             control.setChecked(name == current)
-            is_fluid = self._tools[name][0] and self._workspace.desk.view.marking_fluid
+            is_fluid = self._tools[name][0] and self._workspace.state.view.marking_fluid
             require(
                 control,
-                NO_CASE if not reading else "Fluid is marked by brush." if is_fluid else None,
+                NO_CASE if not session else "Fluid is marked by brush." if is_fluid else None,
             )
-        require(self.undo, None if reading and reading.history.can_undo else "Nothing to undo.")
-        require(self.redo, None if reading and reading.history.can_redo else "Nothing to redo.")
+        require(self.undo, None if session and session.history.can_undo else "Nothing to undo.")
+        require(self.redo, None if session and session.history.can_redo else "Nothing to redo.")
 
     def _current(self) -> str | None:
-        scene, active = self._workspace.scene, self._workspace.viewer.layers.selection.active
-        if scene is None or active is None or scene.desk.view.armed:
+        case_view, active = (
+            self._workspace.case_view,
+            self._workspace.viewer.layers.selection.active,
+        )
+        if case_view is None or active is None or case_view.state.view.armed:
             return None
         for name, (role, mode, _) in self._tools.items():
-            if active.mode == mode and active == scene.panels.layer_for(
-                role or scene.panels.edited_role
+            if active.mode == mode and active == case_view.panels.layer_for(
+                role or case_view.panels.edited_role
             ):
                 return name
         return None

@@ -15,10 +15,10 @@ from napari_plaque.gui.widgets.controls import (
     check_box,
     choice,
     folded,
-    note,
-    offer,
     require,
     row,
+    set_options,
+    text_label,
 )
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
@@ -38,11 +38,11 @@ _METHODS = {
 class PreparePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        desk = self.desk
+        state = self.state
         self.prepare = button(
             "Align and correct",
             "Align the contrasts and remove the coil's shading. Segment does this too.",
-            desk.prepare,
+            state.prepare,
         )
         self.flags = QListWidget()
         self.flags.setWordWrap(True)
@@ -50,11 +50,11 @@ class PreparePage(Page):
         self.flags.setToolTip("Click a flag to go to its slices, one after another.")
         self.flags.clicked.connect(lambda index: self._visit(self._flags[index.row()]))
         self._flags: list[Flag] = []
-        self.state = note()
+        self.status = text_label()
         self.nudging = check_box(
             "Arrow keys nudge",
             "Move the shown contrast on this slice by half a pixel. Shift+arrow always does.",
-            lambda on: desk.look(armed="nudge" if on else None),
+            lambda on: state.set_view(armed="nudge" if on else None),
         )
         self.arrows = [
             button(sign, f"Move the shown contrast {key.lower()}.", partial(self._nudge, key))
@@ -66,7 +66,7 @@ class PreparePage(Page):
         self.bias = check_box(
             "Show the bias field",
             "The estimated shading of the shown contrast: dark blue 0.5 to yellow 1.8.",
-            lambda on: desk.look(map="bias" if on else "", side_by_side=False),
+            lambda on: state.set_view(map="bias" if on else "", side_by_side=False),
         )
         self.methods = {
             name: choice(tip, partial(self._set_method, name))
@@ -74,7 +74,7 @@ class PreparePage(Page):
         }
         self.arrange(
             self.prepare,
-            self.state,
+            self.status,
             self.flags,
             self.nudging,
             row(*self.arrows, self.reset),
@@ -83,51 +83,53 @@ class PreparePage(Page):
         )
 
     def refresh(self) -> None:
-        reading, view = self.desk.reading, self.desk.view
-        prepared = reading.prepared if reading else []
+        session, view = self.state.session, self.state.view
+        prepared = session.prepared if session else []
         require(self.prepare, self.lacking_artery)
         unprepared = self.lacking_artery or (None if prepared else "Align and correct first.")
         for control in (self.nudging, *self.arrows, self.reset, self.bias):
             require(control, unprepared)
         self.nudging.setChecked(view.armed == "nudge")
         self.bias.setChecked(view.map == "bias")
-        flags = reading.flags if reading else []
+        flags = session.flags if session else []
         if flags != self._flags:
             self._flags = flags
             self.flags.clear()
             self.flags.addItems([flag.message for flag in flags])
         self.flags.setVisible(bool(flags))
-        self.state.setText(
+        self.status.setText(
             "Check these:" if flags else "Nothing is flagged. R flicks between raw and corrected."
         )
-        self.state.setVisible(bool(prepared))
-        model = reading and reading.model
-        steps = model.card.preprocess if model else reading and reading.exam.settings.steps
+        self.status.setVisible(bool(prepared))
+        model = session and session.model
+        steps = model.card.preprocess if model else session and session.exam.settings.steps
         for name, box in self.methods.items():
             options = {each: each for each in get_args(_METHODS[name][0])}
-            offer(box, options, getattr(steps, name, None))
+            set_options(box, options, getattr(steps, name, None))
             fixed = "A case is prepared as its model was trained." if model else None
             require(box, self.lacking_case or fixed)
 
     def _visit(self, flag: Flag) -> None:
-        if reading := self.desk.reading:
-            self.desk.look(contrast=reading.exam.find(flag.contrast) or self.desk.view.contrast)
+        if session := self.state.session:
+            self.state.set_view(
+                contrast=session.exam.find(flag.contrast) or self.state.view.contrast
+            )
             if flag.slices:
-                go_to(self.desk, following(flag.slices, self.desk.slice), flag.artery)
+                go_to(self.state, following(flag.slices, self.state.slice), flag.artery)
 
     def _nudge(self, arrow: str | None) -> None:
-        actions.nudge(self.desk, self.desk.view.contrast, ARROWS[arrow] if arrow else None)
+        actions.nudge(self.state, self.state.view.contrast, ARROWS[arrow] if arrow else None)
 
     def _set_method(self, name: str, method: str) -> None:
-        if reading := self.desk.reading:
+        if session := self.state.session:
             try:
-                update_settings(reading.case.settings_file, {"preprocess": {name: method}})
+                update_settings(session.case.settings_file, {"preprocess": {name: method}})
             except PlaqueError as error:
-                self.desk.complain(str(error))
+                self.state.show_error(str(error))
                 return
             self.workspace.reopen(then=self._prepare_again)
 
     def _prepare_again(self) -> None:
-        self.desk.look(step="Prepare")
-        if self.desk.artery:
-            self.desk.prepare()
+        self.state.set_view(step="Prepare")
+        if self.state.artery:
+            self.state.prepare()

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.state.navigation import voxel_at
-from napari_plaque.gui.widgets.controls import button, choice, column, offer, require, row
+from napari_plaque.gui.widgets.controls import button, choice, column, require, row, set_options
 from napari_plaque.session.measure_edits import call_internal, mark_muscle, note_artery
 
 _CLICK_PIXELS = 4
@@ -22,7 +22,7 @@ _SLICES = {
 class References(QWidget):
     def __init__(self, live: LiveMeasures) -> None:
         super().__init__()
-        self._live, self._desk = live, live.desk
+        self._live, self._state = live, live.state
         self.slices = {name: choice(tip, partial(self._set, name)) for name, tip in _SLICES.items()}
         self.here = {
             name: button(
@@ -47,18 +47,18 @@ class References(QWidget):
         live.workspace.tool_changed.connect(self._disarm)
 
     def refresh(self) -> None:
-        reading, artery, live = self._desk.reading, self._desk.artery, self._live
-        notes = reading.edits.notes.on_artery(artery) if reading and artery else None
+        session, artery, live = self._state.session, self._state.artery, self._live
+        notes = session.edits.notes.on_artery(artery) if session and artery else None
         found = shown.row["bifurcation_slice"] if (shown := live.shown) else None
         firsts = {"reference": "none", "bifurcation": "automatic"}
         if notes and notes.bifurcation is None:
             firsts["bifurcation"] = "none found" if found is None else f"found: {found}"
         slices = {at: f"slice {at}" for at in (artery.slices if artery else ())}
-        elsewhere = None if self._desk.slice in slices else "This slice does not show the artery."
+        elsewhere = None if self._state.slice in slices else "This slice does not show the artery."
         for name, box in self.slices.items():
             chosen = getattr(notes, name, None)
             kept = {} if chosen is None else {chosen: f"slice {chosen}"}
-            offer(box, {None: firsts[name]} | slices | kept, chosen)
+            set_options(box, {None: firsts[name]} | slices | kept, chosen)
             require(box, live.lacking)
             require(self.here[name], live.lacking or elsewhere)
         has_both = {"internal", "external"} <= live.rows_here.keys()
@@ -71,8 +71,8 @@ class References(QWidget):
         self._disarm()
 
     def _lacking_for_muscle(self) -> str | None:
-        assert self._desk.reading
-        exam = self._desk.reading.exam
+        assert self._state.session
+        exam = self._state.session.exam
         if not exam.find("MPRAGE"):
             return "Only a case with MPRAGE needs it."
         if exam.settings.measure.mprage_reference != "muscle":
@@ -82,26 +82,26 @@ class References(QWidget):
         return None
 
     def _set(self, name: str, index: int | None) -> None:
-        self._desk.edit(note_artery, self._desk.artery, **{name: index})
+        self._state.edit(note_artery, self._state.artery, **{name: index})
 
     def _take(self, name: str) -> None:
-        self._set(name, self._desk.slice)
+        self._set(name, self._state.slice)
 
     def _swap(self) -> None:
         for each in shown.shapes if (shown := self._live.shown) else ():
-            if (each.index, each.branch) == (self._desk.slice, "external"):
-                self._desk.edit(call_internal, self._desk.artery, each)
+            if (each.index, each.branch) == (self._state.slice, "external"):
+                self._state.edit(call_internal, self._state.artery, each)
 
     def _arm(self) -> None:
         if is_armed := self.muscle.isChecked():
             # The click must not also paint.
-            if (active := self._desk.viewer.layers.selection.active) is not None:
+            if (active := self._state.viewer.layers.selection.active) is not None:
                 active.mode = "pan_zoom"
             self.muscle.setChecked(True)
-        self._desk.say("Click in the muscle beside the artery." * is_armed)
+        self._state.show_message("Click in the muscle beside the artery." * is_armed)
 
     def _listen(self, is_armed: bool) -> None:
-        callbacks = self._desk.viewer.mouse_drag_callbacks
+        callbacks = self._state.viewer.mouse_drag_callbacks
         (callbacks.append if is_armed else callbacks.remove)(self._click)
 
     def _disarm(self) -> None:
@@ -114,6 +114,6 @@ class References(QWidget):
         yield
         while event.type == "mouse_move":
             yield
-        if self._desk.artery and np.linalg.norm(event.pos - pressed) <= _CLICK_PIXELS:
-            self._desk.edit(mark_muscle, self._desk.artery, voxel_at(self._desk, position))
-            self.muscle.setChecked(self._desk.is_complaint)
+        if self._state.artery and np.linalg.norm(event.pos - pressed) <= _CLICK_PIXELS:
+            self._state.edit(mark_muscle, self._state.artery, voxel_at(self._state, position))
+            self.muscle.setChecked(self._state.is_error)

@@ -5,15 +5,15 @@ from functools import partial
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.navigation import next_doubtful_slice
-from napari_plaque.gui.widgets import dialogs as questions
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
     button,
     check_box,
     choice,
     folded,
-    offer,
     require,
     row,
+    set_options,
 )
 from napari_plaque.gui.widgets.workbench.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
@@ -26,7 +26,7 @@ _GRADES = {None: "no grade", 1: "1 poor", 2: "2", 3: "3", 4: "4", 5: "5 excellen
 class ReviewPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        desk = self.desk
+        state = self.state
         self.tissues = LabelButtons(self._pick_tissue)
         self.tools = ToolButtons(workspace, roles.TISSUE_CONTOURS, "Erase your corrections.")
         self.live = check_box(
@@ -35,17 +35,17 @@ class ReviewPage(Page):
         self.corrections = check_box(
             "Only my paint",
             "Hide the prediction, and show your corrections alone.",
-            lambda on: desk.look(corrections_only=on),
+            lambda on: state.set_view(corrections_only=on),
         )
         self.reviewed = check_box(
             "Slice reviewed",
             "Approve and lock this artery's labels on this slice (Y).",
-            lambda on: actions.toggle_reviewed(desk),
+            lambda on: actions.toggle_reviewed(state),
         )
         self.doubtful = button(
             "Next doubtful slice",
             "Go to the open slice where the model is least sure (N).",
-            partial(next_doubtful_slice, desk),
+            partial(next_doubtful_slice, state),
         )
         self.clear = button(
             "Erase my paint on this slice", "Undo brings it back.", self._erase_corrections
@@ -74,25 +74,27 @@ class ReviewPage(Page):
         )
 
     def refresh(self) -> None:
-        desk, reading, artery = self.desk, self.desk.reading, self.desk.artery
-        if scene := self.workspace.scene:
-            self.tissues.refresh(scene.stage.names, scene.stage.colors, desk.view.tissue)
+        state, session, artery = self.state, self.state.session, self.state.artery
+        if case_view := self.workspace.case_view:
+            self.tissues.refresh(
+                case_view.case_layers.names, case_view.case_layers.colors, state.view.tissue
+            )
         self.tools.refresh()
-        self.live.setChecked(desk.view.live)
-        self.corrections.setChecked(desk.view.corrections_only)
+        self.live.setChecked(state.view.live)
+        self.corrections.setChecked(state.view.corrections_only)
         require(self.doubtful, self.lacking_artery)
-        is_drawn = artery is not None and desk.slice in artery.slices
+        is_drawn = artery is not None and state.slice in artery.slices
         absent = self.lacking_artery or (None if is_drawn else "The artery is not on this slice.")
         require(self.reviewed, absent)
         require(self.clear, absent)
-        ratings = {"slice": Rating(), "case": reading.edits.notes if reading else Rating()}
-        if reading and artery:
-            ratings["slice"] = reading.edits.notes.on_slice(artery, desk.slice)
+        ratings = {"slice": Rating(), "case": session.edits.notes if session else Rating()}
+        if session and artery:
+            ratings["slice"] = session.edits.notes.on_slice(artery, state.slice)
         self.reviewed.setChecked(
-            bool(reading and artery and desk.slice in reading.edits.reviewed_slices(artery))
+            bool(session and artery and state.slice in session.edits.reviewed_slices(artery))
         )
         for what, rating in ratings.items():
-            offer(self.grades[what], _GRADES, rating.grade)
+            set_options(self.grades[what], _GRADES, rating.grade)
             self.excluded[what].setChecked(rating.excluded is not None)
             for control in (self.grades[what], self.excluded[what]):
                 require(control, absent if what == "slice" else self.lacking_case)
@@ -100,30 +102,30 @@ class ReviewPage(Page):
                 self.excluded[what].setToolTip(f"Excluded: {rating.excluded}")
 
     def _pick_tissue(self, label: int) -> None:
-        self.desk.look(tissue=label)
+        self.state.set_view(tissue=label)
         self.tools.ensure_marking()
         self.refresh()
 
     def _set_live(self, is_on: bool) -> None:
-        self.desk.look(live=is_on)
-        if is_on and self.desk.reading and "edits" in self.desk.reading.outdated_by():
-            self.desk.refit()
+        self.state.set_view(live=is_on)
+        if is_on and self.state.session and "edits" in self.state.session.outdated_by():
+            self.state.refit()
 
     def _erase_corrections(self) -> None:
-        if artery := self.desk.artery:
-            self.desk.edit(editing.erase_corrections, artery, self.desk.slice)
+        if artery := self.state.artery:
+            self.state.edit(editing.erase_corrections, artery, self.state.slice)
 
     def _grade(self, what: str, grade: int | None) -> None:
         self._rate(what, grade=grade)
 
     def _exclude(self, what: str, is_on: bool) -> None:
-        reason = questions.ask_reason(self, f"this {what}") if is_on else None
+        reason = dialogs.ask_reason(self, f"this {what}") if is_on else None
         if reason or not is_on:
             self._rate(what, excluded=reason)
         self.refresh()
 
     def _rate(self, what: str, **rating: object) -> None:
         if what == "case":
-            self.desk.edit(editing.rate_case, **rating)
-        elif artery := self.desk.artery:
-            self.desk.edit(editing.rate_slice, artery, self.desk.slice, **rating)
+            self.state.edit(editing.rate_case, **rating)
+        elif artery := self.state.artery:
+            self.state.edit(editing.rate_slice, artery, self.state.slice, **rating)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
-from napari_plaque.gui.widgets.controls import note
-from napari_plaque.gui.widgets.measures import text as words
+from napari_plaque.gui.widgets.controls import text_label
+from napari_plaque.gui.widgets.measures import formatting
 from napari_plaque.measure.columns import Column
 from napari_plaque.measure.values import Row
 
@@ -26,7 +26,7 @@ _FITS_BELOW = 10_000
 class Summary(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.values = {name: note() for name in _MAIN}
+        self.values = {name: text_label() for name in _MAIN}
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(1)
@@ -44,14 +44,14 @@ class Summary(QWidget):
     def show_row(self, columns: Sequence[Column], row: Row | None) -> None:
         if row is None:
             for label in self.values.values():
-                label.setText(words.EMPTY)
+                label.setText(formatting.EMPTY)
                 label.setToolTip("")
             return
         for column in (each for each in columns if each.name in _MAIN):
             unit = "" if row[column.name] is None else f" {column.unit}".replace(" °", "°")
-            mark = "⚠" * words.is_unresolved(row, column)
-            number = words.spell(row, column)
+            mark = "⚠" * formatting.is_unresolved(row, column)
+            number = formatting.spell(row, column)
             if unit == " mm³" and row[column.name] >= _FITS_BELOW:
                 number, unit = f"{row[column.name] / 1000:.1f}", " cm³"
             self.values[column.name].setText(f"{number}{unit}{mark}".strip())
-            self.values[column.name].setToolTip(words.explain(row, column))
+            self.values[column.name].setToolTip(formatting.explain(row, column))

@@ -5,7 +5,15 @@ from functools import partial
 from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.state import actions
-from napari_plaque.gui.widgets.controls import button, choice, note, offer, require, row, tell
+from napari_plaque.gui.widgets.controls import (
+    button,
+    choice,
+    require,
+    row,
+    set_options,
+    set_text,
+    text_label,
+)
 from napari_plaque.gui.widgets.workbench.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.flags import spell_slices
@@ -16,31 +24,31 @@ from napari_plaque.vessel.arteries import Side
 class VesselPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        desk = self.desk
+        state = self.state
         self.trace = button(
             "Trace from a click",
             "Then click in a lumen. Q traces at the mouse without this button.",
             self._arm,
             checkable=True,
         )
-        self.state = note()
+        self.status = text_label()
         self.tools = ToolButtons(workspace, roles.VESSEL_CONTOURS, "Erase what you brush over.")
         self.parts = LabelButtons(self._pick_part)
         self.retrace = button(
             "Trace again",
             "Trace the other slices again, guided by those that you corrected.",
-            partial(actions.retrace, desk),
+            partial(actions.retrace, state),
         )
         self.interpolate = button(
             "Interpolate",
             "Fill the slices between those that you drew or corrected.",
-            partial(actions.interpolate, desk),
+            partial(actions.interpolate, state),
         )
         self.side = choice("Which side of the patient this artery is on.", self._set_side)
         self.remove = button(
             "Remove artery",
             "Delete this artery. Undo brings it back.",
-            partial(actions.remove_artery, desk),
+            partial(actions.remove_artery, state),
         )
         self.fluid = button(
             "Mark the fluid",
@@ -56,54 +64,54 @@ class VesselPage(Page):
             row("Side", self.side),
             self.remove,
             self.fluid,
-            self.state,
+            self.status,
         )
 
     def refresh(self) -> None:
-        desk, reading, artery = self.desk, self.desk.reading, self.desk.artery
-        self.trace.setChecked(desk.view.armed == "trace")
+        state, session, artery = self.state, self.state.session, self.state.artery
+        self.trace.setChecked(state.view.armed == "trace")
         require(self.trace, self.lacking_case)
         for control in (self.retrace, self.interpolate, self.side, self.remove):
             require(control, self.lacking_artery)
         self.parts.refresh(
-            VESSEL_PARTS, VESSEL_COLORS, desk.view.vessel_part * (not desk.view.marking_fluid)
+            VESSEL_PARTS, VESSEL_COLORS, state.view.vessel_part * (not state.view.marking_fluid)
         )
         self.tools.refresh()
-        is_specimen = bool(reading and reading.exam.settings.protocol == "ex-vivo")
+        is_specimen = bool(session and session.exam.settings.protocol == "ex-vivo")
         self.fluid.setVisible(is_specimen)
-        self.fluid.setChecked(desk.view.marking_fluid)
-        state, said, found = "", None, "not known"
-        if reading and artery and (unsure := reading.edits.unsure_slices(artery)):
-            state = f"The outline is unsure on {spell_slices(unsure)}. The key N goes there."
-        if reading and artery:
-            said = reading.edits.notes.on_artery(artery).side
+        self.fluid.setChecked(state.view.marking_fluid)
+        status, chosen, found = "", None, "not known"
+        if session and artery and (unsure := session.edits.unsure_slices(artery)):
+            status = f"The outline is unsure on {spell_slices(unsure)}. The key N goes there."
+        if session and artery:
+            chosen = session.edits.notes.on_artery(artery).side
             is_found = artery.side != "unknown"
             found = (
                 "as found"
-                if said
+                if chosen
                 else f"{artery.side} (found)"
                 if is_found
                 else "not known: choose"
             )
-        offer(self.side, {None: found, "left": "left", "right": "right"}, said)
-        tell(self.state, state)
+        set_options(self.side, {None: found, "left": "left", "right": "right"}, chosen)
+        set_text(self.status, status)
 
     def _arm(self) -> None:
-        is_armed = self.desk.view.armed == "trace"
+        is_armed = self.state.view.armed == "trace"
         self.tools.pick("Look")
         if not is_armed:
-            actions.await_click(self.desk)
+            actions.await_click(self.state)
         self.refresh()
 
     def _pick_part(self, label: int) -> None:
-        self.desk.look(vessel_part=label, marking_fluid=False)
+        self.state.set_view(vessel_part=label, marking_fluid=False)
         self.tools.ensure_marking()
         self.refresh()
 
     def _set_side(self, side: Side | None) -> None:
-        if artery := self.desk.artery:
-            self.desk.edit(editing.set_side, artery, side)
+        if artery := self.state.artery:
+            self.state.edit(editing.set_side, artery, side)
 
     def _mark_fluid(self) -> None:
-        actions.toggle(self.desk, "marking_fluid")
+        actions.toggle(self.state, "marking_fluid")
         self.tools.ensure_marking()

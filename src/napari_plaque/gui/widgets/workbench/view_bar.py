@@ -7,21 +7,31 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.navigation import go_to, voxel_at, zoom_to_artery
-from napari_plaque.gui.state.viewer_state import Desk
-from napari_plaque.gui.widgets.controls import button, choice, column, note, offer, require, row
+from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.widgets.controls import (
+    button,
+    choice,
+    column,
+    require,
+    row,
+    set_options,
+    text_label,
+)
 from napari_plaque.session.review import probe
 
 _PROBE_MS = 50
 
 
 class ViewBar(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: ViewerState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self.artery = choice("The artery to work on (A).", self._show_artery)
-        self.contrast = choice("The contrast to show (C).", lambda name: desk.look(contrast=name))
+        self.contrast = choice(
+            "The contrast to show (C).", lambda name: state.set_view(contrast=name)
+        )
         self.toggles = {
-            option: button(text, tip, partial(actions.toggle, desk, option), checkable=True)
+            option: button(text, tip, partial(actions.toggle, state, option), checkable=True)
             for option, text, tip in (
                 (
                     "side_by_side",
@@ -34,7 +44,7 @@ class ViewBar(QWidget):
         self.corrected = button(
             "Corrected",
             "Aligned and corrected around each artery, or raw (R).",
-            partial(actions.flick_corrected, desk),
+            partial(actions.toggle_corrected, state),
             checkable=True,
         )
         column(
@@ -44,31 +54,31 @@ class ViewBar(QWidget):
         )
 
     def refresh(self) -> None:
-        desk, view = self._desk, self._desk.view
-        self.setVisible(desk.reading is not None)
-        arteries = desk.reading.arteries if desk.reading else []
+        state, view = self._state, self._state.view
+        self.setVisible(state.session is not None)
+        arteries = state.session.arteries if state.session else []
         titles = {artery.name: artery.title for artery in arteries} or {"": "no artery yet"}
-        offer(self.artery, titles, desk.artery.name if desk.artery else "")
-        offer(self.contrast, {name: name for name in desk.raw}, view.contrast)
+        set_options(self.artery, titles, state.artery.name if state.artery else "")
+        set_options(self.contrast, {name: name for name in state.raw}, view.contrast)
         for option, control in self.toggles.items():
             control.setChecked(getattr(view, option))
-        self.corrected.setChecked(view.corrected and bool(desk.corrected))
+        self.corrected.setChecked(view.corrected and bool(state.corrected))
         require(
             self.corrected, None if arteries else "Outline an artery first, in the Vessel step."
         )
 
     def _show_artery(self, name: str) -> None:
-        go_to(self._desk, artery=name)
-        zoom_to_artery(self._desk)
+        go_to(self._state, artery=name)
+        zoom_to_artery(self._state)
 
 
 class Probe(QWidget):
     """Its height is fixed, or the controls above would move with the mouse."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, state: ViewerState) -> None:
         super().__init__()
-        self._desk = desk
-        self.text = note()
+        self._state = state
+        self.text = text_label()
         self.text.setAlignment(Qt.AlignmentFlag.AlignBottom)
         self.text.setFixedHeight(4 * self.fontMetrics().lineSpacing())
         self.setToolTip(
@@ -78,17 +88,17 @@ class Probe(QWidget):
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self._read)
-        desk.viewer.cursor.events.position.connect(self.refresh)
+        state.viewer.cursor.events.position.connect(self.refresh)
 
     def refresh(self) -> None:
         if not self._soon.isActive():
             self._soon.start(_PROBE_MS)
 
     def _read(self) -> None:
-        desk, lines = self._desk, []
-        if desk.reading and len(desk.viewer.cursor.position) >= 3:
-            index, row_, column_ = voxel_at(desk, desk.viewer.cursor.position).round().astype(int)
-            found = probe(desk.reading, (index, row_, column_))
+        state, lines = self._state, []
+        if state.session and len(state.viewer.cursor.position) >= 3:
+            index, row_, column_ = voxel_at(state, state.viewer.cursor.position).round().astype(int)
+            found = probe(state.session, (index, row_, column_))
             likeliest = sorted(found.probabilities.items(), key=lambda item: -item[1])
             lines = [
                 [

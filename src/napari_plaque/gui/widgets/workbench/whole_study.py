@@ -13,11 +13,11 @@ from napari_plaque.gui.widgets.controls import (
     button,
     choice,
     column,
-    note,
-    offer,
     require,
     row,
-    tell,
+    set_options,
+    set_text,
+    text_label,
 )
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.measures.text_box import put, text_box
@@ -37,7 +37,7 @@ _NAMED_IN_MESSAGE = 5
 class WholeStudy(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self._desk = workspace, workspace.desk
+        self._workspace, self._state = workspace, workspace.state
         self._running: list[Outcome[Any]] | None = None
         self._study: Path | None = None
         self.segment = button(
@@ -57,8 +57,8 @@ class WholeStudy(QWidget):
         self.jobs = choice("Each takes a core, and memory for one case.", lambda _: None)
         self.jobs.setMinimumContentsLength(2)
         cores = os.cpu_count() or 1
-        offer(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
-        self.outcome, self.failures = note(), text_box("The cases that failed, and why.", 4)
+        set_options(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
+        self.outcome, self.failures = text_label(), text_box("The cases that failed, and why.", 4)
         actions = row(self.segment, self.measure, self.report)
         column(
             actions,
@@ -68,45 +68,45 @@ class WholeStudy(QWidget):
             holder=self,
         )
         self._tell("", [])
-        self._desk.jobs.busy_changed.connect(self._notice_stop)
+        self._state.jobs.busy_changed.connect(self._notice_stop)
 
     def refresh(self) -> None:
-        reading = self._desk.reading
-        is_in_study = reading and self._desk.study and reading.case in self._desk.cases
+        session = self._state.session
+        is_in_study = session and self._state.study and session.case in self._state.cases
         lacking = None if is_in_study else "Open a case of the study first."
         lacking = lacking or (None if self._running is None else "A batch is running.")
         for control in (self.measure, self.report, self.jobs):
             require(control, lacking)
-        no_model = None if reading and reading.model else "Choose a model in the Classify step."
+        no_model = None if session and session.model else "Choose a model in the Classify step."
         require(self.segment, lacking or no_model)
-        if self._study != self._desk.study:
-            self._study = self._desk.study
+        if self._study != self._state.study:
+            self._study = self._state.study
             self._tell("", [])
 
     def _segment(self) -> None:
         """The open case is segmented by the window, which alone writes its results."""
-        desk, reading = self._desk, self._desk.reading
-        if reading is None or reading.model is None:
+        state, session = self._state, self._state.session
+        if session is None or session.model is None:
             return
-        if is_due := not reading.has_result or bool(reading.outdated_by()):
-            desk.refit()
-        others = [case for case in desk.cases if case != reading.case]
-        segment_others = partial(segment_cases, others, reading.model)
+        if is_due := not session.has_result or bool(session.outdated_by()):
+            state.refit()
+        others = [case for case in state.cases if case != session.case]
+        segment_others = partial(segment_cases, others, session.model)
 
         def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
-            if reading.has_result and not reading.outdated_by():
-                yield Outcome(reading.case, Status.DONE if is_due else Status.UP_TO_DATE)
+            if session.has_result and not session.outdated_by():
+                yield Outcome(session.case, Status.DONE if is_due else Status.UP_TO_DATE)
             else:
                 reason = (
-                    f"{reading.case.name}: It is open, and Segment in the Classify step says why."
+                    f"{session.case.name}: It is open, and Segment in the Classify step says why."
                 )
-                yield Outcome(reading.case, Status.FAILED, reason=reason)
+                yield Outcome(session.case, Status.FAILED, reason=reason)
             yield from segment_others(**options)
 
         self._start("Segmenting", batch, lambda: None)
 
     def _measure(self) -> None:
-        if study := self._desk.study:
+        if study := self._state.study:
             self._start("Measuring", partial(measure_study, study), lambda: Case(study).results)
 
     def _report(self) -> None:
@@ -118,7 +118,7 @@ class WholeStudy(QWidget):
         def path() -> Path:
             return Case(study).results / outputs.REPORT_NAME
 
-        if (chosen := self._desk.study) is not None:
+        if (chosen := self._state.study) is not None:
             study = chosen
             self._start("Reporting", batch, path)
 
@@ -133,7 +133,7 @@ class WholeStudy(QWidget):
         def submit() -> None:
             self._running = outcomes
             self._tell(f"{title} the study. Opening another case stops it.", [])
-            self._desk.jobs.submit(title, work, partial(self._finish, outcomes))
+            self._state.jobs.submit(title, work, partial(self._finish, outcomes))
 
         outputs.once_saved(self._workspace, submit)
 
@@ -148,21 +148,21 @@ class WholeStudy(QWidget):
         if failed:
             rest = len(failed) - _NAMED_IN_MESSAGE
             names = ", ".join(failed[:_NAMED_IN_MESSAGE]) + f" and {rest} more" * (rest > 0)
-            self._desk.complain(f"These cases failed: {names}. See Whole study, under Measure.")
+            self._state.show_error(f"These cases failed: {names}. See Whole study, under Measure.")
         else:
-            self._desk.say(text)
+            self._state.show_message(text)
 
     def _notice_stop(self) -> None:
         """A cancelled job calls nobody back."""
-        if (outcomes := self._running) is not None and not self._desk.jobs.is_busy:
+        if (outcomes := self._running) is not None and not self._state.jobs.is_busy:
             self._end(f"Stopped: {sum_up(outcomes)}. Press again to carry on.", outcomes)
 
     def _end(self, text: str, outcomes: list[Outcome[Any]]) -> None:
         self._running = None
         self._tell(text, sorted(each.reason for each in outcomes if each.reason))
-        self._desk.study_changed.emit()
+        self._state.study_changed.emit()
 
     def _tell(self, text: str, reasons: list[str]) -> None:
-        tell(self.outcome, text)
+        set_text(self.outcome, text)
         put(self.failures, "\n".join(reasons))
         self.failures.setVisible(bool(reasons))

@@ -7,8 +7,8 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QWidget
 
 from napari_plaque.gui.state.view import Step
-from napari_plaque.gui.widgets.controls import CHECKED_STYLE, button, column, grid, note, row
-from napari_plaque.gui.widgets.job_bar import COMPLAINT_STYLE, JobBar
+from napari_plaque.gui.widgets.controls import CHECKED_STYLE, button, column, grid, row, text_label
+from napari_plaque.gui.widgets.job_bar import ERROR_STYLE, JobBar
 from napari_plaque.gui.widgets.workbench import guide
 from napari_plaque.gui.widgets.workbench.classify import ClassifyPage
 from napari_plaque.gui.widgets.workbench.measure import MeasurePage
@@ -22,7 +22,7 @@ from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.store.recovery import is_recovered
 
 _PAGES: dict[Step, tuple[type[Page], str]] = {
-    "Open": (OpenPage, "Open a case, a study or loose layers."),
+    "Open": (OpenPage, "Open a case, a study or open layers."),
     "Vessel": (VesselPage, "Outline lumen and wall."),
     "Prepare": (PreparePage, "Align the contrasts and correct their shading."),
     "Classify": (ClassifyPage, "Choose a model and segment."),
@@ -36,15 +36,15 @@ class Workbench(QWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__()
         self.workspace = workspace = workspace_of(napari_viewer)
-        self.desk = desk = workspace.desk
-        self.title = note()
+        self.state = state = workspace.state
+        self.title = text_label()
         self.steps = {
             step: button(step, tip, partial(self._go, step), checkable=True)
             for step, (_, tip) in _PAGES.items()
         }
         self.pages = {step: make(workspace) for step, (make, _) in _PAGES.items()}
         self.next, self.warning = _AdviceLine(), _AdviceLine()
-        self.warning.text.setStyleSheet(COMPLAINT_STYLE)
+        self.warning.text.setStyleSheet(ERROR_STYLE)
         self.warning.hide()
         # Room for the longest advice, or the buttons under it would move.
         self.next.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 6)
@@ -52,7 +52,7 @@ class Workbench(QWidget):
             "Next case", "Save this case and open the next.", partial(guide.next_case, workspace)
         )
         self.next_case.setFixedWidth(90)
-        self.view_bar, self.probe, self.job_bar = ViewBar(desk), Probe(desk), JobBar(desk)
+        self.view_bar, self.probe, self.job_bar = ViewBar(state), Probe(state), JobBar(state)
         scroller = QScrollArea()
         scroller.setWidget(column(*self.pages.values()))
         scroller.setWidgetResizable(True)
@@ -77,7 +77,7 @@ class Workbench(QWidget):
         self._soon = QTimer(self)
         self._soon.setSingleShot(True)
         self._soon.timeout.connect(self.refresh)
-        changes = (desk.changed, desk.jobs.busy_changed, workspace.autosave.changed)
+        changes = (state.changed, state.jobs.busy_changed, workspace.autosave.changed)
         for signal in (*changes, workspace.moved, workspace.tool_changed):
             signal.connect(self._refresh_soon)
         self._disk_check = QTimer(self)
@@ -86,35 +86,35 @@ class Workbench(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        desk, reading = self.desk, self.desk.reading
+        state, session = self.state, self.state.session
         title = "For research, not a medical device."
-        if reading:
-            is_loose = is_recovered(reading.case.folder)
-            state = (
+        if session:
+            is_unsaved = is_recovered(session.case.folder)
+            status = (
                 "saved"
-                if reading.is_saved
+                if session.is_saved
                 else "NOT SAVED"
                 if self.workspace.autosave.problem
                 else "saving…"
             )
-            name = "Open layers" if is_loose else reading.case.name
-            title = f"{name} · {state}{' to recovery' * (is_loose and reading.is_saved)}"
+            name = "Open layers" if is_unsaved else session.case.name
+            title = f"{name} · {status}{' to recovery' * (is_unsaved and session.is_saved)}"
         self.title.setText(title)
-        self.next_case.setVisible(len(desk.cases) > 1)
+        self.next_case.setVisible(len(state.cases) > 1)
         finished = guide.finished_steps(self.workspace)
         for step, control in self.steps.items():
             control.setText(f"{step} ✓" if step in finished else step)
-            control.setChecked(step == desk.view.step)
-        for step in sorted(self.pages, key=lambda each: each == desk.view.step):
-            self.pages[step].setVisible(step == desk.view.step)
-        self.pages[desk.view.step].refresh()
+            control.setChecked(step == state.view.step)
+        for step in sorted(self.pages, key=lambda each: each == state.view.step):
+            self.pages[step].setVisible(step == state.view.step)
+        self.pages[state.view.step].refresh()
         self.next.show_advice(guide.next_step(self.workspace))
         if self.workspace.autosave.problem or self.warning.isVisible():
             self._show_warning()
         self.view_bar.refresh()
         self.probe.setVisible(
-            bool(reading and reading.prepared)
-            and desk.view.step in ("Prepare", "Classify", "Review")
+            bool(session and session.prepared)
+            and state.view.step in ("Prepare", "Classify", "Review")
         )
         self.probe.refresh()
 
@@ -126,9 +126,11 @@ class Workbench(QWidget):
         self.warning.show_advice(guide.warning(self.workspace))
 
     def _go(self, step: Step) -> None:
-        is_blank = step == "Vessel" and self.desk.reading and not self.desk.artery
-        self.desk.say("")
-        self.desk.look(step=step, armed="trace" if is_blank else None, map="", marking_fluid=False)
+        is_blank = step == "Vessel" and self.state.session and not self.state.artery
+        self.state.show_message("")
+        self.state.set_view(
+            step=step, armed="trace" if is_blank else None, map="", marking_fluid=False
+        )
         self.refresh()
 
 
@@ -136,7 +138,7 @@ class _AdviceLine(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._advice = guide.Advice("")
-        self.text = note()
+        self.text = text_label()
         self.button: QPushButton = button("", "Do this now.", lambda: self._advice.action())
         self.button.setFixedWidth(90)
         column(row(self.text, self.button), holder=self)

@@ -1,50 +1,50 @@
 """What the widget says about the case, a section and the tool in hand."""
 
-from napari_plaque.gui.state.histology import Bench
-from napari_plaque.gui.widgets.histology.options import Look
+from napari_plaque.gui.state.histology import HistologyState
+from napari_plaque.gui.widgets.histology.options import SectionOptions
 from napari_plaque.study.histology.display import SectionView
 from napari_plaque.study.histology.results import SectionRow
 
 
-def is_flagged(bench: Bench, row: SectionRow) -> bool:
-    return state(bench, row) == "flagged"
+def is_flagged(histology: HistologyState, row: SectionRow) -> bool:
+    return status(histology, row) == "flagged"
 
 
-def state(bench: Bench, row: SectionRow) -> str:
-    session = bench.session
+def status(histology: HistologyState, row: SectionRow) -> str:
+    sections = histology.sections
     if row.excluded:
         return "excluded"
-    if session is None or (row.quality is None and row.name not in session.found.failures):
+    if sections is None or (row.quality is None and row.name not in sections.found.failures):
         return "not placed"
-    fit = session.found.fits.get(row.name)
-    is_stale = fit is not None and fit.edits != session.edits.of(row.name).fingerprint
-    if is_stale and (bench.desk.jobs.is_busy or row.name not in session.found.failures):
+    fit = sections.found.fits.get(row.name)
+    is_stale = fit is not None and fit.edits != sections.edits.of(row.name).fingerprint
+    if is_stale and (histology.state.jobs.is_busy or row.name not in sections.found.failures):
         return (
             "fitting…"
-            if row.name in session.awaiting_refit and bench.desk.jobs.is_busy
+            if row.name in sections.awaiting_refit and histology.state.jobs.is_busy
             else "changed"
         )
     return "accepted" if row.accepted else "flagged" if row.flagged else "good"
 
 
-def summary(bench: Bench) -> str:
-    if (reading := bench.desk.reading) is None:
+def summary(histology: HistologyState) -> str:
+    if (session := histology.state.session) is None:
         return "Open a case whose folder has the sections in histology/."
-    if bench.session is None:
-        return bench.problem or f"The sections of {reading.case.name} have not been read yet."
-    count = _sections(len(bench.rows))
-    if not bench.session.found.sources:
+    if histology.sections is None:
+        return histology.problem or f"The sections of {session.case.name} have not been read yet."
+    count = _sections(len(histology.rows))
+    if not histology.sections.found.sources:
         return f"{count}, not placed in the MRI yet."
-    if bench.needs_reconstruction:
+    if histology.needs_reconstruction:
         return "The sections or the mask changed. Reconstruct."
-    flagged = sum(is_flagged(bench, row) for row in bench.rows)
-    used = f"\n{len(bench.in_mri.sections) or 'None'} in the truth." if bench.in_mri else ""
+    flagged = sum(is_flagged(histology, row) for row in histology.rows)
+    used = f"\n{len(histology.in_mri.sections) or 'None'} in the truth." if histology.in_mri else ""
     return f"{count}, {flagged or 'none'} flagged.{used}"
 
 
-def verdict(bench: Bench, row: SectionRow) -> str:
-    reasons, now = "; ".join(row.doubts), state(bench, row)
-    said = {
+def verdict(histology: HistologyState, row: SectionRow) -> str:
+    reasons, now = "; ".join(row.doubts), status(histology, row)
+    verb = {
         "excluded": "is left out of the fit and the truth.",
         "not placed": "has no place in the MRI yet. Reconstruct.",
         "changed": "has changed since it was fitted. Reconstruct.",
@@ -53,11 +53,11 @@ def verdict(bench: Bench, row: SectionRow) -> str:
         "accepted": f"is accepted, although {reasons}." if reasons else "is accepted.",
         "good": "passes every check.",
     }[now]
-    parts = [f"{row.name} {said}"]
+    parts = [f"{row.name} {verb}"]
     if (quality := row.quality) and now in ("flagged", "accepted", "good"):
-        if row.trusted and bench.in_mri and not bench.saves.is_busy:
+        if row.trusted and histology.in_mri and not histology.saves.is_busy:
             parts += ["It gives no truth until its tissues are outlined."] * (
-                row.name not in bench.in_mri.sections
+                row.name not in histology.in_mri.sections
             )
         parts.append(f"Stain and MRI correlate at {quality.texture_match:.2f}.")
         parts.append(f"Outlines lie {quality.outline_distance_mm:.2f} mm apart.")
@@ -74,19 +74,22 @@ def figures(row: SectionRow) -> str:
     )
 
 
-def caption(bench: Bench, view: SectionView, look: Look) -> str:
-    parts = [f"section {view.name}", *(state(bench, x) for x in bench.rows if x.name == view.name)]
-    if view.backdrop and look.mode not in ("section", "side by side"):
+def caption(histology: HistologyState, view: SectionView, options: SectionOptions) -> str:
+    parts = [
+        f"section {view.name}",
+        *(status(histology, x) for x in histology.rows if x.name == view.name),
+    ]
+    if view.backdrop and options.mode not in ("section", "side by side"):
         parts.append(f"with {view.backdrop_name}")
-    if bench.session and bench.session.case.settings.simulated:
+    if histology.sections and histology.sections.case.settings.simulated:
         parts.append("simulated")
     return " · ".join(parts)
 
 
-def hint(look: Look, view: SectionView, begun_in_mri: bool | None) -> str:
-    if look.tool == "draw":
-        return f"Drag around the {look.label}. Right-click removes what you drew. Shift pans."
-    if look.tool != "landmarks" or view.placement is None:
+def hint(options: SectionOptions, view: SectionView, begun_in_mri: bool | None) -> str:
+    if options.tool == "draw":
+        return f"Drag around the {options.label}. Right-click removes what you drew. Shift pans."
+    if options.tool != "landmarks" or view.placement is None:
         return ""
     if begun_in_mri is None:
         return "Click a place on the section that you also see in the MRI. Right-click removes one."

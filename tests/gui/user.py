@@ -24,25 +24,25 @@ def pause(milliseconds):
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
-class Hands:
+class User:
     """Places are (row, column) on the shown slice of the open case, or of `layer` if given."""
 
     def __init__(self, viewer):
         self.viewer = viewer
-        self.bench = show_dock(viewer, "Workbench")
-        self.workspace, self.desk = self.bench.workspace, self.bench.desk
+        self.workbench = show_dock(viewer, "Workbench")
+        self.workspace, self.state = self.workbench.workspace, self.workbench.state
         self.canvas = viewer.window._qt_viewer.canvas.native
 
     @property
-    def reading(self):
-        return self.desk.reading
+    def session(self):
+        return self.state.session
 
     @property
     def page(self):
-        return self.bench.pages[self.desk.view.step]
+        return self.workbench.pages[self.state.view.step]
 
     def layer(self, role):
-        return self.workspace.scene.stage.layers[role]
+        return self.workspace.case_view.case_layers.layers[role]
 
     def open(self, path):
         self.viewer.open(path, plugin="napari-plaque")
@@ -53,7 +53,7 @@ class Hands:
         for _ in range(2):
             pause(5)
             self.workspace.wait()
-            while self.workspace.scene and not self.workspace.scene.stage.is_settled:
+            while self.workspace.case_view and not self.workspace.case_view.case_layers.is_settled:
                 pause(5)
 
     def press(self, control):
@@ -72,7 +72,7 @@ class Hands:
         self.settle()
 
     def step(self, name):
-        self.press(self.bench.steps[name])
+        self.press(self.workbench.steps[name])
 
     def key(self, name, modifier=NO_KEY, settle=True):
         key = getattr(Qt.Key, f"Key_{name}")
@@ -81,10 +81,10 @@ class Hands:
             self.settle()
 
     def go_to_slice(self, index):
-        for _ in range(abs(index - self.desk.slice)):
-            self.key("Right" if index > self.desk.slice else "Left", settle=False)
+        for _ in range(abs(index - self.state.slice)):
+            self.key("Right" if index > self.state.slice else "Left", settle=False)
         self.settle()
-        assert self.desk.slice == index
+        assert self.state.slice == index
 
     def hover(self, place, **where):
         self._send(QEvent.Type.MouseMove, self._pixel(place, **where), NO_BUTTON, NO_BUTTON)
@@ -120,9 +120,9 @@ class Hands:
             pause(20)
 
     def _pixel(self, place, panel=0, layer=None):
-        camera, mosaic = self.viewer.scene.camera, self.desk.mosaic
+        camera, mosaic = self.viewer.scene.camera, self.state.mosaic
         if mosaic and layer is None:
-            layer = self.workspace.scene.panels.tiles.image
+            layer = self.workspace.case_view.panels.tiles.image
             place = mosaic.origins[panel] + place - mosaic.corner
         layer = layer or self.layer("vessel")
         world = np.add(np.multiply(place, layer.scale[-2:]), layer.translate[-2:])

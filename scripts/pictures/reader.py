@@ -7,32 +7,32 @@ from tests.gui.necks import deepest
 
 
 class Reader:
-    def __init__(self, hands, simulated_case):
-        self._hands = hands
+    def __init__(self, user, simulated_case):
+        self._user = user
         self._vessel = read_volume(simulated_case / "vessel.nii.gz").data
         self._truth = read_volume(simulated_case / "truth.nii.gz").data
 
     def click_lumen(self, side):
-        lumen = self._vessel[self._hands.desk.slice] == 1
+        lumen = self._vessel[self._user.state.slice] == 1
         is_left = np.arange(lumen.shape[1]) > lumen.shape[1] / 2
-        self._hands.click(deepest(lumen & (is_left == (side == "left"))))
+        self._user.click(deepest(lumen & (is_left == (side == "left"))))
 
     def go_to_plaque(self):
         """The slice of the chosen artery that holds the most kinds of tissue."""
         counts = np.array([np.bincount(each.ravel(), minlength=6) for each in self._tissue()])
-        self._hands.go_to_slice(int(np.sqrt(counts[:, 2:]).sum(axis=1).argmax()))
+        self._user.go_to_slice(int(np.sqrt(counts[:, 2:]).sum(axis=1).argmax()))
 
     def paint(self, *labels):
         """One short stroke in each of these tissues that the slice shows."""
-        hands = self._hands
-        tissue = self._tissue()[hands.desk.slice]
+        user = self._user
+        tissue = self._tissue()[user.state.slice]
         for label in labels:
             if (tissue == label).sum() > 10:
-                hands.press(hands.page.tissues.buttons[label])
+                user.press(user.page.tissues.buttons[label])
                 start = deepest(tissue == label)
-                hands.drag([start, np.add(start, (0, 1))])
+                user.drag([start, np.add(start, (0, 1))])
 
     def _tissue(self):
-        artery, tissue = self._hands.desk.artery, np.zeros_like(self._truth)
+        artery, tissue = self._user.state.artery, np.zeros_like(self._truth)
         tissue[artery.window] = self._truth[artery.window] * artery.wall
         return tissue

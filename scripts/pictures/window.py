@@ -8,22 +8,22 @@ from PIL import Image
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QDialog, QLabel
 
-from napari_plaque.gui.widgets import dialogs as questions
-from tests.hands import Hands, pause
+from napari_plaque.gui.widgets import dialogs
+from tests.gui.user import User, pause
 
 _MOST_BYTES = 155_000
 
 
-class Studio:
-    """`folder` is for the data, and is deleted afterwards. `hands` work the `viewer`."""
+class ScreenshotWindow:
+    """`folder` is for the data, and is deleted afterwards. `user` work the `viewer`."""
 
     def __init__(self, folder, out, size):
         self.folder, self._out = folder, out
         self.viewer = napari.Viewer(title="napari-plaque")
         self.viewer.theme = "dark"
         self.viewer.window.resize(*size)
-        self.hands = Hands(self.viewer)
-        self.window = self.hands.workspace.window
+        self.user = User(self.viewer)
+        self.window = self.user.workspace.window
         self._patches = ExitStack()
 
     def __enter__(self):
@@ -32,7 +32,7 @@ class Studio:
         return self
 
     def __exit__(self, *_):
-        self.hands.settle()
+        self.user.settle()
         self.viewer.close()
         self._patches.close()
 
@@ -40,7 +40,7 @@ class Studio:
     def choosing(self, path):
         """Every file dialog meanwhile is answered with this path."""
         answers = dict.fromkeys(("ask_file", "ask_folder", "ask_new_path"), lambda *_: path)
-        with patch.multiple(questions, **answers):
+        with patch.multiple(dialogs, **answers):
             yield
 
     def accepting(self, picture=None):
@@ -57,8 +57,8 @@ class Studio:
 
     def shoot(self, name, dialog=None):
         """Save the window as NAME.png, with a dialog in front of it if one is given."""
-        self.hands.settle()
-        while not self.hands.workspace.autosave.is_idle:
+        self.user.settle()
+        while not self.user.workspace.autosave.is_idle:
             pause(50)
         pause(300)
         self.viewer.status = ""
