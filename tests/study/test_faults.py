@@ -63,11 +63,12 @@ def test_a_mask_that_is_slightly_off_or_stored_as_floats_gives_the_same_labels(t
     assert np.array_equal(result.tissue.data, run().tissue.data)
 
 
-def test_the_thread_count_changes_no_label():
+def test_the_thread_count_changes_no_label_or_probability():
     results = []
     for threads in (1, 2):
         with threadpool_limits(threads):
-            results.append(run().tissue.data)
+            result = run()
+            results.append([result.tissue.data, result.confidence.data])
     assert np.array_equal(*results)
 
 

@@ -5,7 +5,6 @@ with other gains, levels and contrast mixtures, as another subject or scanner mi
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from napari_plaque.classify import calibration, novelty, swaps
 from napari_plaque.classify.contours import QUICK_ITERATIONS
@@ -22,6 +21,7 @@ from napari_plaque.classify.surroundings import (
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.threads import one_blas_thread
 
 VOXELS_PER_TISSUE = 30_000
 VOXELS_PER_ARTERY = 40_000
@@ -51,6 +51,7 @@ def _features(wall: Wall) -> Floats:
     return found
 
 
+@one_blas_thread()
 def _fit(features: Floats, classes: Array, progress: Progress) -> Parameters:
     """One network serves voxels that have every contrast, and a second all others."""
     counts = np.bincount(classes)
@@ -70,21 +71,19 @@ def _fit(features: Floats, classes: Array, progress: Progress) -> Parameters:
     tested = rng.permutation(len(rows))[:CALIBRATION_VOXELS]
     tested = np.union1d(tested, np.unique(classes, return_index=True)[1])
     answers = classes[tested], weights[tested]
-    # One thread is faster on batches this small, and gives the same sums on every machine.
-    with threadpool_limits(1):
-        factor = _held_out_factor(inputs, classes, weights, folds, progress.part(0, 0.45))
-        for dropping, part in progress.part(0.45, 1).each([False, True]):
-            network = _train(inputs, classes, weights, len(counts), STEPS, part, dropping=dropping)
-            seen = _dropped(inputs[tested], rng) if dropping else inputs[tested]
-            scores = factor * network.scores(seen)
-            offsets = calibration.share_offsets(scores, *answers)
-            arrays = network.rescaled(factor, offsets)._asdict()
-            parameters |= {_key(name, partial=dropping): array for name, array in arrays.items()}
-            if not dropping:
-                areas = calibration.area_offsets(scores + offsets, *answers)
-                parameters[AREA_OFFSETS] = areas + CONTOUR_ALLOWANCE * (counts < counts.max())
-        parameters |= swaps.describe(features[tested], classes[tested], counts)
-        return parameters | novelty.describe(features, classes, typical)
+    factor = _held_out_factor(inputs, classes, weights, folds, progress.part(0, 0.45))
+    for dropping, part in progress.part(0.45, 1).each([False, True]):
+        network = _train(inputs, classes, weights, len(counts), STEPS, part, dropping=dropping)
+        seen = _dropped(inputs[tested], rng) if dropping else inputs[tested]
+        scores = factor * network.scores(seen)
+        offsets = calibration.share_offsets(scores, *answers)
+        arrays = network.rescaled(factor, offsets)._asdict()
+        parameters |= {_key(name, partial=dropping): array for name, array in arrays.items()}
+        if not dropping:
+            areas = calibration.area_offsets(scores + offsets, *answers)
+            parameters[AREA_OFFSETS] = areas + CONTOUR_ALLOWANCE * (counts < counts.max())
+    parameters |= swaps.describe(features[tested], classes[tested], counts)
+    return parameters | novelty.describe(features, classes, typical)
 
 
 def _score(parameters: Parameters, features: Floats) -> Floats:

@@ -15,6 +15,7 @@ from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
@@ -37,6 +38,7 @@ class Pipeline:
         self.exam = exam
         self._kept: dict[tuple[str, str], tuple[object, Any]] = {}
 
+    @one_blas_thread()
     def prepare(
         self,
         edits: Edits,
@@ -58,6 +60,7 @@ class Pipeline:
         check_fit(self.exam, model)
         return self.prepare(edits, model.card.contrasts, model.card.preprocess, progress)
 
+    @one_blas_thread()
     def segment(
         self, model: Model | None, edits: Edits = NO_EDITS, progress: Progress = SILENT
     ) -> Segmentation:
@@ -70,6 +73,7 @@ class Pipeline:
         ]
         return Segmentation(self.exam, edits, model, walls[0][1].labels(lesson), arteries)
 
+    @one_blas_thread()
     def preview(
         self, model: Model | None, edits: Edits, slice_index: int, progress: Progress = SILENT
     ) -> LabelArray:

@@ -9,6 +9,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import AlignMethod, BiasMethod
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.intensity.bias import estimate_bias
 from napari_plaque.pipeline.alignment import align
@@ -33,6 +34,7 @@ class Aligned(NamedTuple):
     doubtful_slices: list[int]
 
 
+@one_blas_thread()
 def correct_bias(
     image: Volume,
     method: BiasMethod = "coil",
@@ -55,6 +57,7 @@ def correct_bias(
     return Corrected(exam.as_stored(values / field), exam.as_stored(field))
 
 
+@one_blas_thread()
 def align_image(
     fixed: Volume,
     moving: Volume,

@@ -9,6 +9,7 @@ from typing import Generic, Protocol, TypeVar
 
 from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.store.case import Case, about_case
 from napari_plaque.study.workers import on_cluster, on_processes
 
@@ -88,6 +89,7 @@ def run_batch(
     progress.listener(progress.end, "")
 
 
+@one_blas_thread()
 def _attempt(
     job: Job[Value], skip: Callable[[Case], bool] | None, case: Case, progress: Progress = SILENT
 ) -> Outcome[Value]:

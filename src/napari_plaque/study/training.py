@@ -18,6 +18,7 @@ from napari_plaque.core.arrays import Array, Floats, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.evaluate.scores import classes_of
 from napari_plaque.study.examples import Example as Example
@@ -163,6 +164,7 @@ def training_samples(
     return samples
 
 
+@one_blas_thread()
 def fit_model(
     samples: Sequence[TrainingSample],
     contrasts: Sequence[str],

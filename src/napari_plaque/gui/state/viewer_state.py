@@ -12,7 +12,6 @@ from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.state.view import View
 from napari_plaque.pipeline.display import corrected_images
@@ -134,8 +133,7 @@ class ViewerState(QObject):
         self._run(_UPDATING, classify=True, by_request=False)
 
     def _preview(self, session: CaseSession, progress: Progress) -> LabelArray:
-        with one_blas_thread():
-            return session.preview(self.slice, progress)
+        return session.preview(self.slice, progress)
 
     def _show_preview(self, session: CaseSession, prediction: LabelArray) -> None:
         session.adopt_preview(prediction)
@@ -159,8 +157,7 @@ class ViewerState(QObject):
         Outcome = tuple[Segmentation | None, list[PreparedArtery], dict[str, Array]]
 
         def work(progress: Progress) -> Outcome:
-            with one_blas_thread():
-                run, prepared = session.run(classify, progress)
+            run, prepared = session.run(classify, progress)
             is_same = [*map(id, prepared)] == [*map(id, session.prepared)]
             images = self.corrected if is_same else corrected_images(session.exam, raw, prepared)
             return run, prepared, images

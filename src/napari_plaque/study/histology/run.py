@@ -7,6 +7,7 @@ import numpy as np
 from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.label_names import match_tissue
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import find_pose
 from napari_plaque.histology.photographs import shared
@@ -36,6 +37,7 @@ def chosen_artery(edits: HistologyEdits) -> str | None:
     return min(named, default=None)
 
 
+@one_blas_thread()
 def fit_all(inputs: HistologyInputs, edits: HistologyEdits, progress: Progress) -> Reconstruction:
     refuse_stray_outlines(inputs.case, inputs.slides.values())
     names = [name for name in inputs.slides if not edits.of(name).excluded]

@@ -3,6 +3,7 @@
 import copy
 
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.place_sections import refit_section
 from napari_plaque.histology.section import NoTissue
@@ -83,6 +84,7 @@ class HistologySession(HistologyEditor):
         self.found = found.model_copy(update={"sources": self._sources})
         self.save_results(progress.part(0.92, 1))
 
+    @one_blas_thread()
     def refit(self, name: str, progress: Progress = SILENT) -> None:
         """Fit one section again on its plane, after a landmark, an outline or a flip."""
         chosen, plane = self.edits.of(name), self.inputs.slice_plane(self.edits.of(name))

@@ -12,6 +12,7 @@ from napari_plaque.classify.methods import DEFAULT_METHOD, method_name
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import Tissues
 from napari_plaque.evaluate import feature_sets as sets
 from napari_plaque.evaluate.baselines import CHANCE, GEOMETRY
@@ -65,6 +66,7 @@ def evaluate_study(
     return evaluate_cohort(cohort, methods, options, subsets, feature_sets, progress.part(0.3, 1))
 
 
+@one_blas_thread()
 def evaluate_cohort(
     cohort: Cohort,
     methods: Sequence[str],
