@@ -12,7 +12,7 @@ from napari_plaque.phantom.neck import Scanner, simulate_neck
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.segmenter import Pipeline
-from napari_plaque.store.case import find_cases
+from napari_plaque.study.case import find_cases
 from napari_plaque.study.examples import Example, KnownCase, prepare_example
 from napari_plaque.study.simulation import neck_example
 from napari_plaque.study.training import EVERY_VOXEL, fit_model, training_samples

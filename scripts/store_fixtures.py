@@ -15,9 +15,10 @@ from scipy import ndimage
 import napari_plaque as plaque
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.phantom.neck import simulate_neck
-from napari_plaque.pipeline.section_edits import HistologyEdits, HistologyStore
+from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.edit_store import HistologyStore
 from napari_plaque.study.registering.files import save_registration
 from napari_plaque.study.simulation import neck_example, write_neck
 from napari_plaque.study.training import train_on
@@ -40,33 +41,33 @@ def store_models(folder, exam):
 
 
 def store_edits(case):
-    reading = CaseSession(case)
-    (artery,) = reading.arteries
-    wall = np.nonzero(reading.mask == 2)
+    session = CaseSession(case)
+    (artery,) = session.arteries
+    wall = np.nonzero(session.mask == 2)
 
     def some(start, label):
         return tuple(axis[start : start + 4] for axis in wall), np.full(4, label, dtype=np.uint8)
 
-    editing.paint_tissue(reading, *some(20, 3))
-    editing.paint_tissue(reading, *some(40, 255))
-    editing.paint_vessel(reading, *some(0, 0))
-    editing.paint_fluid(reading, *some(0, 1))
-    reading.adopt(reading.run(classify=True)[0])
-    reading.prepared = reading.run(classify=False)[1]
-    editing.nudge(reading, artery, 0, "T2", (0.5, -0.25))
-    editing.set_reviewed(reading, reading.arteries[0], 1, True)
-    editing.rate_slice(reading, artery, 2, grade=2, excluded="motion", aha_type="IV-V")
-    editing.rate_case(reading, grade=4, clicks=[(1, 2, 3)])
-    notes = reading.edits.notes.with_artery(artery, side="left", reference=0, ulcer="present")
-    reading.change(notes=notes)
-    reading.segmentation = None
-    reading.saver()()
+    editing.paint_tissue(session, *some(20, 3))
+    editing.paint_tissue(session, *some(40, 255))
+    editing.paint_vessel(session, *some(0, 0))
+    editing.paint_fluid(session, *some(0, 1))
+    session.adopt(session.run(classify=True)[0])
+    session.prepared = session.run(classify=False)[1]
+    editing.nudge(session, artery, 0, "T2", (0.5, -0.25))
+    editing.set_reviewed(session, session.arteries[0], 1, True)
+    editing.rate_slice(session, artery, 2, grade=2, excluded="motion", aha_type="IV-V")
+    editing.rate_case(session, grade=4, clicks=[(1, 2, 3)])
+    notes = session.edits.notes.with_artery(artery, side="left", reference=0, ulcer="present")
+    session.change(notes=notes)
+    session.segmentation = None
+    session.saver()()
     outline = {"name": "necrotic core", "points": [(0, 0), (9, 0), (0, 9)]}
     section = {"mirrored": True, "pairs": [(1, 2, 3, 4, 5)], "outlines": [outline]}
     HistologyStore(case.edit_store()).save(HistologyEdits().changed("03", **section))
     (case.folder / "edits/.lock").unlink(missing_ok=True)
     return {
-        name: getattr(reading.edits, name)
+        name: getattr(session.edits, name)
         for name in ("vessel", "corrections", "reviewed", "fluid")
     }
 

@@ -9,9 +9,9 @@ import pytest
 import SimpleITK as sitk
 
 import napari_plaque as plaque
-from napari_plaque.pipeline.section_edits import HistologyStore
 from napari_plaque.register.engine import Transform
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.edit_store import HistologyStore
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -28,9 +28,9 @@ def answers(stored):
 
 
 def test_a_case_opens_with_all_its_edits(stored, answers):
-    reading = CaseSession(plaque.Case(stored / "case"))
-    edits, (artery,) = reading.edits, reading.arteries
-    assert (reading.case.subject, reading.model.card.method) == ("s01", "context")
+    session = CaseSession(plaque.Case(stored / "case"))
+    edits, (artery,) = session.edits, session.arteries
+    assert (session.case.subject, session.model.card.method) == ("s01", "context")
     for name in ("vessel", "corrections", "reviewed", "fluid"):
         assert np.array_equal(getattr(edits, name), answers[name])
     notes, last = edits.notes.on_artery(artery), edits.notes.on_slice(artery, 2)
@@ -38,8 +38,8 @@ def test_a_case_opens_with_all_its_edits(stored, answers):
     assert (artery.side, notes.reference, notes.ulcer) == ("left", 0, "present")
     assert (last.grade, last.excluded, last.aha_type) == (2, "motion", "IV-V")
     assert "T2" in notes.slices[0].shifts
-    assert np.array_equal(plaque.segment(reading.case).tissue.data[1], answers["reviewed"][1])
-    section = HistologyStore(reading.case.edit_store()).load().of("03")
+    assert np.array_equal(plaque.segment(session.case).tissue.data[1], answers["reviewed"][1])
+    section = HistologyStore(session.case.edit_store()).load().of("03")
     assert section.mirrored and section.pairs == ((1, 2, 3, 4, 5),)
     assert section.outlines[0].name == "necrotic core"
 

@@ -10,13 +10,12 @@ from .io.volumes import read_volume as read_volume
 from .io.volumes import write_volume as write_volume
 from .pipeline.exam import Exam as Exam
 from .pipeline.segmentation import Segmentation as Segmentation
-from .pipeline.segmenter import segment_exam as segment_exam
 from .pipeline.whole_images import align_image as align_image
 from .pipeline.whole_images import correct_bias as correct_bias
 from .report.study import write_report as write_report
 from .store.case import Case as Case
-from .store.case import find_cases as find_cases
 from .store.models import load_model as load_model
+from .study.case import find_cases as find_cases
 from .study.exchange.exporting import export_case as export_case
 from .study.histology.reconstruction import locate as locate
 from .study.histology.reconstruction import reconstruct as reconstruct
@@ -27,6 +26,7 @@ from .study.samples import copy_sample as copy_sample
 from .study.scoring.agreement import agree as agree
 from .study.scoring.evaluation import evaluate_study as evaluate_study
 from .study.segmenting import segment as segment
+from .study.segmenting import segment_exam as segment_exam
 from .study.segmenting import segment_study as segment_study
 from .study.simulation import simulate_study as simulate_study
 from .study.tracing import trace as trace

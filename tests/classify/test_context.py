@@ -11,7 +11,7 @@ from napari_plaque.classify.wall import Wall
 from napari_plaque.core.errors import Cancelled
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.phantom.neck import Scanner, simulate_neck
-from napari_plaque.pipeline.segmenter import segment_exam
+from napari_plaque.study.segmenting import segment_exam
 from napari_plaque.study.simulation import neck_example
 from napari_plaque.study.training import train_on
 from tests.classify.walls import CONTRASTS, SPACING, dice, example_of, ring, trained, wall_of

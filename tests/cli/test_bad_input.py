@@ -14,7 +14,7 @@ import pytest
 
 from napari_plaque.core.label_names import match_tissue
 from napari_plaque.io.volumes import read_labels, write_volume
-from napari_plaque.store.case import find_cases
+from napari_plaque.study.case import find_cases
 from tests.small_study import run_command, stored_labels, write_study
 
 T1 = "st/s1/T1.nii.gz"

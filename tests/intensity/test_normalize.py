@@ -8,8 +8,9 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.intensity.normalize import normalize
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
-from napari_plaque.pipeline.segmenter import Pipeline, segment_exam
+from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.case import Case
+from napari_plaque.study.segmenting import segment_exam
 
 GRID = Grid.axial((12, 100, 100), (0.3, 0.15, 0.15))
 Z, Y, X = (np.indices(GRID.shape).T * GRID.spacing).T

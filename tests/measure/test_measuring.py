@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 from napari_plaque import Grid, Volume, write_volume
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.pipeline.measuring.label_source import session_source
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.measure_edits import session_source
 from napari_plaque.store.case import Case
 from napari_plaque.study.measuring.cases import measure_case, measure_study
 from napari_plaque.study.segmenting import segment
@@ -61,9 +61,9 @@ def test_a_mask_alone_gives_the_wall(tmp_path):
 
 def test_the_viewer_and_the_command_agree(segmented):
     _, folder = segmented
-    reading = CaseSession(Case(folder))
-    live = Measurer(reading.exam).measure(
-        reading.edits, reading.arteries, reading.labels(), session_source(reading), "s"
+    session = CaseSession(Case(folder))
+    live = Measurer(session.exam).measure(
+        session.edits, session.arteries, session.labels(), session_source(session), "s"
     )
     stored = measure_case(folder)
     assert (live.slices, live.arteries) == (stored.slices, stored.arteries)

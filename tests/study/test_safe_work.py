@@ -27,9 +27,9 @@ def folder(tmp_path):
     return write_study(tmp_path, 1) / "s1"
 
 
-def paint(reading, label, start=0, count=5):
-    voxels = tuple(axis[start : start + count] for axis in np.nonzero(reading.mask == 2))
-    editing.paint_tissue(reading, voxels, np.full(count, label, dtype=np.uint8))
+def paint(session, label, start=0, count=5):
+    voxels = tuple(axis[start : start + count] for axis in np.nonzero(session.mask == 2))
+    editing.paint_tissue(session, voxels, np.full(count, label, dtype=np.uint8))
     return voxels
 
 
@@ -49,11 +49,11 @@ def test_a_hundred_kills_never_damage_a_case_or_lose_a_completed_save(folder):
         with receiver, pytest.raises(EOFError):
             while True:
                 completed = receiver.recv()
-        reading = CaseSession(Case(folder))
-        assert completed <= painted_count(reading) <= completed + 1
-        assert int(reading.edits.notes.excluded or 0) >= completed
+        session = CaseSession(Case(folder))
+        assert completed <= painted_count(session) <= completed + 1
+        assert int(session.edits.notes.excluded or 0) >= completed
     assert completed > 10
-    assert (segment(folder).tissue.data == 255).sum() == painted_count(reading)
+    assert (segment(folder).tissue.data == 255).sum() == painted_count(session)
 
 
 def test_two_windows_cannot_overwrite_each_other(folder):
@@ -68,10 +68,10 @@ def test_two_windows_cannot_overwrite_each_other(folder):
 
 
 def test_a_full_disk_keeps_the_old_file_and_the_work(folder, monkeypatch):
-    reading = CaseSession(Case(folder))
-    voxels = paint(reading, 2)
-    reading.saver()()
-    paint(reading, 3)
+    session = CaseSession(Case(folder))
+    voxels = paint(session, 2)
+    session.saver()()
+    paint(session, 3)
 
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -79,23 +79,23 @@ def test_a_full_disk_keeps_the_old_file_and_the_work(folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         with pytest.raises(PlaqueError, match=r"No space left.*keep it open"):
-            reading.saver()()
+            session.saver()()
     assert (CaseSession(Case(folder)).edits.corrections[voxels] == 2).all()
-    reading.saver()()
+    session.saver()()
     assert (CaseSession(Case(folder)).edits.corrections[voxels] == 3).all()
 
 
 def test_work_never_changes_an_input_and_results_follow_it(folder):
     inputs = sorted(path for path in folder.iterdir() if path.is_file())
     before = digest_files(inputs)
-    reading = CaseSession(Case(folder))
-    voxels = paint(reading, 3)
-    editing.paint_vessel(reading, tuple(axis[:1] for axis in voxels), np.zeros(1, dtype=np.uint8))
-    reading.adopt(reading.run(classify=True)[0])
-    reading.saver()()
+    session = CaseSession(Case(folder))
+    voxels = paint(session, 3)
+    editing.paint_vessel(session, tuple(axis[:1] for axis in voxels), np.zeros(1, dtype=np.uint8))
+    session.adopt(session.run(classify=True)[0])
+    session.saver()()
     assert digest_files(inputs) == before
-    assert np.array_equal(stored_labels(folder / "results").data, reading.labels())
-    assert np.array_equal(segment(folder).tissue.data, reading.labels())
+    assert np.array_equal(stored_labels(folder / "results").data, session.labels())
+    assert np.array_equal(segment(folder).tissue.data, session.labels())
     assert CaseSession(Case(folder)).outdated_by() == []
 
 
@@ -108,12 +108,12 @@ def shared_case(tmp_path_factory):
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 400)), max_size=6))
 def test_undo_and_redo_pass_through_every_state(shared_case, steps):
-    reading = CaseSession(shared_case)
-    states = [reading.edits]
+    session = CaseSession(shared_case)
+    states = [session.edits]
     for kind, number in steps:
-        artery = reading.arteries[0]
+        artery = session.arteries[0]
         index = artery.slices[number % len(artery.slices)]
-        voxel = tuple(axis[number : number + 1] for axis in np.nonzero(reading.mask))
+        voxel = tuple(axis[number : number + 1] for axis in np.nonzero(session.mask))
         change, *arguments = [
             (paint, 1 + number % 5, number),
             (editing.paint_vessel, voxel, np.array([number % 3], dtype=np.uint8)),
@@ -122,16 +122,16 @@ def test_undo_and_redo_pass_through_every_state(shared_case, steps):
             (editing.erase_corrections, artery, index),
         ][kind]
         try:
-            change(reading, *arguments)
+            change(session, *arguments)
         except PlaqueError:
-            assert reading.edits is states[-1]
-        states += [reading.edits] * (reading.edits is not states[-1])
-    for move, expected in ((reading.undo, states[-2::-1]), (reading.redo, states[1:])):
+            assert session.edits is states[-1]
+        states += [session.edits] * (session.edits is not states[-1])
+    for move, expected in ((session.undo, states[-2::-1]), (session.redo, states[1:])):
         for state in expected:
             move()
-            assert reading.edits.notes == state.notes
+            assert session.edits.notes == state.notes
             for name in EDIT_VOLUMES:
-                assert np.array_equal(getattr(reading.edits, name), getattr(state, name))
+                assert np.array_equal(getattr(session.edits, name), getattr(state, name))
 
 
 def test_a_model_replaces_a_model_and_nothing_else(folder):

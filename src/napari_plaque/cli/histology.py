@@ -30,7 +30,7 @@ def reconstruct(
     force: Force = False,
 ) -> None:
     """Register sections and micro-CT to the MRI, and make tissue truth from them."""
-    from napari_plaque.store.case import find_cases, only_case
+    from napari_plaque.study.case import find_cases, only_case
     from napari_plaque.study.histology import reconstruction as histology
 
     chooses = (section, on_slice, artery) != (None, None, None)
@@ -50,7 +50,7 @@ def locate(
     ] = None,
 ) -> None:
     """Find points of a section in the MRI."""
-    from napari_plaque.store.case import only_case
+    from napari_plaque.study.case import only_case
     from napari_plaque.study.histology.reconstruction import locate_file
 
     if doubts := locate_file(only_case(case, results), section, points, out):

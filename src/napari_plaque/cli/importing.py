@@ -92,7 +92,8 @@ def export(
     scheduler: Scheduler = None,
 ) -> None:
     """Write labels for 3D Slicer and contours for QuPath."""
-    from napari_plaque.store.case import find_cases, named_path
+    from napari_plaque.store.case import named_path
+    from napari_plaque.study.case import find_cases
     from napari_plaque.study.exchange.exporting import export_member
 
     job = partial(export_member, named_path(path), to and named_path(to), file_format)

@@ -26,9 +26,9 @@ from napari_plaque.gui.widgets.job_bar import notify_if_unseen
 from napari_plaque.pipeline.display import raw_images
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.session.review import find_study
 from napari_plaque.store.case import Case
 from napari_plaque.store.recovery import discard, save_as_case
+from napari_plaque.study.case import find_study
 
 
 def workspace_of(viewer: napari.Viewer) -> "Workspace":

@@ -1,0 +1,1 @@
+"""From images and edits to tissues and measures, in memory only."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -19,9 +18,9 @@ from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.models import check_fit
 from napari_plaque.pipeline.prepare import PreparedArtery, align_artery, prepare_artery
 from napari_plaque.pipeline.segmentation import ClassifiedArtery, Segmentation
-from napari_plaque.store.models import check_fit, load_model
 from napari_plaque.vessel.arteries import Artery
 
 Value = TypeVar("Value")
@@ -224,13 +223,3 @@ class _Same:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Same) and other._value is self._value
-
-
-def segment_exam(
-    exam: Exam,
-    model: Model | str | Path | None,
-    edits: Edits = NO_EDITS,
-    progress: Progress = SILENT,
-) -> Segmentation:
-    """Segment images in memory. Nothing is written."""
-    return Pipeline(exam).segment(None if model is None else load_model(model), edits, progress)

@@ -74,8 +74,8 @@ def is_current(case: Case, labels: Path | None, pictures: int) -> bool:
 def make_part(case: Case, labels: Path | None, pictures: int, progress: Progress) -> CasePart:
     """`pictures` is how many slices of each artery to show; 0 only lists the case."""
     sources = describe_measure_sources(case, labels)
-    reading = progress.part(0, 0.3)
-    inputs = load_measure_inputs(case, labels, sources["inputs"], all_images=True, progress=reading)
+    session = progress.part(0, 0.3)
+    inputs = load_measure_inputs(case, labels, sources["inputs"], all_images=True, progress=session)
     measures = inputs.measure(case.name, progress.part(0.3, 0.4, "Measuring"))
     is_shown = measures.excluded is None
     drawing = progress.part(0.4, 1, "Drawing")

@@ -15,8 +15,9 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.report.case import CasePart, is_current, make_part, stored_part
 from napari_plaque.report.pages import template
 from napari_plaque.report.summary import summarize
-from napari_plaque.store.case import Case, find_cases, named_path
+from napari_plaque.store.case import Case, named_path
 from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.study.case import find_cases
 from napari_plaque.study.measuring.cases import locate_labels, without_paths
 
 DETAILED_CASES = 40

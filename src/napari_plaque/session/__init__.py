@@ -1,0 +1,1 @@
+"""A case that is open for editing, and what a reader can do to it."""

@@ -14,6 +14,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.volumes import read_labels, write_volume
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.flags import Flag, find_flags
+from napari_plaque.pipeline.models import check_fit
 from napari_plaque.pipeline.prepare import PreparedArtery
 from napari_plaque.pipeline.segmentation import Segmentation, with_edits
 from napari_plaque.pipeline.segmenter import Pipeline
@@ -26,10 +27,10 @@ from napari_plaque.store.freshness import (
     describe_sources,
     model_reference,
 )
-from napari_plaque.store.models import check_fit, starter_file
+from napari_plaque.store.models import starter_file
 from napari_plaque.store.recovery import new_recovery_folder, save_as_case
+from napari_plaque.store.results import write_results
 from napari_plaque.store.settings_file import STARTER, update_settings
-from napari_plaque.study.segmenting import write_results
 from napari_plaque.vessel.arteries import Artery
 
 

@@ -39,24 +39,24 @@ class Redrawn:
     points: Floats | None
 
 
-def tissue_handles(reading: CaseSession, labels: LabelArray, index: int) -> list[Handle]:
+def tissue_handles(session: CaseSession, labels: LabelArray, index: int) -> list[Handle]:
     """Fibrous tissue is whatever the others leave, so it has no contour of its own."""
-    remainder = reading.exam.settings.remainder
+    remainder = session.exam.settings.remainder
     handles = []
-    for artery in reading.arteries:
+    for artery in session.arteries:
         if index in artery.slices:
             box, start = (index, *artery.window[1:]), window_start(artery.window)
             own = labels[box] * artery.wall[index - start[0]]
-            run = reading.segmentation
+            run = session.segmentation
             sharpness = run.sharpness[box] if run else np.ones(own.shape)
             rings = label_rings(own, sharpness)
             handles += [_handle(label, ring, start) for label, ring in rings if label != remainder]
     return handles
 
 
-def vessel_handles(reading: CaseSession, index: int) -> list[Handle]:
+def vessel_handles(session: CaseSession, index: int) -> list[Handle]:
     handles = []
-    for artery in reading.arteries:
+    for artery in session.arteries:
         if index in artery.slices:
             start = window_start(artery.window)
             labels = artery.labels[index - start[0]]
@@ -65,23 +65,23 @@ def vessel_handles(reading: CaseSession, index: int) -> list[Handle]:
     return handles
 
 
-def redraw_tissue(reading: CaseSession, index: int, changes: Sequence[Redrawn]) -> None:
-    labels = reading.labels()[index]
+def redraw_tissue(session: CaseSession, index: int, changes: Sequence[Redrawn]) -> None:
+    labels = session.labels()[index]
     said = np.zeros_like(labels)
     for change in changes:
         gained, lost, kept = _moved_pixels(change, labels.shape)
         lost &= labels == change.label
         if lost.any():
-            said[lost] = _surrounding_tissue(reading, labels, change.label)[lost]
+            said[lost] = _surrounding_tissue(session, labels, change.label)[lost]
         # The part that was not moved is approved with the rest, so that no refit shifts it.
         said[gained | (kept & (labels == change.label))] = change.label
     rows, columns = np.nonzero(said)
     if rows.size:
-        paint_tissue(reading, (np.full_like(rows, index), rows, columns), said[rows, columns])
+        paint_tissue(session, (np.full_like(rows, index), rows, columns), said[rows, columns])
 
 
-def redraw_vessel(reading: CaseSession, index: int, changes: Sequence[Redrawn]) -> None:
-    before = reading.mask[index]
+def redraw_vessel(session: CaseSession, index: int, changes: Sequence[Redrawn]) -> None:
+    before = session.mask[index]
     labels = before.copy()
     for change in changes:
         gained, lost, _ = _moved_pixels(change, labels.shape)
@@ -96,7 +96,7 @@ def redraw_vessel(reading: CaseSession, index: int, changes: Sequence[Redrawn]) 
             labels[gained & (labels == 0)] = WALL
     rows, columns = np.nonzero(labels != before)
     if rows.size:
-        paint_vessel(reading, (np.full_like(rows, index), rows, columns), labels[rows, columns])
+        paint_vessel(session, (np.full_like(rows, index), rows, columns), labels[rows, columns])
 
 
 def _handle(label: int, ring: Ring, window_origin: Floats) -> Handle:
@@ -121,8 +121,8 @@ def _moved_pixels(change: Redrawn, shape: tuple[int, ...]) -> tuple[Mask, Mask, 
     return new & ~old, old & ~new, new & old
 
 
-def _surrounding_tissue(reading: CaseSession, labels: LabelArray, label: int) -> LabelArray:
-    settings = reading.exam.settings
+def _surrounding_tissue(session: CaseSession, labels: LabelArray, label: int) -> LabelArray:
+    settings = session.exam.settings
     others = (labels > 0) & (labels != label) & (labels != ARTIFACT)
     if settings.remainder is not None or not others.any():
         filler = settings.remainder or next(each for each in settings.tissues if each != label)

@@ -18,105 +18,105 @@ Voxels = tuple[Array, ...]
 _LOCKED = "That slice is reviewed, and so locked. To change it, untick Slice reviewed (Y)."
 
 
-def paint_tissue(reading: CaseSession, voxels: Voxels, labels: LabelArray) -> None:
+def paint_tissue(session: CaseSession, voxels: Voxels, labels: LabelArray) -> None:
     """Label 0 erases a correction. What falls outside the wall or on a locked slice is dropped."""
-    if strange := set(labels.tolist()) - {0, ARTIFACT, *reading.exam.settings.tissues}:
+    if strange := set(labels.tolist()) - {0, ARTIFACT, *session.exam.settings.tissues}:
         raise PlaqueError(f"Label {min(strange)} is no tissue. Pick a tissue in the Review step.")
-    in_wall = reading.mask[voxels] == WALL
+    in_wall = session.mask[voxels] == WALL
     if not in_wall.any():
         raise PlaqueError("Tissue stays inside the wall. To widen the wall, go to the Vessel step.")
-    if not (allowed := in_wall & ~_locked(reading, voxels)).any():
+    if not (allowed := in_wall & ~_locked(session, voxels)).any():
         raise PlaqueError(_LOCKED)
-    corrections = _writable(reading.edits.corrections, reading)
+    corrections = _writable(session.edits.corrections, session)
     if (corrections[voxels] != labels)[allowed].any():
         corrections[_among(voxels, allowed)] = labels[allowed]
-        reading.change(corrections=corrections)
+        session.change(corrections=corrections)
 
 
-def paint_vessel(reading: CaseSession, voxels: Voxels, labels: LabelArray) -> None:
+def paint_vessel(session: CaseSession, voxels: Voxels, labels: LabelArray) -> None:
     """A slice that is touched becomes the reader's own: tracing keeps it, and follows it."""
     if set(labels.tolist()) - {0, *VESSEL_PARTS}:
         raise PlaqueError("The vessel takes only lumen (1) and wall (2).")
-    if not (allowed := ~_locked(reading, voxels)).any():
+    if not (allowed := ~_locked(session, voxels)).any():
         raise PlaqueError(_LOCKED)
-    vessel, notes = reading.mask.copy(), reading.edits.notes
+    vessel, notes = session.mask.copy(), session.edits.notes
     voxels = _among(voxels, allowed)
     vessel[voxels] = labels[allowed]
-    for artery, index, _ in _by_artery_and_slice(reading, voxels):
+    for artery, index, _ in _by_artery_and_slice(session, voxels):
         notes = notes.with_slice(artery, index, traced=False, unsure=False)
-    reading.change(vessel=vessel, notes=notes)
+    session.change(vessel=vessel, notes=notes)
 
 
-def paint_fluid(reading: CaseSession, voxels: Voxels, labels: LabelArray) -> None:
-    fluid = _writable(reading.edits.fluid, reading)
+def paint_fluid(session: CaseSession, voxels: Voxels, labels: LabelArray) -> None:
+    fluid = _writable(session.edits.fluid, session)
     fluid[voxels] = labels > 0
-    reading.change(fluid=fluid if fluid.any() else None)
+    session.change(fluid=fluid if fluid.any() else None)
 
 
-def remove_artery(reading: CaseSession, artery: Artery) -> None:
-    if locked := reading.edits.reviewed_slices(artery):
+def remove_artery(session: CaseSession, artery: Artery) -> None:
+    if locked := session.edits.reviewed_slices(artery):
         raise PlaqueError(
             f"{artery.title.capitalize()} is reviewed on {spell_slices(locked)}. "
             "Untick Slice reviewed there first, in the Review step."
         )
-    vessel = reading.mask.copy()
+    vessel = session.mask.copy()
     vessel[artery.window][artery.labels > 0] = 0
-    reading.change(vessel=vessel, notes=reading.edits.notes.with_artery(artery, slices={}))
+    session.change(vessel=vessel, notes=session.edits.notes.with_artery(artery, slices={}))
 
 
-def erase_corrections(reading: CaseSession, artery: Artery, index: int) -> None:
+def erase_corrections(session: CaseSession, artery: Artery, index: int) -> None:
     voxels = _wall_voxels(artery, index)
-    paint_tissue(reading, voxels, np.zeros(len(voxels[0]), dtype=np.uint8))
+    paint_tissue(session, voxels, np.zeros(len(voxels[0]), dtype=np.uint8))
 
 
-def set_reviewed(reading: CaseSession, artery: Artery, index: int, is_reviewed: bool) -> None:
+def set_reviewed(session: CaseSession, artery: Artery, index: int, is_reviewed: bool) -> None:
     """Approve the labels of one artery's slice as they are shown, or unlock them."""
     voxels = _wall_voxels(artery, index)
-    shown = reading.labels()[voxels]
+    shown = session.labels()[voxels]
     if is_reviewed and not shown.all():
         raise PlaqueError("Part of this wall has no tissue yet. Segment it, then mark it reviewed.")
-    reviewed = _writable(reading.edits.reviewed, reading)
+    reviewed = _writable(session.edits.reviewed, session)
     reviewed[voxels] = shown * is_reviewed
-    reading.change(reviewed=reviewed if reviewed.any() else None)
+    session.change(reviewed=reviewed if reviewed.any() else None)
 
 
-def rate_slice(reading: CaseSession, artery: Artery, index: int, **rating: Any) -> None:
+def rate_slice(session: CaseSession, artery: Artery, index: int, **rating: Any) -> None:
     """Set `grade` (1 to 5) or `excluded` (a reason); None clears either."""
-    reading.change(notes=reading.edits.notes.with_slice(artery, index, **rating))
+    session.change(notes=session.edits.notes.with_slice(artery, index, **rating))
 
 
-def rate_case(reading: CaseSession, **rating: Any) -> None:
-    reading.change(notes=reading.edits.notes.changed(**rating))
+def rate_case(session: CaseSession, **rating: Any) -> None:
+    session.change(notes=session.edits.notes.changed(**rating))
 
 
-def set_side(reading: CaseSession, artery: Artery, side: Side | None) -> None:
+def set_side(session: CaseSession, artery: Artery, side: Side | None) -> None:
     """None leaves the side to the geometry again."""
-    reading.change(notes=reading.edits.notes.with_artery(artery, side=side))
+    session.change(notes=session.edits.notes.with_artery(artery, side=side))
 
 
 def nudge(
-    reading: CaseSession, artery: Artery, index: int, contrast: str, move_mm: ArrayLike | None
+    session: CaseSession, artery: Artery, index: int, contrast: str, move_mm: ArrayLike | None
 ) -> None:
     """Move one contrast's picture by (row, column) mm on a slice; None undoes all such moves."""
-    prepared = next((each for each in reading.prepared if each.artery.name == artery.name), None)
-    if contrast == reading.exam.reference:
+    prepared = next((each for each in session.prepared if each.artery.name == artery.name), None)
+    if contrast == session.exam.reference:
         raise PlaqueError(f"{contrast} is the reference, which stays put. Choose another contrast.")
     if prepared is None or index not in prepared.artery.slices:
         raise PlaqueError("Prepare or segment first, then nudge a slice that shows the artery.")
-    name = next((each for each in prepared.images if reading.exam.find(each) == contrast), None)
+    name = next((each for each in prepared.images if session.exam.find(each) == contrast), None)
     if name is None:
         raise PlaqueError(f"The model does not use {contrast}, so it is not aligned.")
-    if index in reading.edits.reviewed_slices(artery):
+    if index in session.edits.reviewed_slices(artery):
         raise PlaqueError(_LOCKED)
-    shifts: dict[str, Any] = dict(reading.edits.notes.on_slice(artery, index).shifts)
+    shifts: dict[str, Any] = dict(session.edits.notes.on_slice(artery, index).shifts)
     if move_mm is None:
         shifts.pop(name, None)
     else:
-        axes = reading.exam.grid.directions[:, 1:]
+        axes = session.exam.grid.directions[:, 1:]
         found = axes @ prepared.alignments[name].shifts_mm[index - prepared.region[0].start]
         # Reading the image from further left moves its picture to the right.
         shifts[name] = (shifts.get(name, found) - axes @ np.asarray(move_mm)).round(4).tolist()
-    reading.change(notes=reading.edits.notes.with_slice(artery, index, shifts=shifts))
+    session.change(notes=session.edits.notes.with_slice(artery, index, shifts=shifts))
 
 
 def _wall_voxels(artery: Artery, index: int) -> Voxels:
@@ -126,31 +126,31 @@ def _wall_voxels(artery: Artery, index: int) -> Voxels:
     return tuple(axis + part.start for axis, part in zip(within, artery.window, strict=True))
 
 
-def _writable(labels: LabelArray | None, reading: CaseSession) -> LabelArray:
-    return np.zeros(reading.exam.grid.shape, dtype=np.uint8) if labels is None else labels.copy()
+def _writable(labels: LabelArray | None, session: CaseSession) -> LabelArray:
+    return np.zeros(session.exam.grid.shape, dtype=np.uint8) if labels is None else labels.copy()
 
 
 def _among(voxels: Voxels, chosen: Mask) -> Voxels:
     return tuple(axis[chosen] for axis in voxels)
 
 
-def _locked(reading: CaseSession, voxels: Voxels) -> Mask:
+def _locked(session: CaseSession, voxels: Voxels) -> Mask:
     locked = np.zeros(len(voxels[0]), dtype=bool)
-    reviewed = {artery.name: reading.edits.reviewed_slices(artery) for artery in reading.arteries}
-    for artery, index, chosen in _by_artery_and_slice(reading, voxels):
+    reviewed = {artery.name: session.edits.reviewed_slices(artery) for artery in session.arteries}
+    for artery, index, chosen in _by_artery_and_slice(session, voxels):
         locked[chosen] = index in reviewed[artery.name]
     return locked
 
 
 def _by_artery_and_slice(
-    reading: CaseSession, voxels: Voxels
+    session: CaseSession, voxels: Voxels
 ) -> Iterator[tuple[Artery, int, Array]]:
     """Groups of the voxels that lie on or beside an artery, each given to the nearest."""
-    pixel = reading.exam.grid.spacing[1:]
+    pixel = session.exam.grid.spacing[1:]
     for index in np.unique(voxels[0]).tolist():
         chosen = np.flatnonzero(voxels[0] == index)
         points = np.column_stack(voxels[1:])[chosen]
-        present = [artery for artery in reading.arteries if index in artery.slices]
+        present = [artery for artery in session.arteries if index in artery.slices]
         gaps = np.array([np.hypot(*((points - a.center(index)) * pixel).T) for a in present])
         for number, artery in enumerate(present):
             if (mine := artery.is_near(points) & (gaps.argmin(axis=0) == number)).any():

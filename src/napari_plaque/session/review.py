@@ -1,6 +1,5 @@
 """Where to look next, within a case and across a study."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,8 @@ from napari_plaque.core.windows import window_start
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.store.case import TISSUE_FILE, Case, find_cases, is_case, named_path
-from napari_plaque.store.folders import find_file, find_volume
+from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import stale_reasons
 from napari_plaque.vessel.arteries import Artery
 
@@ -30,17 +29,17 @@ class Probe(NamedTuple):
     is_painted: bool
 
 
-def doubtful_slices(reading: CaseSession) -> list[tuple[str, int]]:
+def doubtful_slices(session: CaseSession) -> list[tuple[str, int]]:
     """(artery, slice) still open: unsure outlines first, then by the expected area in error."""
     doubt: dict[tuple[str, int], float] = {}
-    edits = reading.edits
-    for each in reading.segmentation.arteries if reading.segmentation else ():
+    edits = session.edits
+    for each in session.segmentation.arteries if session.segmentation else ():
         artery = each.prepared.artery
         unsaid = edits.certain(artery)[artery.wall] == 0
         slices = np.nonzero(artery.wall)[0] + artery.window[0].start
         errors = np.bincount(slices, unsaid * (1 - each.probabilities.max(axis=1)))
         doubt |= {(artery.name, index): errors[index] for index in np.unique(slices).tolist()}
-    for artery in reading.arteries:
+    for artery in session.arteries:
         doubt |= {(artery.name, index): np.inf for index in edits.unsure_slices(artery)}
         for index in (*edits.reviewed_slices(artery), *edits.excluded_slices(artery)):
             doubt.pop((artery.name, index), None)
@@ -58,25 +57,25 @@ def review_counts(arteries: list[Artery], edits: Edits) -> tuple[int, int]:
     return done, total
 
 
-def describe_change(reading: CaseSession, before: Edits) -> str:
+def describe_change(session: CaseSession, before: Edits) -> str:
     """What differs from these edits, and where: it may lie out of sight."""
-    after, parts = reading.edits, []
+    after, parts = session.edits, []
     for name, words in _EDIT_WORDS.items():
         old, new = getattr(before, name), getattr(after, name)
         if old is not new:
-            blank = reading.exam.input_mask if name == "vessel" else 0
+            blank = session.exam.input_mask if name == "vessel" else 0
             differs = (blank if old is None else old) != (blank if new is None else new)
             if slices := np.flatnonzero(np.any(differs, axis=(1, 2))).tolist():
                 parts.append(f"{words} on {spell_slices(slices)}")
     return " and ".join(parts) or "a nudge, grade or other choice"
 
 
-def probe(reading: CaseSession, voxel: tuple[int, int, int]) -> Probe:
+def probe(session: CaseSession, voxel: tuple[int, int, int]) -> Probe:
     """Normalized intensities near an artery, and probabilities within its wall."""
-    corrections, shape = reading.edits.corrections, reading.exam.grid.shape
+    corrections, shape = session.edits.corrections, session.exam.grid.shape
     is_inside = all(0 <= at < size for at, size in zip(voxel, shape, strict=True))
     found = Probe({}, {}, bool(is_inside and corrections is not None and corrections[voxel]))
-    for prepared in reading.prepared:
+    for prepared in session.prepared:
         within = voxel - window_start(prepared.region)
         shape = prepared.artery.grid.crop(prepared.region).shape
         is_nearer = not found.intensities or prepared.artery.is_near(np.array([voxel[1:]]))[0]
@@ -84,7 +83,7 @@ def probe(reading: CaseSession, voxel: tuple[int, int, int]) -> Probe:
             found.intensities.update(
                 {name: float(image[tuple(within)]) for name, image in prepared.images.items()}
             )
-    if run := reading.segmentation:
+    if run := session.segmentation:
         for each in run.arteries:
             artery = each.prepared.artery
             within = voxel - window_start(artery.window)
@@ -95,17 +94,6 @@ def probe(reading: CaseSession, voxel: tuple[int, int, int]) -> Probe:
                     names = (run.exam.settings.tissues[label] for label in run.labels)
                     found.probabilities.update(zip(names, row.tolist(), strict=True))
     return found
-
-
-def find_study(path: Path) -> tuple[Case, Path | None, list[Case]]:
-    """The case to open, its study and the study's cases. Only a study.toml ties a case to one."""
-    cases = find_cases(path)
-    first, parent = cases[0], cases[0].folder.parent
-    if first.folder != named_path(path):
-        return first, parent, cases
-    if find_file(parent, "study.toml") and not is_case(parent):
-        return first, parent, find_cases(parent)
-    return first, None, cases
 
 
 def case_state(case: Case, progress: Progress = SILENT) -> str:

@@ -1,14 +1,13 @@
-"""A case is a folder; a study is a folder of cases."""
+"""A case folder: which of its files is what, and reading them."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
-from napari_plaque.core.errors import PlaqueError, ReadOnly, about
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
@@ -18,19 +17,12 @@ from napari_plaque.io.volumes import read_labels, read_volume, volume_files
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.store.edit_store import EditStore
-from napari_plaque.store.folders import children, find_file, find_volume, is_output, protect_folder
-from napari_plaque.store.folders import is_case as is_case
+from napari_plaque.store.folders import find_file, find_volume, protect_folder
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.store.provenance import read_record
 from napari_plaque.store.settings_file import read_settings
 
 TISSUE_FILE = "tissue.nii.gz"
-# At the top of a drive, and closed to its users.
-_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
-
-
-class NoCases(PlaqueError):
-    """The folder is neither a case nor a study."""
 
 
 @dataclass(frozen=True)
@@ -168,47 +160,3 @@ def named_path(path: str | Path) -> Path:
     """Absolute and ending in a real name, without following a link out of its study."""
     absolute = Path(path).absolute()
     return absolute.resolve() if ".." in absolute.parts else absolute
-
-
-@contextmanager
-def about_case(case: Case) -> Iterator[None]:
-    """As `about`, and say how to work on data that may not be written to."""
-    try:
-        with about(case.name):
-            yield
-    except ReadOnly as error:
-        if case.out or str(case.results) not in str(error):
-            raise
-        raise ReadOnly(f"{error} For read-only data, use --out DIR.") from error
-
-
-def _is_member(folder: Path, listed: Iterable[str]) -> bool:
-    """A folder that cannot be opened counts, so that it fails by name and stops no other case."""
-    try:
-        has_listed = any(find_volume(folder, name) for name in listed)
-        return has_listed or (is_case(folder) and not is_output(folder))
-    except (PlaqueError, OSError):
-        return folder.name not in _SYSTEM_FOLDERS
-
-
-def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
-    """The case at `path`, or the cases of the study there. A study's results go to out/<case>."""
-    whole = Case(Path(path), None if out is None else Path(out))
-    if is_case(whole.folder):
-        return [whole]
-    listed = whole.settings.contrasts or ()
-    folders = [folder for folder in children(whole.folder) if _is_member(folder, listed)]
-    cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
-    if not cases and not any(find_volume(whole.folder, name) for name in listed):
-        raise NoCases(
-            f"{whole.folder} is neither a case nor a study. A case holds one image per contrast, "
-            "named like T1.nii.gz, and a study holds cases. For DICOM, use `napari-plaque import`."
-        )
-    return cases or [whole]
-
-
-def only_case(path: str | Path, out: str | Path | None = None) -> Case:
-    case, *_ = find_cases(path, out)
-    if case.folder != named_path(path):
-        raise PlaqueError(f"{path} is a study. Give one of its cases, such as {case.folder}.")
-    return case

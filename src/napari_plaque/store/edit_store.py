@@ -13,6 +13,7 @@ from napari_plaque.core.files import digest_files, read_json, write_text, writin
 from napari_plaque.io.volumes import read_labels, volume_files, write_volume
 from napari_plaque.pipeline.edits import EDIT_VOLUMES, NO_EDITS, NOTES_FORMAT, Edits, Notes
 from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.store.folders import find_volume
 
 NOTES_NAME = "notes.json"
@@ -108,3 +109,46 @@ class EditStore:
                     yield
             except Timeout as error:
                 raise PlaqueError(f"Another program is still saving to {self.folder}.") from error
+
+
+EDITS_FORMAT = 1
+
+
+EDITS_NAME = "histology.json"
+
+
+class HistologyStore:
+    def __init__(self, store: EditStore) -> None:
+        self._store = store
+        self.path: Path = store.folder / EDITS_NAME
+        self._seen = b""
+
+    def load(self) -> HistologyEdits:
+        try:
+            self._seen = self._on_disk()
+            if not self.path.is_file():
+                return HistologyEdits()
+            values = json.loads(self._seen)
+            if values.pop("format") > EDITS_FORMAT:
+                raise PlaqueError(f"{self.path} was saved by a newer napari-plaque. Update it.")
+            return HistologyEdits.model_validate(values)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise PlaqueError(
+                f"{self.path} is damaged. Restore it from a backup, or move it away to go on "
+                "without its landmarks, outlines and choices."
+            ) from error
+
+    def save(self, edits: HistologyEdits) -> None:
+        """Unless someone else has saved since the last load or save."""
+        text = json.dumps({"format": EDITS_FORMAT} | edits.model_dump(exclude_defaults=True))
+        with self._store.locked():
+            if self._on_disk() != self._seen:
+                raise ChangedElsewhere(
+                    f"Another window or program has changed {self.path} since this one opened "
+                    "it, so nothing was overwritten."
+                )
+            write_text(self.path, text)
+            self._seen = text.encode()
+
+    def _on_disk(self) -> bytes:
+        return self.path.read_bytes() if self.path.is_file() else b""

@@ -1,1 +1,1 @@
-"""Cases, studies and the pipeline that widgets, commands and scripts share."""
+"""Whole jobs on cases and studies, which widgets, commands and scripts share."""

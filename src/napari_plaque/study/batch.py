@@ -10,7 +10,8 @@ from typing import Generic, Protocol, TypeVar
 from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.threads import one_blas_thread
-from napari_plaque.store.case import Case, about_case
+from napari_plaque.store.case import Case
+from napari_plaque.study.case import about_case
 from napari_plaque.study.workers import on_cluster, on_processes
 
 Value = TypeVar("Value", covariant=True)

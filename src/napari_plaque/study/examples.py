@@ -17,10 +17,11 @@ from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.models import same_tissues
 from napari_plaque.pipeline.segmenter import Pipeline
-from napari_plaque.store.case import Case, find_cases
+from napari_plaque.store.case import Case
 from napari_plaque.store.folders import find_volume
-from napari_plaque.store.models import same_tissues
+from napari_plaque.study.case import find_cases
 from napari_plaque.vessel.arteries import Artery
 
 

@@ -1,37 +1,28 @@
 """Segment cases into their results/ folders."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import about
-from napari_plaque.core.files import writing
-from napari_plaque.core.orientation import in_plane_axes
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import slug
-from napari_plaque.io.tables import write_table
-from napari_plaque.io.volumes import write_volume
+from napari_plaque.pipeline.edits import NO_EDITS, Edits
+from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.flags import Flag
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.pipeline.segmenter import Pipeline
-from napari_plaque.store.case import TISSUE_FILE, Case, find_cases, only_case
+from napari_plaque.store.case import Case
 from napari_plaque.store.freshness import (
     choose_model,
-    describe_sources,
-    model_reference,
-    result_sizes,
     stale_reasons,
-    write_step,
 )
 from napari_plaque.store.models import load_model, starter_file
+from napari_plaque.store.results import write_results
 from napari_plaque.store.settings_file import STARTER
 from napari_plaque.study.batch import Outcome, run_batch
-
-_ALIGNMENT_COLUMNS = ("artery", "contrast", "slice", "shift_x_mm", "shift_y_mm", "flagged")
+from napari_plaque.study.case import find_cases, only_case
 
 
 class Summary(NamedTuple):
@@ -109,54 +100,11 @@ def compute(
     return Pipeline(exam).segment(chosen, edits, progress.part(0.2, 1)), inputs
 
 
-def write_results(
-    case: Case, segmentation: Segmentation, inputs: Mapping[str, str], progress: Progress = SILENT
-) -> None:
-    """`inputs` are the digests that the case's files had when they were read."""
-    model = segmentation.model
-    facts = describe_sources(case, inputs, segmentation.edits, model) | {
-        "model_file": model_reference(case, model),
-        "simulated": segmentation.is_simulated,
-        "arteries": {
-            each.prepared.artery.name: each.prepared.artery.side for each in segmentation.arteries
-        },
-        "flags": [flag._asdict() for flag in segmentation.flags],
-    }
-    # Until the last file is in place, the folder may hold parts of two runs.
-    write_step(case, "segment", facts | {"complete": False})
-    tissues = segmentation.exam.settings.tissues
-    maps = {f"probability_{slug(tissues[label])}.nii.gz": label for label in segmentation.labels}
-    files = [TISSUE_FILE, "confidence.nii.gz", *maps, "alignment.csv"]
-    write_volume(segmentation.tissue, case.results / TISSUE_FILE)
-    write_volume(segmentation.confidence, case.results / "confidence.nii.gz")
-    for name, _ in progress.each(maps):
-        write_volume(segmentation.probability(maps[name]), case.results / name)
-    with writing(case.results):
-        for path in case.results.glob("probability_*.nii.gz"):
-            if path.name not in maps:
-                path.unlink()
-        # Drafts that a killed run left behind.
-        for name in files:
-            for path in case.results.glob(f".????????.{name}"):
-                path.unlink(missing_ok=True)
-    columns = (*_ALIGNMENT_COLUMNS, "reason", "side")
-    write_table(case.results / "alignment.csv", columns, _alignment_rows(segmentation))
-    sizes = result_sizes(case, files)
-    write_step(case, "segment", facts | {"files": files, "sizes": sizes, "complete": True})
-
-
-def _alignment_rows(segmentation: Segmentation) -> Iterator[tuple[object, ...]]:
-    axes = in_plane_axes(segmentation.exam.stored_grid)
-    for prepared in (each.prepared for each in segmentation.arteries):
-        artery = prepared.artery
-        first = artery.window[0].start
-        indices = np.insert(artery.centers, 0, first + np.arange(len(artery.centers)), axis=1)
-        centers = artery.grid.map_indices_to_patient(indices)
-        for name, alignment in prepared.alignments.items():
-            shifts = (alignment.displacements(centers) @ axes).round(3) + 0.0
-            reasons = dict.fromkeys(prepared.doubtful_slices(name), "doubtful")
-            reasons |= dict.fromkeys(prepared.uncovered_slices(name), "not covered")
-            for index in artery.slices:
-                down, right = shifts[index - first].tolist()
-                reason = reasons.get(index)
-                yield artery.name, name, index, right, down, bool(reason), reason, artery.side
+def segment_exam(
+    exam: Exam,
+    model: Model | str | Path | None,
+    edits: Edits = NO_EDITS,
+    progress: Progress = SILENT,
+) -> Segmentation:
+    """Segment images in memory. Nothing is written."""
+    return Pipeline(exam).segment(None if model is None else load_model(model), edits, progress)

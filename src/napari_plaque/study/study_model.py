@@ -5,8 +5,7 @@ from pathlib import Path
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.store.case import is_case
-from napari_plaque.store.folders import find_file
+from napari_plaque.store.folders import find_file, is_case
 from napari_plaque.store.models import load_model
 from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.training import train

@@ -15,9 +15,10 @@ from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.edits import Edits, Notes
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.tracing import trace_at, with_tracing
-from napari_plaque.store.case import Case, about_case, only_case
+from napari_plaque.store.case import Case
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import read_step, write_step
+from napari_plaque.study.case import about_case, only_case
 from napari_plaque.vessel.arteries import Artery
 
 VESSEL_FILE = "vessel.nii.gz"

@@ -27,9 +27,9 @@ from napari_plaque.gui.widgets.controls import choice, set_options
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import Workspace, workspace_of
 from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
-from napari_plaque.store.case import only_case
 from napari_plaque.store.models import load_model, sample_data
 from napari_plaque.store.recovery import recovery_root
+from napari_plaque.study.case import only_case
 from napari_plaque.study.exchange.dropped import case_folder, loose_images
 from napari_plaque.study.samples import SAMPLE_NAME, SPECIMEN_NAME, copy_sample
 

@@ -10,10 +10,10 @@ from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets.workbench.page import NO_CASE, NO_VESSEL
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure.values import Row
-from napari_plaque.pipeline.measuring.label_source import session_source
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import ArteryMeasures, Measures
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.measure_edits import session_source
 
 
 def live_measures(workspace: Workspace) -> "LiveMeasures":

@@ -20,25 +20,25 @@ from napari_plaque.vessel.outlines import label_rings
 
 
 def case_outlines(
-    reading: CaseSession, is_tissue: bool, progress: Progress = SILENT
+    session: CaseSession, is_tissue: bool, progress: Progress = SILENT
 ) -> tuple[list[Outline], dict[str, str]]:
     """Those of the tissues, or of lumen and wall, as `export` writes them; and their colors."""
-    exam = reading.exam
+    exam = session.exam
     if is_tissue:
         names = {**exam.settings.tissues, ARTIFACT: "artifact"}
         colors = tissue_colors(exam.settings.tissues) | {ARTIFACT: ARTIFACT_COLOR}
-        contours = _tissue_contours(reading, progress)
+        contours = _tissue_contours(session, progress)
     else:
         names, colors = dict(VESSEL_PARTS), dict(VESSEL_COLORS)
-        contours = vessel_contours(Segmentation(exam, reading.edits, None, (), ()), progress)
+        contours = vessel_contours(Segmentation(exam, session.edits, None, (), ()), progress)
     outlines = list(pixel_outlines(contours, names, exam.stored_grid))
     return outlines, {name: colors[label] for label, name in names.items()}
 
 
-def _tissue_contours(reading: CaseSession, progress: Progress) -> Iterator[Contour]:
+def _tissue_contours(session: CaseSession, progress: Progress) -> Iterator[Contour]:
     """The labels may be stored or painted ones, with no run behind them."""
-    tissue, run = reading.labels(), reading.segmentation
-    for artery, part in progress.each(reading.arteries):
+    tissue, run = session.labels(), session.segmentation
+    for artery, part in progress.each(session.arteries):
         grid, labels = artery.grid.crop(artery.window), tissue[artery.window] * artery.wall
         sharpness = run.sharpness[artery.window] if run else np.ones(labels.shape)
         for index, _ in part.each(range(len(labels))):

@@ -10,9 +10,10 @@ from napari_plaque.io.entries import reading, spell_shape
 from napari_plaque.io.label_tables import LABEL_TABLE_SUFFIXES, read_label_table
 from napari_plaque.io.suffixes import FORMATS, PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import is_dicom_source, list_volumes, volume_name
-from napari_plaque.store.case import Case, NoCases, find_cases, named_path
+from napari_plaque.store.case import Case, named_path
 from napari_plaque.store.folders import children
 from napari_plaque.store.settings_file import STARTER
+from napari_plaque.study.case import NoCases, find_cases
 from napari_plaque.study.exchange.listings import (
     series_table,
     spell_entry,

@@ -7,8 +7,8 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.io.suffixes import FORMATS, suffix_of
 from napari_plaque.io.volumes import list_volumes
 from napari_plaque.io.volumes.slice_names import is_stack_folder
-from napari_plaque.store.case import NoCases, find_cases
 from napari_plaque.store.folders import children, find_file
+from napari_plaque.study.case import NoCases, find_cases
 
 MAX_LOOSE_IMAGES = 12
 

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.store.case import is_case
-from napari_plaque.store.folders import children, find_volume
+from napari_plaque.store.folders import children, find_volume, is_case
 from napari_plaque.study.exchange.import_plan import ImportPlan
 
 

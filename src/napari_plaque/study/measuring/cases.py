@@ -13,9 +13,10 @@ from napari_plaque.io.tables import write_table
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.measuring.measures import Measures
-from napari_plaque.store.case import Case, find_cases, named_path, only_case
+from napari_plaque.store.case import Case, named_path
 from napari_plaque.store.freshness import read_step, write_step
 from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.study.case import find_cases, only_case
 from napari_plaque.study.measuring.inputs import describe_measure_sources, load_measure_inputs
 from napari_plaque.study.measuring.study_tables import (
     CASE_TABLES,

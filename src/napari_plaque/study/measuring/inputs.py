@@ -21,7 +21,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import read_labels, read_volume, volume_files
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
-from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource, stored_source
+from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.pipeline.segmentation import with_edits
@@ -29,6 +29,7 @@ from napari_plaque.store.case import TISSUE_FILE, Case
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import describe_sources, read_step
 from napari_plaque.store.label_numbers import renumber
+from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
 
 MASK_AS_IMAGE = "vessel mask"

@@ -17,7 +17,7 @@ from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
 from napari_plaque.evaluate.counts import ConfusionCounts, Place, Table, join_counts
 from napari_plaque.evaluate.scores import classes_of, count_confusions
 from napari_plaque.measure.slice_geometry import SliceGeometry
-from napari_plaque.store.models import same_tissues
+from napari_plaque.pipeline.models import same_tissues
 from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
 from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
 from napari_plaque.study.scoring.agreement_inputs import Source, read_pairs

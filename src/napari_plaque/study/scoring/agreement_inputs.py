@@ -15,9 +15,11 @@ from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import grow
 from napari_plaque.io.volumes import NamedLabels, read_labels, volume_name
-from napari_plaque.store.case import TISSUE_FILE, Case, find_cases, is_case
+from napari_plaque.pipeline.models import same_tissues
+from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.folders import is_case
 from napari_plaque.store.label_numbers import renumber
-from napari_plaque.store.models import same_tissues
+from napari_plaque.study.case import find_cases
 from napari_plaque.study.measuring.inputs import load_measured_exam
 from napari_plaque.vessel.arteries import BESIDE_MM
 

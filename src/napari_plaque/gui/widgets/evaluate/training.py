@@ -20,7 +20,8 @@ from napari_plaque.gui.widgets.evaluate.fields import METHOD_TIPS, OptionFields,
 from napari_plaque.gui.widgets.evaluate.tab import Tab
 from napari_plaque.gui.widgets.workbench.classify import MODEL_FILES
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.store.models import check_fit, load_model
+from napari_plaque.pipeline.models import check_fit
+from napari_plaque.store.models import load_model
 from napari_plaque.study.study_model import free_model_path
 from napari_plaque.study.training import describe_training, train
 

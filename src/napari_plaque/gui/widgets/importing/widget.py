@@ -31,7 +31,7 @@ from napari_plaque.gui.widgets.importing.thumbnails import Thumbnails
 from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.dicom.series import Series, list_series
-from napari_plaque.session.review import find_study
+from napari_plaque.study.case import find_study
 from napari_plaque.study.exchange.import_plan import ImportPlan, propose
 from napari_plaque.study.exchange.import_target import case_target, next_case_name
 from napari_plaque.study.exchange.importing import Imported, import_case

@@ -14,8 +14,7 @@ from napari_plaque.gui.widgets.workbench.case_list import CaseList
 from napari_plaque.gui.widgets.workbench.guide import ask_and_save_as
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.store.case import is_case
-from napari_plaque.store.folders import children
+from napari_plaque.store.folders import children, is_case
 from napari_plaque.store.recovery import (
     discard,
     recovered_work,

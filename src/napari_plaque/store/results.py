@@ -1,0 +1,90 @@
+"""A segmentation as the files of results/."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from napari_plaque.core.files import writing
+from napari_plaque.core.orientation import in_plane_axes
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import slug
+from napari_plaque.io.tables import write_table
+from napari_plaque.io.volumes import write_volume
+from napari_plaque.pipeline.flags import Flag
+from napari_plaque.pipeline.measuring.label_source import UNKNOWN_SOURCE, LabelSource, model_source
+from napari_plaque.pipeline.segmentation import Segmentation
+from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.freshness import (
+    describe_sources,
+    model_reference,
+    read_step,
+    result_sizes,
+    write_step,
+)
+
+_ALIGNMENT_COLUMNS = ("artery", "contrast", "slice", "shift_x_mm", "shift_y_mm", "flagged")
+
+
+def write_results(
+    case: Case, segmentation: Segmentation, inputs: Mapping[str, str], progress: Progress = SILENT
+) -> None:
+    """`inputs` are the digests that the case's files had when they were read."""
+    model = segmentation.model
+    facts = describe_sources(case, inputs, segmentation.edits, model) | {
+        "model_file": model_reference(case, model),
+        "simulated": segmentation.is_simulated,
+        "arteries": {
+            each.prepared.artery.name: each.prepared.artery.side for each in segmentation.arteries
+        },
+        "flags": [flag._asdict() for flag in segmentation.flags],
+    }
+    # Until the last file is in place, the folder may hold parts of two runs.
+    write_step(case, "segment", facts | {"complete": False})
+    tissues = segmentation.exam.settings.tissues
+    maps = {f"probability_{slug(tissues[label])}.nii.gz": label for label in segmentation.labels}
+    files = [TISSUE_FILE, "confidence.nii.gz", *maps, "alignment.csv"]
+    write_volume(segmentation.tissue, case.results / TISSUE_FILE)
+    write_volume(segmentation.confidence, case.results / "confidence.nii.gz")
+    for name, _ in progress.each(maps):
+        write_volume(segmentation.probability(maps[name]), case.results / name)
+    with writing(case.results):
+        for path in case.results.glob("probability_*.nii.gz"):
+            if path.name not in maps:
+                path.unlink()
+        # Drafts that a killed run left behind.
+        for name in files:
+            for path in case.results.glob(f".????????.{name}"):
+                path.unlink(missing_ok=True)
+    columns = (*_ALIGNMENT_COLUMNS, "reason", "side")
+    write_table(case.results / "alignment.csv", columns, _alignment_rows(segmentation))
+    sizes = result_sizes(case, files)
+    write_step(case, "segment", facts | {"files": files, "sizes": sizes, "complete": True})
+
+
+def _alignment_rows(segmentation: Segmentation) -> Iterator[tuple[object, ...]]:
+    axes = in_plane_axes(segmentation.exam.stored_grid)
+    for prepared in (each.prepared for each in segmentation.arteries):
+        artery = prepared.artery
+        first = artery.window[0].start
+        indices = np.insert(artery.centers, 0, first + np.arange(len(artery.centers)), axis=1)
+        centers = artery.grid.map_indices_to_patient(indices)
+        for name, alignment in prepared.alignments.items():
+            shifts = (alignment.displacements(centers) @ axes).round(3) + 0.0
+            reasons = dict.fromkeys(prepared.doubtful_slices(name), "doubtful")
+            reasons |= dict.fromkeys(prepared.uncovered_slices(name), "not covered")
+            for index in artery.slices:
+                down, right = shifts[index - first].tolist()
+                reason = reasons.get(index)
+                yield artery.name, name, index, right, down, bool(reason), reason, artery.side
+
+
+def stored_source(case: Case, outdated_by: Sequence[str] = ()) -> LabelSource:
+    """What provenance.json says of the last `segment`."""
+    last = read_step(case, "segment")
+    # The viewer lays later edits into the file; any other change was made by someone else.
+    written = last.get("sizes", {}).get(TISSUE_FILE)
+    is_replaced = written and written != result_sizes(case, [TISSUE_FILE]).get(TISSUE_FILE)
+    if not last or (is_replaced and "edits" not in outdated_by):
+        return UNKNOWN_SOURCE
+    flags = [Flag(**flag) for flag in last.get("flags", ())]
+    return model_source(last.get("model"), flags, outdated_by)

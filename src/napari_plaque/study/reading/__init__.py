@@ -1,1 +1,0 @@
-"""A case that is open for editing, and what a reader can do to it."""
