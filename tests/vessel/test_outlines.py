@@ -7,7 +7,8 @@ from hypothesis.extra.numpy import arrays
 from shapely import Polygon
 from skimage.measure import points_in_poly
 
-from napari_plaque.vessel.outlines import fill_ring, label_rings, smooth_rings
+from napari_plaque.core.polygons import fill_ring
+from napari_plaque.vessel.outlines import label_rings, smooth_rings
 
 ROWS, COLUMNS = np.indices((48, 48))
 RADIUS = np.hypot(ROWS - 23.3, COLUMNS - 24.1)

@@ -11,6 +11,7 @@ import shapely
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.polygons import fill_ring
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.histology.find_vessel import Found, find_vessel, mend_tears, stain_density
 from napari_plaque.register.engine import Raster, Transform
@@ -139,9 +140,11 @@ class Section:
 
 
 def fill(area: Area, raster: Raster) -> Mask:
-    shapely.prepare(area)
-    x, y = raster.axes
-    return np.asarray(shapely.contains_xy(area, x, y[:, None]))
+    mask = np.zeros(raster.shape, dtype=bool)
+    for ring in shapely.get_rings(shapely.get_parts(area)):
+        indices = (shapely.get_coordinates(ring) - raster.origin) / raster.spacing
+        mask ^= fill_ring(indices[:, ::-1], raster.shape)
+    return mask
 
 
 def places_of(mask: Mask, raster: Raster) -> Floats:

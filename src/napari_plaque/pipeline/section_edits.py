@@ -22,7 +22,8 @@ class DrawnOutline(_Frozen):
 
 class SectionEdits(_Frozen):
     """A pair is a pixel's x, y and its patient x, y, z. `accepted` holds patient points of the
-    fit that was approved, so that the approval lapses if a later fit lies elsewhere."""
+    fit that was approved, so that the approval lapses if a later fit lies elsewhere. `complete`
+    says that the unmarked wall has no other tissue. `picture` is the digest of the picture."""
 
     position_mm: float | None = None
     mirrored: bool | None = None
@@ -32,11 +33,14 @@ class SectionEdits(_Frozen):
     pairs: tuple[tuple[float, float, float, float, float], ...] = ()
     outlines: tuple[DrawnOutline, ...] = ()
     accepted: tuple[tuple[float, float, float, float, float], ...] = ()
+    complete: bool = False
+    picture: str | None = None
 
     @property
     def fingerprint(self) -> str:
         """Changes with whatever decides the fit."""
-        return hashlib.sha256(self.model_dump_json(exclude={"accepted"}).encode()).hexdigest()
+        text = self.model_dump_json(exclude={"accepted", "complete", "picture"})
+        return hashlib.sha256(text.encode()).hexdigest()
 
 
 class HistologyEdits(_Frozen):

@@ -8,11 +8,12 @@ import shapely
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, LabelArray, Mask
+from napari_plaque.core.polygons import fill_ring
 from napari_plaque.core.tissues import ARTIFACT, LUMEN, WALL
 from napari_plaque.core.windows import window_start
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.session.editing import paint_tissue, paint_vessel
-from napari_plaque.vessel.outlines import Ring, fill_ring, label_rings, smooth_rings
+from napari_plaque.vessel.outlines import Ring, label_rings, smooth_rings
 
 # Few enough vertices to drag, and still within this many pixels of the true border.
 SIMPLIFY_PIXELS = 0.2

@@ -1,7 +1,6 @@
 """A case's files and edits as the values that the registration takes, each read once."""
 
 import threading
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,7 +16,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import standardize
 from napari_plaque.histology.mri_fields import MriFields, axes_around
 from napari_plaque.histology.photographs import Photograph, stack_photographs, tie_to_photograph
-from napari_plaque.histology.section import Area, NoTissue, Section, SectionImage
+from napari_plaque.histology.section import Area, Section, SectionImage
 from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.io.outlines import Outline
 from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
@@ -189,9 +188,6 @@ class HistologyInputs:
         with self._keeping:
             if key not in self._cuts or not _same_vessel(self._cuts[key], cut):
                 self._cuts[key] = cut
-                # Filled here, as GEOS lets only one thread at a time use a prepared shape.
-                with suppress(NoTissue):
-                    _ = cut.vessel
             return self._cuts[key]
 
     def _cut(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, Mask
-from napari_plaque.vessel.outlines import fill_ring
+from napari_plaque.core.polygons import fill_ring
 
 RAYS = 48
 STEP_MM = 0.15
