@@ -9,8 +9,8 @@ import typer
 from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, run_cases
 
 if TYPE_CHECKING:
+    from napari_plaque.pipeline.section_fits import SectionRow
     from napari_plaque.store.case import Case
-    from napari_plaque.study.histology.results import SectionRow
 
 
 def reconstruct(

@@ -12,12 +12,12 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.histology.display import InMri, in_mri, open_session
 from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.reconstruction import truth_notes
-from napari_plaque.study.histology.results import SectionRow
 from napari_plaque.study.histology.session import HistologySession
 
 _FIT = "histology fit"

@@ -12,15 +12,12 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.histology.placement import Placement
 from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
+from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow
 from napari_plaque.session.history import MAX_STEPS
 from napari_plaque.store.case import Case
 from napari_plaque.store.edit_store import HistologyStore
 from napari_plaque.study.histology.inputs import HistologyInputs
-from napari_plaque.study.histology.results import (
-    Reconstruction,
-    SectionRow,
-    read_reconstruction,
-)
+from napari_plaque.study.histology.results import read_reconstruction
 
 _State = tuple[HistologyEdits, Reconstruction]
 

@@ -8,14 +8,13 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.landmarks import read_landmarks, write_points
+from napari_plaque.pipeline.section_fits import SectionRow, StoredFit
 from napari_plaque.store.case import Case
 from napari_plaque.store.edit_store import HistologyStore
 from napari_plaque.store.freshness import read_step
 from napari_plaque.study.case import only_case
 from napari_plaque.study.histology.results import (
     RESULTS_NAME,
-    SectionRow,
-    StoredFit,
     describe_sources,
     read_reconstruction,
 )

@@ -16,16 +16,11 @@ from napari_plaque.histology.section import NoTissue
 from napari_plaque.histology.truth import paint_sheet
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.section_edits import HistologyEdits
+from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow, StoredFit, stack_choices
 from napari_plaque.store.freshness import write_step
 from napari_plaque.study.histology.files import refuse_stray_outlines, volume_landmarks
 from napari_plaque.study.histology.inputs import HistologyInputs
-from napari_plaque.study.histology.results import (
-    Reconstruction,
-    SectionRow,
-    StoredFit,
-    stack_choices,
-    write_reconstruction,
-)
+from napari_plaque.study.histology.results import write_reconstruction
 
 STEP = "reconstruct"
 

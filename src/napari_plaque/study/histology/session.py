@@ -8,14 +8,11 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.histology.place_sections import refit_section
 from napari_plaque.histology.section import NoTissue
 from napari_plaque.histology.section_fit import Advice
+from napari_plaque.pipeline.section_fits import StoredFit, stack_choices
 from napari_plaque.store.case import Case
 from napari_plaque.store.freshness import read_step
 from napari_plaque.study.histology.editor import HistologyEditor
-from napari_plaque.study.histology.results import (
-    StoredFit,
-    describe_sources,
-    stack_choices,
-)
+from napari_plaque.study.histology.results import describe_sources
 from napari_plaque.study.histology.run import (
     STEP,
     aligned_microct,

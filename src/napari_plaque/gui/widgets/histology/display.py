@@ -16,8 +16,8 @@ from napari_plaque.gui.state.histology import HistologyState
 from napari_plaque.gui.state.navigation import go_to
 from napari_plaque.gui.widgets.histology.options import SectionOptions
 from napari_plaque.gui.widgets.histology.overlay import SectionOverlay
+from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.study.histology.display import TRUTH, InMri, SectionView, section_view
-from napari_plaque.study.histology.results import SectionRow
 from napari_plaque.study.histology.views import MICROCT
 
 _VIEW = "histology view"

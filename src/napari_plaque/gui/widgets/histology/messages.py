@@ -2,8 +2,8 @@
 
 from napari_plaque.gui.state.histology import HistologyState
 from napari_plaque.gui.widgets.histology.options import SectionOptions
+from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.study.histology.display import SectionView
-from napari_plaque.study.histology.results import SectionRow
 
 
 def is_flagged(histology: HistologyState, row: SectionRow) -> bool:
