@@ -19,14 +19,14 @@ def take(shots):
 
     user.click_cell(ROW, FLIP)
     user.pick(user.bar.mode, "Side by side")
-    assert "flagged" in user.state(ROW)
+    assert "flagged" in user.status(ROW)
     shots.shoot("histology-flagged")
 
     user.click_cell(ROW, FLIP)
     user.press(tools.landmarks)
     for pixel, patient in zip(PLACES, user.sections.placement(SECTION).to_mri(PLACES), strict=True):
         user.add_pair(pixel, patient)
-    assert user.state(ROW) == "good" and error_mm(user.sections, SECTION) < 0.25
+    assert user.status(ROW) == "good" and error_mm(user.sections, SECTION) < 0.25
     shots.shoot("histology-landmarks")
 
     user.press(tools.truth)

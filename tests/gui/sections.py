@@ -35,7 +35,7 @@ class SectionUser(User):
             self.widget.histology.saves.wait()
         pause(5)
 
-    def state(self, at):
+    def status(self, at):
         return self.widget.table.item(at, 5).text()
 
     def click_cell(self, at, column):

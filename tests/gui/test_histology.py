@@ -53,7 +53,7 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     case = copy_sample(tmp_path / "plaque é 1", SPECIMEN_NAME)
     user.open(case.folder)
     slider, layers = viewer.dims.range[0], list(viewer.layers)
-    assert user.state(2) == "not placed" and not tools.train.isEnabled()
+    assert user.status(2) == "not placed" and not tools.train.isEnabled()
     user.press(widget.reconstruct)
     assert is_reconstructed(Case(case.folder)) and "03" in in_truth(case)
     user.click_cell(1, NAME)
@@ -85,10 +85,10 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
         user.add_pair(point[:2], point[2:])
     assert np.abs(user.sections.edits.of("03").pairs - points)[:, :2].max() < 1.5
     assert (repaired := error_mm(user.sections, "03")) < 0.4
-    assert "flagged" in user.state(2) and "03" not in in_truth(case)
+    assert "flagged" in user.status(2) and "03" not in in_truth(case)
     assert user.display.row.doubts[0] in widget.verdict.toPlainText()
     user.press(tools.accept)
-    assert user.state(2) == "accepted" and "03" in in_truth(case)
+    assert user.status(2) == "accepted" and "03" in in_truth(case)
     user.key("Z", CONTROL)
     user.press(tools.undo)
     assert len(user.display.overlay.pairs) == 4 and "03" not in in_truth(case)
@@ -97,7 +97,7 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     user.right_click(points[0, :2])
     user.press(tools.draw)
     user.right_click(2 * wall - lumen)
-    assert user.state(2) == "good" and error_mm(user.sections, "03") < 0.25
+    assert user.status(2) == "good" and error_mm(user.sections, "03") < 0.25
 
     # The case is left before anything has caught up with the last edit.
     widget.table.item(4, EXCLUDE).setCheckState(Qt.CheckState.Checked)
@@ -111,7 +111,7 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     user.settle()
     user.press(tools.later)
     assert [widget.table.item(at, NAME).text() for at in (4, 5)] == ["06", "05"]
-    assert user.state(4) == "changed" and not {"05", "06"} & {*in_truth(case)}
+    assert user.status(4) == "changed" and not {"05", "06"} & {*in_truth(case)}
     user.press(tools.undo)
     user.press(tools.truth)
     assert OWN in viewer.layers["histology truth"].metadata and not widget.notes.isVisible()
