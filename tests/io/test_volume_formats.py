@@ -2,9 +2,12 @@
 
 import bz2
 import gzip
+import re
 import subprocess
 import sys
+import zlib
 from dataclasses import replace
+from datetime import date
 
 import nibabel
 import numpy as np
@@ -67,9 +70,20 @@ def test_equal_input_gives_equal_content(tmp_path, suffix):
     volumes = [noise(oblique_grid((8, 128, 128))) for _ in range(4)]
     for index, volume in enumerate(volumes):
         write_volume(volume, tmp_path / f"{index}{suffix}")
-    # Deflate can pack equal content differently, so what follows a gzip header is unpacked.
-    parts = (path.read_bytes().partition(b"\x1f\x8b\x08\0\0\0\0\0") for path in tmp_path.iterdir())
-    assert len({(text, mark and gzip.decompress(mark + rest)) for text, mark, rest in parts}) == 1
+    # Deflate can pack equal content differently, so it is unpacked, and its packed size left out.
+    contents = set()
+    for path in tmp_path.iterdir():
+        content = path.read_bytes()
+        if found := re.search(rb"\A\x1f\x8b|(?<=\n\n)\x1f\x8b|(?<=LOCAL\n)", content):
+            head, packed = content[: found.start()], content[found.start() :]
+            # A gzip stream begins with its flags and its time.
+            start = packed[:8] if found[0] else b""
+            head = re.sub(rb"CompressedDataSize = \d+", b"", head)
+            content = head + start + zlib.decompress(packed, 47)
+        assert bool(found) == (suffix in (".nii.gz", ".seg.nrrd", ".nrrd", ".mha"))
+        assert str(date.today().year).encode() + b"-" not in content[:400] or "tif" in suffix
+        contents.add(content)
+    assert len(contents) == 1
 
 
 @pytest.mark.parametrize("suffix", WRITABLE_SUFFIXES)

@@ -19,7 +19,8 @@ class Grid:
     """An array shape and the affine from (slice, row, column) to patient (x, y, z), LPS, in mm.
 
     `anatomical` is false where the file did not say how the patient lay: lengths hold, but left
-    and right mean nothing.
+    and right mean nothing. `has_thickness` is false for a lone slice whose file gave it none: areas
+    hold, but volumes mean nothing.
 
     >>> grid = Grid.axial((10, 64, 64), spacing=(2.0, 0.5, 0.25))
     >>> grid.map_indices_to_patient([1, 2, 8]).tolist()
@@ -29,6 +30,7 @@ class Grid:
     shape: tuple[int, int, int]
     affine: Floats
     anatomical: bool = True
+    has_thickness: bool = True
 
     def __post_init__(self) -> None:
         affine = np.array(self.affine, dtype=float)

@@ -24,9 +24,6 @@ MAX_VOLUMES = 100_000
 _ALWAYS_FITS_BYTES = 2**28
 _MOST_LISTED = 30
 
-# Written where a format has no way to say so. The number is the version of this convention.
-NO_ORIENTATION_NOTE = "napari-plaque 1: patient orientation unknown"
-
 
 class UnknownPixelSize(PlaqueError):
     """The file does not say how large its voxels are, so the user has to."""
@@ -45,6 +42,7 @@ class Entry:
 
     `problem` says why it cannot be read. With neither problem nor grid, it lacks only a voxel size.
     `stream` gives the slices in order, one at a time, where the format allows it.
+    `qform` is where a NIfTI file's second position puts the voxels.
     """
 
     key: str
@@ -54,6 +52,7 @@ class Entry:
     problem: str | None = None
     load: Callable[[Progress], Array] | None = field(default=None, repr=False)
     stream: Callable[[], Iterator[Array]] | None = field(default=None, repr=False)
+    qform: Grid | None = field(default=None, repr=False)
 
 
 def describe_places(counts: dict[str, int]) -> Iterator[tuple[tuple[int, ...], str]]:
@@ -70,18 +69,33 @@ def describe_places(counts: dict[str, int]) -> Iterator[tuple[tuple[int, ...], s
 
 
 def number_entries(
+    path: Path,
     shape: Shape,
     grid: Grid | None,
     counts: dict[str, int],
-    load: Callable[[tuple[int, ...], Progress], Array],
-    stream: Callable[[], Iterator[Array]] | None = None,
+    slices: Callable[[tuple[int, ...]], Iterator[Array]],
 ) -> list[Entry]:
-    """An entry for each of `describe_places`, which `load` is given. `stream` serves a lone one."""
-    stream = stream if math.prod(counts.values()) == 1 else None
-    return [
-        Entry(str(number), description, shape, grid, load=partial(load, place), stream=stream)
-        for number, (place, description) in enumerate(describe_places(counts), 1)
-    ]
+    """An entry for each of `describe_places`, which `slices` is given."""
+    entries = []
+    for number, (place, description) in enumerate(describe_places(counts), 1):
+        stream = partial(slices, place)
+        load = partial(gather, path, shape, stream)
+        entries.append(Entry(str(number), description, shape, grid, None, load, stream))
+    return entries
+
+
+def gather(
+    path: Path, shape: tuple[int, ...], stream: Callable[[], Iterator[Array]], progress: Progress
+) -> Array:
+    """The slices as one array."""
+    data = None
+    for (index, _), plane in zip(progress.each(range(shape[0])), stream(), strict=True):
+        if data is None:
+            check_memory(path, shape, plane.dtype)
+            data = np.empty(shape, plane.dtype)
+        data[index] = plane
+    assert data is not None
+    return data
 
 
 def choose_entry(path: Path, entries: list[Entry], series: str | None) -> Entry:
@@ -114,8 +128,8 @@ def check_size(path: Path, shape: tuple[int, ...]) -> None:
         )
 
 
-def allocate(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Room for an image, refused if filling it would get the program killed."""
+def check_memory(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+    """Refuse an image if loading it would get the program killed."""
     check_size(path, shape)
     needed = math.prod(shape) * np.dtype(dtype).itemsize
     if needed > _ALWAYS_FITS_BYTES:
@@ -123,7 +137,6 @@ def allocate(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
         if needed > psutil.virtual_memory().available:
             raise MemoryError
-    return np.empty(shape, dtype)
 
 
 @contextmanager

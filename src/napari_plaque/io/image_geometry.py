@@ -18,6 +18,9 @@ _SPELLINGS = {
 _MM_PER_UNIT = {word: size for size, words in _SPELLINGS.items() for word in words}
 # 1200, with room for the rounding of formats that count pixels per meter.
 _FINEST_PRINT_DPI = 1201
+# Written where a format has no way to say so. The number is the version of this convention.
+_NOTE = "napari-plaque 1: "
+_NO_ORIENTATION, _NO_THICKNESS = "patient orientation unknown", "slice thickness unknown"
 
 
 def mm_per(unit: str) -> float | None:
@@ -37,15 +40,22 @@ def as_shape(sizes: ArrayLike) -> Shape:
 
 
 def grid_from_steps(
-    shape: Shape, steps: ArrayLike, origin: ArrayLike = (0, 0, 0), *, anatomical: bool = False
+    shape: Shape,
+    steps: ArrayLike,
+    origin: ArrayLike = (0, 0, 0),
+    *,
+    anatomical: bool = False,
+    note: str = "",
 ) -> Grid | None:
     """The grid whose columns, rows and slices advance by the rows of `steps`, in LPS mm.
 
-    None if a step is missing. A lone slice needs none: it is taken to be one pixel thick.
+    None if a step is missing. A lone slice needs none: it is shown one pixel thick.
+    `note` is the header's free text, which may be from `note_on`.
     """
     given = np.nan_to_num(np.asarray(steps, dtype=float), posinf=0, neginf=0)
     axes = np.pad(given, [(0, 3 - size) for size in given.shape])
     normal = np.cross(axes[0], axes[1])
+    has_thickness = bool(axes[2].any()) and _NO_THICKNESS not in note
     if shape[0] == 1 and normal.any() and not axes[2].any():
         axes[2] = normal / np.linalg.norm(normal) * np.linalg.norm(axes[:2], axis=1).min()
     if not axes.any(axis=1).all():
@@ -54,17 +64,19 @@ def grid_from_steps(
     affine = np.eye(4)
     affine[:3, :3] = axes[::-1].T
     affine[: len(start), 3] = start
-    return Grid(shape, affine, anatomical)
+    return Grid(shape, affine, anatomical and _NO_ORIENTATION not in note, has_thickness)
+
+
+def note_on(grid: Grid) -> str:
+    """Text for a header, on what the grid's numbers only stand in for."""
+    known = {_NO_ORIENTATION: grid.anatomical, _NO_THICKNESS: grid.has_thickness}
+    unknown = "; ".join(words for words, is_known in known.items() if not is_known)
+    return unknown and _NOTE + unknown
 
 
 def steps_of(grid: Grid) -> Floats:
     """The steps from one column, row and slice to the next, as rows."""
     return grid.affine[:3, :3].T[::-1]
-
-
-def spell_numbers(numbers: ArrayLike, separator: str = " ") -> str:
-    """Header text that reads back as the very same floats."""
-    return separator.join(repr(float(number) + 0.0) for number in np.ravel(numbers))
 
 
 def mm_from_dpi(dpi: float) -> float:

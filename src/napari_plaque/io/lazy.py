@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.entries import allocate, reading
+from napari_plaque.io.entries import gather, reading
 
 # A dask or numpy array: index it, then call `np.asarray` on the part.
 Pixels: TypeAlias = Any
@@ -58,7 +58,4 @@ class DiskArray:
         return (self[index,] for index in range(self.shape[0]))
 
     def load(self, progress: Progress) -> Array:
-        data = allocate(self.path, self.shape, self.dtype)
-        for index, _ in progress.each(range(len(data))):
-            data[index] = self[index,]
-        return data
+        return gather(self.path, self.shape, self.slices, progress)

@@ -4,7 +4,8 @@ A format's module has `list_entries`, `list_files` and perhaps `write`. It is im
 needed, so that no format pays for another's libraries.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -34,6 +35,7 @@ from napari_plaque.io.suffixes import (
     suffix_of,
 )
 from napari_plaque.io.volumes.bruker_parameters import find_images
+from napari_plaque.io.volumes.masks import place_mask
 from napari_plaque.io.volumes.slice_names import is_stack_folder
 
 __all__ = [
@@ -56,6 +58,7 @@ __all__ = [
 
 # A label stored through a scale factor comes back slightly off its whole number.
 _WHOLE_NUMBER_TOLERANCE = 1e-3
+_QUICKLY_HASHED_BYTES = 2**26
 
 
 def volume_name(path: Path) -> str | None:
@@ -69,30 +72,46 @@ def volume_name(path: Path) -> str | None:
     return path.name[: -len(suffix)] if is_volume else None
 
 
-def volume_files(path: Path) -> list[Path]:
-    """Every file whose bytes make up the volume."""
+def volume_files(path: Path, *, streamed: bool = False) -> list[Path]:
+    """Every file whose bytes make up the volume.
+
+    Unless it is to be `streamed`, one that is too large to load is refused before anyone hashes it.
+    """
     with reading(path):
-        return list(_format_of(path).list_files(path))
+        files: list[Path] = list(_format_of(path).list_files(path))
+        size = sum(file.stat().st_size for file in files)
+        if not streamed and size > _QUICKLY_HASHED_BYTES and not is_dicom_source(path):
+            check_size(path, min((entry.shape for entry in list_volumes(path)), key=math.prod))
+        return files
 
 
-def list_volumes(path: Path, progress: Progress = SILENT) -> list[Entry]:
+def list_volumes(path: str | Path, progress: Progress = SILENT) -> list[Entry]:
     """The volumes in a file or folder, without reading their voxels."""
-    with reading(path):
+    with reading(path := Path(path)):
         return list(_format_of(path).list_entries(path, progress))
 
 
 def read_volume(
-    path: Path,
+    path: str | Path,
     series: str | None = None,
     progress: Progress = SILENT,
     *,
     spacing: Sequence[float] | None = None,
 ) -> Volume:
-    """The only volume in `path`, or the one whose key is `series`.
+    """Read an image with its place in the patient.
 
-    `spacing` (mm between slices, rows and columns) stands in where the file gives no voxel size.
+    Parameters
+    ----------
+    path
+        A file, or a folder of DICOM files, Bruker scans or numbered slices.
+    series
+        Which volume, if there are several, as `napari-plaque info` lists them.
+    progress
+        Told how far the reading is, and asked whether to stop.
+    spacing
+        Millimeters between slices, rows and columns, where the file gives no size or thickness.
     """
-    entry = choose_entry(path, list_volumes(path, progress.part(0, 0.2)), series)
+    entry = choose_entry(path := Path(path), list_volumes(path, progress.part(0, 0.2)), series)
     return _load(path, entry, progress.part(0.2, 1), spacing)
 
 
@@ -104,33 +123,52 @@ def stream_volume(path: Path, progress: Progress = SILENT) -> tuple[Grid, Iterat
         with reading(path):
             yield from entry.stream() if entry.stream else _load(path, entry, SILENT, None).data
 
-    return entry.grid or _grid_from_user(path, entry, None), slices()
+    return _grid_of(path, entry, None), slices()
 
 
 def read_labels(
-    path: Path,
+    path: str | Path,
     series: str | None = None,
     progress: Progress = SILENT,
     *,
     spacing: Sequence[float] | None = None,
+    drawn_on: Iterable[Path] = (),
 ) -> NamedLabels:
-    """Like `read_volume`, for whole numbers from 0 to 255 and the file's names for them."""
-    if FORMATS.get(suffix_of(path)) == "volumes.nrrd" and path.is_file():
-        from napari_plaque.io.volumes.segments import merge_layers, read_segments
+    """Like `read_volume`, for whole numbers from 0 to 255 and the file's names for them.
 
-        with reading(path):
-            if segments := read_segments(path):
-                entries = progress.each(list_volumes(path))
-                layers = [_load(path, entry, step, spacing) for entry, step in entries]
-                labels, names = merge_layers(path, [layer.data for layer in layers], segments)
-                return NamedLabels(Volume(labels, layers[0].grid), names)
-    volume = read_volume(path, series, progress, spacing=spacing)
-    return NamedLabels(replace(volume, data=_as_labels(path, volume.data)), {})
+    `drawn_on` are the images that it may have been drawn on, to place a mask with no position.
+    """
+    from napari_plaque.io.volumes.segments import merge_layers, read_segments
+
+    entries = list_volumes(path := Path(path))
+    with reading(path):
+        segments = read_segments(path)
+    entries = entries if segments else [choose_entry(path, entries, series)]
+    grid = place_mask(path, entries[0], [list_volumes(image)[0] for image in drawn_on])
+    layers = [
+        _load(path, replace(entry, grid=grid), step, spacing)
+        for entry, step in progress.each(entries)
+    ]
+    if not segments:
+        return NamedLabels(replace(layers[0], data=_as_labels(path, layers[0].data)), {})
+    with reading(path):
+        labels, names = merge_layers(path, [layer.data for layer in layers], segments)
+    return NamedLabels(Volume(labels, layers[0].grid), names)
 
 
-def write_volume(volume: Volume, path: Path, progress: Progress = SILENT) -> None:
-    """Write voxels and geometry, and nothing else."""
-    if suffix_of(path) == ".seg.nrrd":
+def write_volume(volume: Volume, path: str | Path, progress: Progress = SILENT) -> None:
+    """Write voxels and geometry, and nothing else.
+
+    Parameters
+    ----------
+    volume
+        The image or labels.
+    path
+        The new file. Its name ends in .nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .ome.tif.
+    progress
+        Told how far the writing is, and asked whether to stop.
+    """
+    if suffix_of(path := Path(path)) == ".seg.nrrd":
         write_labels(volume, path, {}, {}, progress)
     else:
         _write(volume, path, progress)
@@ -138,13 +176,13 @@ def write_volume(volume: Volume, path: Path, progress: Progress = SILENT) -> Non
 
 def write_labels(
     volume: Volume,
-    path: Path,
+    path: str | Path,
     names: Mapping[int, str],
     colors: Mapping[int, str],
     progress: Progress = SILENT,
 ) -> None:
     """Write uint8 labels. NRRD also keeps their names and `#rrggbb` colors."""
-    labels = replace(volume, data=_as_labels(path, volume.data))
+    labels = replace(volume, data=_as_labels(path := Path(path), volume.data))
     if FORMATS.get(suffix_of(path)) == "volumes.nrrd":
         from napari_plaque.io.volumes.segments import segment_keys
 
@@ -173,8 +211,22 @@ def check_spacing(path: Path, spacing: Sequence[float]) -> None:
 
 def _write(volume: Volume, path: Path, progress: Progress, **options: object) -> None:
     check_writable(path)
+    volume = replace(volume, data=_storable(volume.data))
     with atomic_write(path) as draft:
         _module(FORMATS[suffix_of(path)]).write(volume, draft, progress, **options)
+
+
+def _storable(data: Array) -> Array:
+    """The values in row order, in a little-endian type that every format and viewer knows."""
+    dtype = data.dtype
+    if dtype.kind == "b":
+        dtype = np.dtype(np.uint8)
+    elif dtype.kind == "f":
+        dtype = np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    elif dtype.itemsize == 8:
+        fits = data.min() >= -(2**31) and data.max() < 2**31
+        dtype = np.dtype(np.int32 if fits else np.float64)
+    return np.ascontiguousarray(data, dtype.newbyteorder("<").str)
 
 
 def _module(name: str) -> ModuleType:
@@ -207,17 +259,23 @@ def _load(path: Path, entry: Entry, progress: Progress, spacing: Sequence[float]
     with reading(path):
         assert entry.load is not None
         check_size(path, entry.shape)
-        grid = entry.grid or _grid_from_user(path, entry, spacing)
+        grid = _grid_of(path, entry, spacing)
         return Volume(entry.load(progress), grid)
 
 
-def _grid_from_user(path: Path, entry: Entry, spacing: Sequence[float] | None) -> Grid:
+def _grid_of(path: Path, entry: Entry, spacing: Sequence[float] | None) -> Grid:
+    grid = entry.grid
+    if grid and (spacing is None or grid.has_thickness):
+        return grid
     if spacing is None:
         raise UnknownPixelSize(
             f"{path} does not say how large its voxels are. Give the size in mm."
         )
     check_spacing(path, spacing)
-    return Grid.axial(entry.shape, spacing, anatomical=False)
+    if grid is None:
+        return Grid.axial(entry.shape, spacing, anatomical=False)
+    thicker = grid.affine * (spacing[0] / grid.spacing[0], 1, 1, 1)
+    return replace(grid, affine=thicker, has_thickness=True)
 
 
 def _as_labels(path: Path, data: Array) -> LabelArray:

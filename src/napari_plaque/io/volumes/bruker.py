@@ -14,7 +14,7 @@ from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.entries import Entry, Shape, allocate, reading
+from napari_plaque.io.entries import Entry, Shape, check_memory, reading
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, mm_per
 from napari_plaque.io.volumes.bruker_parameters import (
     MAX_FRAMES,
@@ -22,7 +22,6 @@ from napari_plaque.io.volumes.bruker_parameters import (
     find_images,
     read_parameters,
 )
-from napari_plaque.io.volumes.voxel_bytes import VoxelBytes
 
 _TYPES = {
     "_8BIT_UNSGN_INT": "u1",
@@ -136,15 +135,19 @@ def _grid(visu: Parameters, shape: Shape, places: Floats) -> Grid | None:
 def _load(file: Path, visu: Parameters, frames: list[int], progress: Progress) -> Array:
     with reading(file):
         order = ">" if visu.words("VisuCoreByteOrder") == "bigEndian" else "<"
-        voxels = VoxelBytes(file, np.dtype(order + _TYPES[visu["VisuCoreWordType"]]))
+        dtype = np.dtype(order + _TYPES[visu["VisuCoreWordType"]])
         count, shape = int(visu["VisuCoreFrameCount"]), as_shape(visu.numbers("VisuCoreSize"))
-        if file.stat().st_size != count * math.prod(shape) * voxels.dtype.itemsize:
+        size = math.prod(shape)
+        if file.stat().st_size != count * size * dtype.itemsize:
             raise EOFError
         slopes = np.broadcast_to(visu.numbers("VisuCoreDataSlope", "1"), count)
         offsets = np.broadcast_to(visu.numbers("VisuCoreDataOffs", "0"), count)
-        data = allocate(file, (len(frames), *shape), np.float32)
-        for (index, frame), step in progress.each(list(enumerate(frames))):
-            stored = voxels.read(shape, step, frame)
+        check_memory(file, (len(frames), *shape), np.float32)
+        data = np.empty((len(frames), *shape), np.float32)
+        for (index, frame), _ in progress.each(list(enumerate(frames))):
+            stored = np.fromfile(file, dtype, size, offset=frame * size * dtype.itemsize).reshape(
+                shape
+            )
             data[index] = stored[::-1] if _reversed(visu) else stored
             data[index] *= slopes[frame]
             data[index] += offsets[frame]

@@ -2,57 +2,59 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import nibabel
 import numpy as np
 from isal import igzip
+from nibabel.arrayproxy import ArrayProxy
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.entries import NO_ORIENTATION_NOTE, Entry, Shape, number_entries
-from napari_plaque.io.image_geometry import as_shape, grid_from_steps, steps_of
-from napari_plaque.io.volumes.nifti_header import (
-    DATA_TYPES,
-    EXTENSION_FLAG_BYTES,
-    HEADER_BYTES,
-    Header,
-    is_analyze,
-    new_header,
-    parse_header,
-    qform,
-)
-from napari_plaque.io.volumes.voxel_bytes import Encoding, VoxelBytes, compress, storable
+from napari_plaque.io.entries import Entry, Shape, number_entries
+from napari_plaque.io.image_geometry import as_shape, grid_from_steps, note_on, steps_of
 
 # NIfTI measures in RAS.
 _RAS_LPS = np.array([-1.0, -1.0, 1.0])
 _MM_PER_UNIT_CODE = {1: 1e3, 3: 1e-3}
+_HEADERS: tuple[Any, ...] = (nibabel.Nifti2Header, nibabel.Nifti1Header, nibabel.Spm99AnalyzeHeader)
+_NIFTI1_LONGEST_AXIS = 32767
 
 
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
     header = _read_header(path)
-    sizes = header["dim"][1 : 1 + header["dim"][0]].tolist()
+    sizes, dtype = header.get_data_shape(), header.get_data_dtype()
     shape, count = as_shape(sizes[:3]), math.prod(sizes[3:])
-    dtype = np.dtype(header["datatype"].dtype.str[0] + DATA_TYPES[int(header["datatype"])])
     if dtype.kind not in "iuf":
         raise PlaqueError(
             f"{path} holds colors or complex numbers. Export it as a gray or magnitude image."
         )
     source = list_files(path)[-1]
-    start = int(header["vox_offset"])
-    if source == path:
-        start = max(start, header.itemsize + EXTENSION_FLAG_BYTES)
-    voxels = VoxelBytes(source, dtype, _encoding(source), skip=start)
+    start = max(header.get_data_offset(), header.single_vox_offset if source == path else 0)
+    if isinstance(header, nibabel.Nifti1Header) and not np.isfinite(header["scl_inter"]):
+        header["scl_inter"] = 0
+    slope, intercept = header.get_slope_inter()
+    layout = ((*shape[::-1], count), dtype, start, slope or 1, intercept or 0)
+    kind = dtype if layout[3:] == (1, 0) else np.result_type(dtype, np.float32)
 
-    def load(place: tuple[int, ...], progress: Progress) -> Array:
-        return _rescale(voxels.read_part((count, *shape), 0, place[0], progress), header)
+    def slices(place: tuple[int, ...]) -> Iterator[Array]:
+        with _open(source) as file:
+            voxels = ArrayProxy(file, layout)
+            for index in range(shape[0]):
+                plane = voxels[:, :, index, place[0]].T
+                yield plane.astype(kind.name)
+            if place[0] == count - 1:
+                file.read(1)  # Reaching the end is what checks a compressed stream's sum.
 
-    def stream() -> Iterator[Array]:
-        return (_rescale(plane, header) for plane in voxels.slices(shape))
-
-    return number_entries(shape, _grid(header, shape), {"volume": count}, load, stream)
+    grid, *others = _grids(header, shape)
+    entries = number_entries(path, shape, grid, {"volume": count}, slices)
+    return [replace(entry, qform=next(iter(others), None)) for entry in entries]
 
 
 def list_files(path: Path) -> list[Path]:
@@ -67,50 +69,65 @@ def list_files(path: Path) -> list[Path]:
 
 
 def write(volume: Volume, path: Path, progress: Progress) -> None:
-    data, grid = storable(volume.data), volume.grid
-    affine = (np.vstack([steps_of(grid), grid.affine[:3, 3]]) * _RAS_LPS).T
-    header = new_header(grid.shape[::-1], data.dtype, affine)
-    if not grid.anatomical:
-        header["descrip"] = NO_ORIENTATION_NOTE
-    head = header.reshape(1).view(np.uint8).tobytes() + bytes(EXTENSION_FLAG_BYTES)
-    packed = path.suffix.lower() == ".gz"
-    with path.open("wb") as file:
-        file.writelines(compress(head, data, "gzip", progress) if packed else [head, data.data])
+    data, grid = volume.data, volume.grid
+    affine = np.eye(4)
+    affine[:3] = (np.vstack([steps_of(grid), grid.affine[:3, 3]]) * _RAS_LPS).T
+    header = _HEADERS[max(grid.shape) <= _NIFTI1_LONGEST_AXIS](endianness="<")
+    header.set_data_shape(grid.shape[::-1])
+    header.set_data_dtype(data.dtype)
+    header.set_xyzt_units("mm")
+    header.set_sform(affine, "scanner")
+    # ITK refuses a sheared sform unless there is a qform, the nearest rigid one, beside it.
+    header.set_qform(affine, "scanner")
+    header["descrip"] = note_on(grid)
+    is_packed = path.suffix.lower() == ".gz"
+    with (
+        path.open("wb") as raw,
+        igzip.IGzipFile("", "wb", 1, raw, mtime=0) if is_packed else nullcontext(raw) as file,
+    ):
+        header.write_to(file)
+        for plane, _ in progress.each(data):
+            file.write(plane.data)
 
 
-def _encoding(path: Path) -> Encoding:
+def _open(path: Path) -> Any:
     """Browsers and users unpack or rename files, so the content decides."""
     with path.open("rb") as file:
-        return "gzip" if file.read(3) == b"\x1f\x8b\x08" else "raw"
+        is_packed = file.read(3) == b"\x1f\x8b\x08"
+    return igzip.open(path) if is_packed else path.open("rb")
 
 
-def _read_header(path: Path) -> Header:
-    with igzip.open(path) if _encoding(path) == "gzip" else path.open("rb") as file:
-        return parse_header(file.read(max(HEADER_BYTES)))
+def _read_header(path: Path) -> Any:
+    with _open(path) as file:
+        block = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    kind = next(kind for kind in _HEADERS if kind.may_contain_header(block))
+    # nibabel's check would print its findings, and take a missing voxel size for 1 mm.
+    return kind(block[: kind.sizeof_hdr], check=False)
 
 
-def _grid(header: Header, shape: Shape) -> Grid | None:
-    sizes = np.abs(header["pixdim"][1:4])
-    if is_analyze(header):
-        return grid_from_steps(shape, np.diag(sizes))
+def _grids(header: Any, shape: Shape) -> list[Grid | None]:
+    """By the sform and by the qform, as far as the header has them."""
+    sizes = header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
+    if not isinstance(header, nibabel.Nifti1Header):
+        return [_grid(header, shape, np.diag(sizes))]
+    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
+    forms = [header.get_sform()] if header["sform_code"] > 0 else []
+    if header["qform_code"] > 0:
+        # Rounding leaves the quaternion of half a turn a little too long for nibabel.
+        length = max(1, math.hypot(*(header[f"quatern_{part}"] for part in "bcd")))
+        for part in "bcd":
+            header[f"quatern_{part}"] /= length
+        forms.append(header.get_qform())
+    forms = [form for form in forms if form[:3, :3].any() and np.isfinite(form).all()]
     unit = _MM_PER_UNIT_CODE.get(int(header["xyzt_units"]) & 7, 1.0)
-    if header["sform_code"] > 0 and header["srow"][:, :3].any():
-        affine = header["srow"].astype(float)
-    elif header["qform_code"] > 0:
-        affine = qform(header)
-    else:
-        return grid_from_steps(shape, np.diag(sizes) * unit)
-    vectors = affine.T * _RAS_LPS * unit
-    anatomical = header["descrip"].item() != NO_ORIENTATION_NOTE.encode()
-    return grid_from_steps(shape, vectors[:3], vectors[3], anatomical=anatomical)
+    grids = [_grid(header, shape, form[:3].T * _RAS_LPS * unit) for form in forms]
+    return grids or [_grid(header, shape, np.diag(sizes) * unit)]
 
 
-def _rescale(data: Array, header: Header) -> Array:
-    slope = float(header["scl_slope"])
-    intercept = 0.0 if is_analyze(header) else float(np.nan_to_num(header["scl_inter"]))
-    if not slope or not math.isfinite(slope) or (slope, intercept) == (1, 0):
-        return data
-    values = data.astype(np.result_type(data.dtype, np.float32))
-    values *= slope
-    values += intercept
-    return values
+def _grid(header: Any, shape: Shape, vectors: Array) -> Grid | None:
+    """The rows of `vectors` are three steps and, if the file has one, the origin."""
+    note = header["descrip"].item().decode("latin-1")
+    grid = grid_from_steps(shape, vectors[:3], *vectors[3:], anatomical=len(vectors) > 3, note=note)
+    # Writers fill in a thickness of 1 for a 2D image.
+    is_filled_in = grid and header["dim"][0] < 3 and grid.spacing[0] == 1
+    return replace(grid, has_thickness=False) if grid and is_filled_in else grid

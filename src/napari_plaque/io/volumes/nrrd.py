@@ -1,7 +1,8 @@
 """NRRD, with the header attached or detached."""
 
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,108 +14,83 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.entries import NO_ORIENTATION_NOTE, Entry, Shape, number_entries
-from napari_plaque.io.image_geometry import (
-    as_shape,
-    grid_from_steps,
-    mm_per,
-    spell_numbers,
-    steps_of,
-)
-from napari_plaque.io.volumes.voxel_bytes import (
-    Encoding,
-    VoxelBytes,
-    compress,
-    detached_file,
-    read_header_lines,
-    storable,
-)
+from napari_plaque.io.entries import Entry, Shape, check_memory, number_entries
+from napari_plaque.io.image_geometry import as_shape, grid_from_steps, mm_per, note_on, steps_of
+from napari_plaque.io.volumes.voxel_bytes import detached_file, read_header_lines, read_slices
 
-_TYPE_NAMES = {
-    "int8": "signed char",
-    "uint8": "uchar|unsigned char",
-    "int16": "(signed )?short( int)?",
-    "uint16": "ushort|unsigned short( int)?",
-    "int32": "(signed )?int",
-    "uint32": "uint|unsigned int",
-    "int64": "longlong|(signed )?long long( int)?",
-    "uint64": "ulonglong|unsigned long long( int)?",
-    "float32": "float",
-    "float64": "double",
-}
-_ENCODINGS: dict[str, Encoding] = {
-    "raw": "raw",
-    "gz": "gzip",
-    "gzip": "gzip",
-    "bz2": "bzip2",
-    "bzip2": "bzip2",
-    "txt": "text",
-    "text": "text",
-    "ascii": "text",
-}
 _SIGNS_TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
 
 
 def read_header(path: Path) -> tuple[dict[str, Any], int]:
     """The fields, and the place in the file at which they end."""
-    with path.open("rb") as file:
-        lines = read_header_lines(file, last=b"")
-        # pynrrd splits vectors at spaces, which some writers also put after commas.
-        tidy = [re.sub(r",\s+", ",", line) if line.startswith("space") else line for line in lines]
-        return dict(nrrd.read_header(tidy)), file.tell()
+    # Given the file itself, pynrrd drops the accents from a segment's name.
+    lines, end = read_header_lines(path, last=b"")
+    # It splits vectors at spaces, which some writers also put after commas.
+    tidy = [re.sub(r",\s+", ",", line) if line.startswith("space") else line for line in lines]
+    return dict(nrrd.read_header(tidy)), end
 
 
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
     header, end = read_header(path)
-    voxels = _voxels(path, header, end)
-    sizes = [int(size) for size in header["sizes"]]
-    spatial = _spatial_axes(header)
+    sizes, spatial = header["sizes"].tolist(), _spatial_axes(header)
     others = [axis for axis in range(len(sizes)) if axis not in spatial]
     if len(spatial) < 2 or len(others) > 1:
         raise PlaqueError(f"{path} is not a 2D or 3D image, or a list of them. Export one volume.")
-    shape = as_shape([sizes[axis] for axis in spatial])
-    if not others:
-        others, sizes = [len(sizes)], [*sizes, 1]
+    shape, source = as_shape([sizes[axis] for axis in spatial]), _data_file(path, header)
+    one_voxel = {
+        "type": header["type"],
+        "dimension": 1,
+        "sizes": np.ones(1, int),
+        "encoding": "raw",
+    }
+    one_voxel["endian"] = header.get("endian", "little")
+    dtype = nrrd.read_data(one_voxel, io.BytesIO(bytes(8))).dtype
 
-    def load(place: tuple[int, ...], progress: Progress) -> Array:
-        axis = len(sizes) - 1 - others[0]
-        return voxels.read_part(tuple(sizes[::-1]), axis, place[0], progress).reshape(shape)
+    def slices(place: tuple[int, ...]) -> Iterator[Array]:
+        skips = any(header.get(name) for name in ("line skip", "lineskip", "byte skip", "byteskip"))
+        if not (others or skips) and header["encoding"] in ("raw", "gz", "gzip"):
+            start = end if source == path else 0
+            return read_slices(source, start, shape, dtype, header["encoding"] != "raw")
+        check_memory(path, sizes, dtype)
+        with path.open("rb") as file:
+            file.seek(end)
+            data = nrrd.read_data(header, file, str(path))
+        data = data.take(place[0], others[0]) if others else data
+        return iter(data.T.reshape(shape).astype(dtype.name, copy=False))
 
-    grid, counts = _grid(header, shape, spatial), {"volume": sizes[others[0]]}
-    return number_entries(shape, grid, counts, load, lambda: voxels.slices(shape))
+    counts = {"volume": sizes[others[0]] if others else 1}
+    return number_entries(path, shape, _grid(header, shape, spatial), counts, slices)
 
 
 def list_files(path: Path) -> list[Path]:
-    return list(dict.fromkeys([path, _voxels(path, *read_header(path)).path]))
+    return list(dict.fromkeys([path, _data_file(path, read_header(path)[0])]))
 
 
 def write(
     volume: Volume, path: Path, progress: Progress, keys: Mapping[str, str] | None = None
 ) -> None:
-    # pynrrd's writer stamps the time into the header and cannot write accents.
-    data, grid = storable(volume.data), volume.grid
-    *steps, origin = (
-        f"({spell_numbers(vector, ',')})" for vector in [*steps_of(grid), grid.affine[:3, 3]]
-    )
-    lines = [
-        "NRRD0004",
-        f"type: {_TYPE_NAMES[data.dtype.name] if data.dtype.kind == 'f' else data.dtype.name}",
-        "dimension: 3",
-        "space: left-posterior-superior",
-        "sizes: {2} {1} {0}".format(*grid.shape),
-        f"space directions: {' '.join(steps)}",
-        "kinds: domain domain domain",
-        "endian: little",
-        "encoding: gzip",
-        'space units: "mm" "mm" "mm"',
-        f"space origin: {origin}",
-        *([] if grid.anatomical else [f"content: {NO_ORIENTATION_NOTE}"]),
-        *(f"{key}:={value}" for key, value in (keys or {}).items()),
-    ]
+    progress.report(0)
+    header = {
+        "space": "left-posterior-superior",
+        "space directions": steps_of(volume.grid),
+        "space origin": volume.grid.affine[:3, 3],
+        "space units": ["mm"] * 3,
+        "kinds": ["domain"] * 3,
+        **({"content": note} if (note := note_on(volume.grid)) else {}),
+    }
+    nrrd.write(buffer := io.BytesIO(), volume.data, header, compression_level=1, index_order="C")
+    head, _, voxels = buffer.getvalue().partition(b"\n\n")
+    # pynrrd puts the time into a comment, and cannot write accents.
+    lines = [line for line in head.decode().splitlines() if not line.startswith("#")]
+    lines += [f"{key}:={value}" for key, value in (keys or {}).items()]
     with path.open("wb") as file:
-        file.write("\n".join([*lines, "", ""]).encode())
-        file.writelines(compress(b"", data, "gzip", progress))
+        file.writelines(["\n".join([*lines, "", ""]).encode(), voxels])
+
+
+def _data_file(path: Path, header: dict[str, Any]) -> Path:
+    name = header.get("data file", header.get("datafile"))
+    return detached_file(path, name) if name else path
 
 
 def _spatial_axes(header: dict[str, Any]) -> list[int]:
@@ -138,23 +114,5 @@ def _grid(header: dict[str, Any], shape: Shape, axes: list[int]) -> Grid | None:
     scale = in_mm(header.get("space units", [""])[:3]) * _SIGNS_TO_LPS.get(space, 1)
     steps = np.array([header["space directions"][axis][:3] for axis in axes]) * scale
     origin = np.nan_to_num(header.get("space origin", np.zeros(steps.shape[1]))[:3] * scale)
-    anatomical = space in _SIGNS_TO_LPS and header.get("content") != NO_ORIENTATION_NOTE
-    return grid_from_steps(shape, steps, origin, anatomical=anatomical)
-
-
-def _voxels(path: Path, header: dict[str, Any], start: int) -> VoxelBytes:
-    fields = {name.replace(" ", ""): value for name, value in header.items()}
-    (name,) = (
-        name
-        for name, others in _TYPE_NAMES.items()
-        if re.fullmatch(f"{name}(_t)?|{others}", fields["type"].lower())
-    )
-    dtype = np.dtype(name).newbyteorder(">" if fields.get("endian") == "big" else "<")
-    if "datafile" in fields:
-        path, start = detached_file(path, fields["datafile"]), 0
-    if fields.get("lineskip"):
-        with path.open("rb") as file:
-            file.seek(start)
-            start += sum(len(next(file)) for _ in range(fields["lineskip"]))
-    encoding, skip = _ENCODINGS[fields["encoding"].lower()], fields.get("byteskip", 0)
-    return VoxelBytes(path, dtype, encoding, start if skip >= 0 else -1, max(skip, 0))
+    note = header.get("content", "")
+    return grid_from_steps(shape, steps, origin, anatomical=space in _SIGNS_TO_LPS, note=note)

@@ -17,10 +17,10 @@ from napari_plaque.io.entries import Entry, Shape, describe_places
 from napari_plaque.io.image_geometry import grid_from_steps
 from napari_plaque.io.lazy import DiskArray
 from napari_plaque.io.slides.tiff_files import TiffImage, list_images
-from napari_plaque.io.volumes.voxel_bytes import storable
 
 # OME has no place for a tilt, so the image's description holds the grid as JSON.
 _GRID_MARK = "napari-plaque grid 1: "
+_NO_THICKNESS = {"has_thickness": False}
 _AXIS_NAMES = {"C": "channel", "T": "time", "S": "color"}
 _LARGEST_CLASSIC_TIFF = 2**31
 
@@ -60,9 +60,9 @@ def saved_grid(image: TiffImage) -> Grid | None:
 
 
 def write(volume: Volume, path: Path, progress: Progress) -> None:
-    data, grid = storable(volume.data), volume.grid
+    data, grid = volume.data, volume.grid
     saved = {"shape": grid.shape, "affine": grid.affine.tolist(), "anatomical": grid.anatomical}
-    description = _GRID_MARK + json.dumps(saved)
+    description = _GRID_MARK + json.dumps(saved | ({} if grid.has_thickness else _NO_THICKNESS))
     sizes = dict(zip("ZYX", grid.spacing, strict=True))
     with ome_writer(path, data.nbytes) as writer:
         writer.write(

@@ -7,6 +7,7 @@ from pathlib import Path
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import tissue_colors
+from napari_plaque.io.entries import reading
 from napari_plaque.io.landmarks import write_points
 from napari_plaque.io.outlines import write_outlines
 from napari_plaque.io.suffixes import FORMATS, OME_SUFFIXES, suffix_of
@@ -19,6 +20,7 @@ from napari_plaque.io.volumes import (
     write_labels,
     write_volume,
 )
+from napari_plaque.io.volumes.segments import read_segments
 from napari_plaque.store.folders import protect_input
 from napari_plaque.study.exchange.marks import is_marks_file, read_marks
 
@@ -61,7 +63,9 @@ def convert(
 def _convert_volume(
     source: Path, out: Path, series: str | None, spacing: Sequence[float] | None, progress: Progress
 ) -> list[str]:
-    if not suffix_of(source).startswith(".seg."):
+    with reading(source):
+        is_labels = read_segments(source) or suffix_of(source).startswith(".seg.")
+    if not is_labels:
         volume = read_volume(source, series, progress.part(0, 0.5), spacing=spacing)
         write_volume(volume, out, progress.part(0.5, 1))
         return []

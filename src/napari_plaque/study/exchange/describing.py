@@ -8,8 +8,9 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.entries import reading, spell_shape
 from napari_plaque.io.label_tables import LABEL_TABLE_SUFFIXES, read_label_table
-from napari_plaque.io.suffixes import FORMATS, PICTURE_SUFFIXES, suffix_of
+from napari_plaque.io.suffixes import PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import is_dicom_source, list_volumes, volume_name
+from napari_plaque.io.volumes.segments import read_segments
 from napari_plaque.store.case import Case, named_path
 from napari_plaque.store.folders import children
 from napari_plaque.store.settings_file import STARTER
@@ -80,13 +81,10 @@ def _describe_volumes(path: Path, progress: Progress) -> list[str]:
         if (grid := entries[0].grid) and grid.anatomical:
             origin = spell_numbers(grid.affine[:3, 3], ", ")
             lines.append(f"First voxel at {origin} mm (LPS)")
-    if FORMATS.get(suffix_of(path)) == "volumes.nrrd":
-        from napari_plaque.io.volumes.segments import read_segments
-
-        with reading(path):
-            if segments := read_segments(path):
-                names = ", ".join(each.name for each in segments)
-                return [f"Labels: {spell_entry(entries[0])}", f"Segments: {names}"]
+    with reading(path):
+        if segments := read_segments(path):
+            names = ", ".join(each.name or str(each.value) for each in segments)
+            return [f"Labels: {spell_entry(entries[0])}", f"Segments: {names}"]
     return lines
 
 

@@ -29,7 +29,7 @@ def describe_sources(case: Case) -> dict[str, Any]:
     """Digests of all that decides a reconstruction but its own edits. File names stay out."""
     groups = {kind: [p for p in children(folder_of(case, kind)) if p.is_file()] for kind in FOLDERS}
     scan = find_volume(case.folder, "microct")
-    groups["microct"] = volume_files(scan) if scan else []
+    groups["microct"] = volume_files(scan, streamed=True) if scan else []
     inputs = case.input_digests()
     for kind, paths in groups.items():
         digest = hashlib.sha256()
