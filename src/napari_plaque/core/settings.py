@@ -99,6 +99,8 @@ class Settings(Table):
     tissues: dict[Annotated[int, Field(ge=1, lt=ARTIFACT)], str] = dict(DEFAULT_TISSUES)
     labels: dict[str, str] = {}
     series: dict[Contrast, str] = {}
+    # A file's name may tell whose it is, so this table is never copied into results.
+    images: dict[str, str] = Field({}, exclude=True)
     preprocess: Preprocess = Preprocess()
     histology: Histology = Histology()
     measure: Measure = Measure()

@@ -1,6 +1,5 @@
 """From images that have no case folder to a case in the recovery folder."""
 
-import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_name
+from napari_plaque.core.contrasts import contrast_in
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
@@ -30,17 +29,12 @@ from napari_plaque.store.spare_copies import mark_spare
 
 
 def guess_contrast(name: str) -> str:
-    """The known contrast that a layer's name holds, by its longest run of words; else the name.
+    """The known contrast that a layer's name holds; else the name.
 
     >>> [guess_contrast(name) for name in ("s01_T1W", "t1_post aligned", "T2*", "T1 on T2", "x/y")]
-    ['T1', 'CET1', 'T2star', 'T1 on T2', 'x y']
+    ['T1', 'CET1', 'GRE', 'T1 on T2', 'x y']
     """
-    words = re.findall(r"[^\W_]+\*?", name)
-    for size in range(len(words), 0, -1):
-        runs = (" ".join(words[start : start + size]) for start in range(len(words) - size + 1))
-        if known := {contrast_name(run) for run in runs} & {*KNOWN_CONTRASTS}:
-            return known.pop() if len(known) == 1 else file_name(name)
-    return file_name(name)
+    return contrast_in(name) or file_name(name)
 
 
 def case_from_volumes(

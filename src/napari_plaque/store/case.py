@@ -13,11 +13,11 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import VESSEL_PARTS, Tissues
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.volumes import read_labels, read_volume, volume_files
+from napari_plaque.io.volumes import NamedLabels, read_labels, read_volume, volume_files
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.store.edit_store import EditStore
-from napari_plaque.store.folders import find_file, find_volume, protect_folder
+from napari_plaque.store.folders import find_file, find_images, find_volume, protect_folder
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.store.provenance import read_record
 from napari_plaque.store.settings_file import read_settings
@@ -84,22 +84,29 @@ class Case:
     def edit_store(self) -> EditStore:
         return EditStore(find_file(self.folder, "edits") or self.folder / "edits")
 
-    def image_files(self, also: Iterable[str] = ()) -> dict[str, Path]:
+    def image_files(self, also: Iterable[str] = (), *, optional: bool = False) -> dict[str, Path]:
         """The contrasts that are present. `also` are looked for where the settings list none."""
         settings = self.settings
         listed = settings.contrasts or (*KNOWN_CONTRASTS, *also)
-        wanted = {contrast_key(name): name for name in (settings.reference_contrast, *listed)}
-        if settings.contrasts and not settings.reference:
-            wanted = {contrast_key(name): name for name in settings.contrasts}
-        files = {name: path for name in wanted.values() if (path := find_volume(self.folder, name))}
-        if not files:
+        wanted = listed
+        if settings.reference or not settings.contrasts:
+            wanted = (settings.reference_contrast, *listed)
+        files = find_images(self.folder, wanted, others=not settings.contrasts)
+        if not files and not optional:
             raise PlaqueError(
-                f"{self.folder} has none of the images {', '.join(wanted.values())}. Name each "
-                "file after its contrast, or list your names under `contrasts` in case.toml."
+                f"{self.folder} has none of the images {', '.join(dict.fromkeys(wanted))}. Name "
+                "each file after its contrast, or give it one under [images] in case.toml."
             )
-        if settings.reference and not files.keys() & {wanted[contrast_key(settings.reference)]}:
-            self._check_reference(settings.reference, listed)
+        if files and settings.reference:
+            self._check_reference(settings.reference, (*listed, *files))
         return files
+
+    def read_mask(self, path: Path) -> NamedLabels:
+        """Labels that were drawn on one of this case's images, most likely on the reference."""
+        images = {} if path.parent == self.results else self.image_files(optional=True)
+        reference = contrast_key(self.settings.reference_contrast)
+        names = sorted(images, key=lambda name: contrast_key(name) != reference)
+        return read_labels(path, drawn_on=[images[name] for name in names])
 
     def label_file(self, role: str) -> Path | None:
         """The vessel mask or the truth: the case's own, else the one a command has made."""
@@ -146,7 +153,7 @@ class Case:
                 "--out, or delete the file and trace again."
             )
         chosen = {} if path.parent == self.results else self.settings.labels
-        return renumber(read_labels(path), role, tissues, chosen, str(path))
+        return renumber(self.read_mask(path), role, tissues, chosen, str(path))
 
     def _check_reference(self, reference: str, listed: Iterable[str]) -> None:
         """A study's reference may be missing from one case; a name found nowhere is a slip."""

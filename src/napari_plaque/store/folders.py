@@ -1,13 +1,25 @@
 """Find files by what people call them."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
-from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
+from napari_plaque.core.contrasts import (
+    FURTHER_CONTRASTS,
+    KNOWN_CONTRASTS,
+    contrast_in,
+    contrast_key,
+)
 from napari_plaque.core.errors import PlaqueError, explain
 from napari_plaque.io.volumes import volume_name
+from napari_plaque.store.settings_file import read_settings
 
 _IMAGES = {contrast_key(name) for name in KNOWN_CONTRASTS}
 _MASKS = {"vessel", "truth"}
+OTHER_ROLES = ("vessel", "truth", "microct")
+# SkyScan's software ends the name of a reconstruction's folder in _Rec.
+_MICRO_CT = re.compile(r"(?i)(?<![a-z])(micro|[uµμ])[ _-]?ct(?![a-z])|_rec$")
+_BIDS_FOLDER = "anat"
 
 
 def children(folder: Path) -> list[Path]:
@@ -25,12 +37,47 @@ def find_file(folder: Path, name: str) -> Path | None:
 
 def find_volume(folder: Path, name: str) -> Path | None:
     """The image or mask that goes by this name, in any format and usual spelling."""
-    key = contrast_key(name)
-    return _only([path for path in children(folder) if _key(path) == key], name)
+    return _only(_by_role(folder).get(contrast_key(name), []), name)
+
+
+def find_images(folder: Path, names: Iterable[str], *, others: bool) -> dict[str, Path]:
+    """The images of these contrasts and, if asked, the `others` that have a role."""
+    found = _by_role(folder)
+    wanted = {contrast_key(name): name for name in names}
+    if others:
+        # A folder named "merge" or "snap" is no image unless the settings say so.
+        further = (n for n in FURTHER_CONTRASTS if any(map(Path.is_file, found.get(n.lower(), ()))))
+        for name in (*further, *given_roles(folder)):
+            if contrast_key(name) not in OTHER_ROLES:
+                wanted.setdefault(contrast_key(name), name)
+    paths = {name: _only(found.get(key, []), name) for key, name in wanted.items()}
+    return {name: path for name, path in paths.items() if path}
+
+
+def image_candidates(folder: Path) -> list[Path]:
+    """The files and folders that could be an image of this case."""
+    found = children(folder)
+    inner = [path for at in found if at.name.lower() == _BIDS_FOLDER for path in children(at)]
+    return [path for path in (*found, *inner) if volume_name(path) is not None]
+
+
+def given_roles(folder: Path) -> dict[str, Path]:
+    """The [images] table of the case's settings."""
+    table = read_settings(settings := find_file(folder, "case.toml")).images
+    for role, name in table.items():
+        if not (name and (folder / name).exists()):
+            raise PlaqueError(f'{settings} gives "{name}" as {role}, but there is no such file.')
+    return {role: folder / name for role, name in table.items()}
 
 
 def is_case(folder: Path) -> bool:
-    return any(_is_source(path) or _key(path) in _MASKS for path in children(folder))
+    found = children(folder)
+    if any(_is_source(path) or _key(path) in _MASKS for path in found):
+        return True
+    # One image with a longer name does not turn a study into a case.
+    inner = (path for path in found if path.is_dir() and path.name.lower() != _BIDS_FOLDER)
+    roles = {_guess_role(path) for path in image_candidates(folder)} - {None, "microct"}
+    return bool(roles) and not any(map(is_case, inner))
 
 
 def is_output(folder: Path) -> bool:
@@ -72,6 +119,28 @@ def _is_in_use(file: Path) -> bool:
         for path in children(file.parent)
     )
     return _is_edits(file.parent) or (has_work and _key(file) in _IMAGES | _MASKS)
+
+
+def _by_role(folder: Path) -> dict[str, list[Path]]:
+    """The settings outrank a file's plain name, and that outranks a guess from a longer one."""
+    given = given_roles(folder)
+    named: dict[str, list[Path]] = {}
+    guessed: dict[str, list[Path]] = {}
+    for path in image_candidates(folder):
+        if path not in given.values():
+            named.setdefault(_key(path), []).append(path)
+            if role := _guess_role(path):
+                guessed.setdefault(contrast_key(role), []).append(path)
+    sure = {key: paths for key, paths in guessed.items() if len(paths) == 1}
+    return sure | named | {contrast_key(role): [path] for role, path in given.items()}
+
+
+def _guess_role(path: Path) -> str | None:
+    """Folders are left alone: those of cases and of DICOM series may have any name."""
+    name = volume_name(path) or ""
+    if _MICRO_CT.search(name):
+        return "microct"
+    return None if path.is_dir() else contrast_in(name)
 
 
 def _is_edits(folder: Path) -> bool:

@@ -28,6 +28,8 @@ def read_settings(path: Path | None) -> Settings:
     if type(written := values.get("format")) is int and written > Settings().format:
         raise PlaqueError(f"{path} was written by a newer napari-plaque. Update to open it.")
     settings = parse_settings(values, str(path))
+    if settings.images and path.name.lower() == "study.toml":
+        raise PlaqueError(f"{path}: [images] names the files of one case. Move it to case.toml.")
     if settings.model and settings.model.lower() != STARTER:
         model = path.parent / os.path.expanduser(settings.model)  # noqa: PTH111
         return settings.model_copy(update={"model": str(model.absolute())})

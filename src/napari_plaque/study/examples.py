@@ -9,7 +9,7 @@ import numpy as np
 from napari_plaque.classify.erosion import erode_truth
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import LabelArray
-from napari_plaque.core.contrasts import KNOWN_CONTRASTS
+from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
 from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess, Settings
@@ -72,7 +72,9 @@ def labelled_cases(study: str | Path, reviewed_only: bool = False) -> list[Case]
 def contrasts_of(cases: Sequence[Case]) -> list[str]:
     present = dict.fromkeys(name for case in cases for name in case.image_files())
     listed = [name for case in cases for name in case.settings.contrasts or KNOWN_CONTRASTS]
-    return [name for name in dict.fromkeys(listed) if name in present]
+    # One contrast may be spelled differently from case to case.
+    by_key = {contrast_key(name): name for name in (*listed, *present) if name in present}
+    return list(by_key.values())
 
 
 def load_examples(

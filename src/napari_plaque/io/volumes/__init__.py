@@ -144,7 +144,7 @@ def read_labels(
     with reading(path):
         segments = read_segments(path)
     entries = entries if segments else [choose_entry(path, entries, series)]
-    grid = place_mask(path, entries[0], [list_volumes(image)[0] for image in drawn_on])
+    grid = place_mask(path, entries[0], (list_volumes(image)[0] for image in drawn_on))
     layers = [
         _load(path, replace(entry, grid=grid), step, spacing)
         for entry, step in progress.each(entries)

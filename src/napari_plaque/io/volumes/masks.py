@@ -1,6 +1,6 @@
 """Where a mask lies, when its header is not enough to say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +12,15 @@ from napari_plaque.io.entries import Entry, spell_shape
 _SAME_SPACING = 0.01
 
 
-def place_mask(path: Path, mask: Entry, images: Sequence[Entry]) -> Grid | None:
+def place_mask(path: Path, mask: Entry, images: Iterable[Entry]) -> Grid | None:
     """The grid of a mask that was drawn on one of `images`. The first that fits counts."""
-    own = mask.grid
-    grids = [image.grid for image in images if image.grid]
-    if own and any(_covers(own, grid) for grid in grids):
-        return own
+    own, seen = mask.grid, []
     for image in images:
+        if own and image.grid and _covers(own, image.grid):
+            return own
+        seen.append(image)
+    grids = [image.grid for image in seen if image.grid]
+    for image in seen:
         # Programs built on ITK may place an image by its qform, and save the mask there.
         if own and image.grid and image.qform and _is_drawn_on(own, image.qform, image.grid):
             return own.moved(image.grid.affine @ np.linalg.inv(image.qform.affine))

@@ -6,10 +6,11 @@ from pathlib import Path
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
 from napari_plaque.core.errors import PlaqueError, explain
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.volumes import list_volumes, volume_name
+from napari_plaque.io.volumes import list_volumes
 from napari_plaque.session.review import case_state
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import children, find_file, find_volume
+from napari_plaque.store.roles import images_without_role
 from napari_plaque.study.exchange.listings import as_table, spell_entry, spell_steps
 
 
@@ -39,11 +40,7 @@ def describe_case(case: Case) -> list[str]:
     wanted = (settings.reference_contrast, *(settings.contrasts or KNOWN_CONTRASTS), *files)
     found = {contrast_key(name) for name, path in files.items() if path}
     lacks = [name for name in dict.fromkeys(wanted) if contrast_key(name) not in found]
-    unused = [
-        path.name
-        for path in children(case.folder)
-        if path.is_file() and contrast_key(volume_name(path) or "truth") not in {*found, "truth"}
-    ]
+    unused = [path.name for path in images_without_role(case)]
     return [
         f"Case {case.name}: {settings.protocol}, subject {case.subject}{visit}{simulated}",
         *as_table(rows),

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import binary_fill_holes
 
 from napari_plaque.core.arrays import LabelArray
-from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
+from napari_plaque.core.contrasts import contrast_key
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files
 from napari_plaque.core.orientation import reorder, upright
@@ -85,9 +85,7 @@ def digest_text(text: str) -> str:
 def image_files(case: Case) -> dict[str, Path]:
     """Those of the last run too. A mask can be measured without any."""
     also = (read_step(case, "segment").get("model") or {}).get("contrasts", ())
-    settings = case.settings
-    names = settings.contrasts or (settings.reference_contrast, *KNOWN_CONTRASTS, *also)
-    return case.image_files(also) if any(find_volume(case.folder, at) for at in names) else {}
+    return case.image_files(also, optional=True)
 
 
 def load_measure_inputs(
@@ -197,7 +195,7 @@ def _given_labels(
     """As the file has them: corrections belong to the segmentation."""
     settings = case.settings
     chosen = {} if path.parent == case.results else settings.labels
-    volume = renumber(read_labels(path), "truth", settings.tissues, chosen, str(path))
+    volume = renumber(case.read_mask(path), "truth", settings.tissues, chosen, str(path))
     labels = exam.on_grid(volume, str(path))
     inside = labels * (edits.mask(exam) == WALL)
     if not inside.any():

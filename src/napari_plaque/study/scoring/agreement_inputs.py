@@ -136,7 +136,8 @@ def _name(source: Path | Unsaved) -> str:
 def _read(source: Path | Unsaved, case: Case | None, settings: Settings, is_vessel: bool) -> Labels:
     is_input = case and isinstance(source, Path) and source.absolute().parent == case.folder
     chosen = case.settings.labels if case and is_input else {}
-    labels = source.labels if isinstance(source, Unsaved) else read_labels(source)
+    read = case.read_mask if case else read_labels
+    labels = source.labels if isinstance(source, Unsaved) else read(source)
     role = "vessel" if is_vessel else "truth"
     volume = renumber(labels, role, settings.tissues, chosen, str(source))
     if case:
