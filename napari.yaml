@@ -86,7 +86,9 @@ contributions:
       accepts_directories: true
       filename_patterns: [
         "*.nii", "*.nii.gz", "*.hdr", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima",
-        "*2dseq", "*.tif", "*.tiff", "*.btf", "*.svs", "*.ndpi", "*.png", "*.jpg", "*.jpeg",
+        "*2dseq", "*.tif", "*.tiff", "*.btf", "*.svs", "*.ndpi",
+        "*.scn", "*.bif", "*.qptiff", "*.mrxs", "*.czi", "*.vms", "*.vmu", "*.svslide", "*.vsi",
+        "*.isyntax", "*.png", "*.jpg", "*.jpeg",
         "*.bmp", "*.geojson", "*.json", "*.xml", "*.roi", "*.zip", "*.csv", "*.fcsv",
         "*.tsv", "*.txt", "*[0-9][0-9]", "*.plaque", "*case.toml", "*study.toml",
       ]

@@ -47,13 +47,6 @@ def test_uncalibrated_imagej_picture(tmp_path, unit, count):
     assert open_picture(path).pixel_mm is None
 
 
-def test_exif_rotation_is_not_applied(tmp_path):
-    exif = Image.Exif()
-    exif[274] = 6
-    Image.fromarray(RGB).save(tmp_path / "a.jpg", exif=exif)
-    assert pixels(tmp_path / "a.jpg").shape == RGB.shape
-
-
 def test_transparent_is_white_and_16_bits_are_kept(tmp_path):
     Image.new("RGBA", (3, 2)).save(tmp_path / "a.png")
     assert pixels(tmp_path / "a.png").tolist() == [[[255] * 3] * 3] * 2
@@ -65,7 +58,9 @@ def test_ways_to_store_colors_in_tiff(tmp_path):
     planes = np.moveaxis(RGB, 2, 0)
     tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
     tifffile.imwrite(tmp_path / "b.ome.tif", planes, photometric="minisblack")
-    tifffile.imwrite(tmp_path / "c.tif", np.dstack([RGB, RGB[..., 0]]), photometric="rgb")
+    tifffile.imwrite(
+        tmp_path / "c.tif", np.dstack([RGB, RGB[..., 0]]), photometric="rgb", extrasamples=[0]
+    )
     for path in tmp_path.iterdir():
         np.testing.assert_array_equal(pixels(path), RGB)
     (indexed := Image.fromarray(RGB).quantize()).save(tmp_path / "d.tif")
@@ -98,7 +93,7 @@ def test_slide_of_50000_pixels_opens_lazily(tmp_path):
     picture = open_picture(path)
     assert [len(level) for level in picture.levels] == [50000, 12500, 3125]
     assert picture.pixel_mm == (0.0005, 0.00025)
-    assert np.asarray(picture.levels[0][1023:1025, 5, 0]).tolist() == [7, 0]
+    assert np.asarray(picture.levels[0][1023:1025, 5, 0]).tolist() == [7, 255]
 
 
 @pytest.mark.parametrize("pixel_mm", [None, (0.002, 0.0005)])

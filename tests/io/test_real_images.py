@@ -96,7 +96,7 @@ def test_ndpi_matches_its_jpeg_decoded_whole(real_data):
     path = next(real_data.glob("formats/ndpi/*.ndpi"))
     picture = open_picture(path)
     assert picture.pixel_mm == pytest.approx((10 / 43826,) * 2)
-    assert [len(level) for level in picture.levels] == [4864, 2432, 1216, 608]
+    assert [len(level) for level in picture.levels] == [4864, 2432, 1216, 608, 304, 152, 76]
     content = path.read_bytes()
     with Image.open(io.BytesIO(content[content.index(b"\xff\xd8\xff") :])) as image:
         np.testing.assert_array_equal(picture.levels[0], image)

@@ -14,6 +14,7 @@ from napari_plaque.io.annotations.imagej_rois import read_roi_areas
 from napari_plaque.io.annotations.imagescope import read_imagescope
 from napari_plaque.io.entries import reading
 from napari_plaque.io.qupath import read_geojson, write_geojson
+from napari_plaque.io.suffixes import suffix_of
 
 _READERS = {
     ".geojson": read_geojson,
@@ -38,6 +39,17 @@ class Outline:
     name: str
     shape: Polygon | MultiPolygon
     slice: int | None = None
+
+
+def find_outlines(picture: Path) -> Path | None:
+    """The file that shares a picture's name. QuPath's scripts keep its suffix: 03.tif.geojson."""
+    name = picture.name.lower()
+    stems = (name.removesuffix(suffix_of(picture)), name)
+    wanted = {stem + suffix for stem in stems for suffix in OUTLINE_SUFFIXES}
+    found = sorted(path for path in picture.parent.iterdir() if path.name.lower() in wanted)
+    if len(found) > 1:
+        raise PlaqueError(f"{found[0]} and {found[1].name} serve one purpose. Move one away.")
+    return found[0] if found else None
 
 
 def read_outlines(

@@ -15,6 +15,7 @@ from napari_plaque.core.files import write_text
 from napari_plaque.io.annotations.drawings import MAX_OUTLINE_MB, Drawing, Drawn, enclosed
 from napari_plaque.io.entries import reading
 from napari_plaque.io.small_files import parse_xml, read_text
+from napari_plaque.io.suffixes import FORMATS, suffix_of
 
 
 def read_geojson(path: Path) -> list[Drawn]:
@@ -40,6 +41,8 @@ def bounds_offset(slide: Path) -> tuple[float, float]:
     """
     import tifffile
 
+    if FORMATS.get(suffix_of(slide)) != "volumes.tiff":
+        return 0.0, 0.0
     with reading(slide), tifffile.TiffFile(slide) as tiff:
         if not tiff.is_scn:
             return 0.0, 0.0

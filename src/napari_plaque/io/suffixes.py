@@ -5,7 +5,10 @@ from pathlib import Path
 BITMAP_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
 OME_SUFFIXES = (".ome.tif", ".ome.tiff")
 TIFF_SUFFIXES = (*OME_SUFFIXES, ".ome.btf", ".tif", ".tiff", ".btf")
-SLIDE_SUFFIXES = (".svs", ".ndpi")
+TIFF_SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".bif", ".qptiff")
+# OpenSlide reads neither of the last two, but whoever opens one is told what to do.
+OPENSLIDE_SUFFIXES = (".mrxs", ".czi", ".vms", ".vmu", ".svslide", ".vsi", ".isyntax")
+SLIDE_SUFFIXES = (*TIFF_SLIDE_SUFFIXES, *OPENSLIDE_SUFFIXES)
 PICTURE_SUFFIXES = (*BITMAP_SUFFIXES, *TIFF_SUFFIXES, *SLIDE_SUFFIXES)
 WRITABLE_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".mha", *OME_SUFFIXES)
 
@@ -15,7 +18,8 @@ FORMATS = {
     **dict.fromkeys((".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"), "volumes.nrrd"),
     **dict.fromkeys((".mha", ".mhd"), "volumes.metaimage"),
     **dict.fromkeys((".dcm", ".ima"), "dicom.volumes"),
-    **dict.fromkeys((*TIFF_SUFFIXES, *SLIDE_SUFFIXES), "volumes.tiff"),
+    **dict.fromkeys((*TIFF_SUFFIXES, *TIFF_SLIDE_SUFFIXES), "volumes.tiff"),
+    **dict.fromkeys(OPENSLIDE_SUFFIXES, "slides.whole_slides"),
     **dict.fromkeys(BITMAP_SUFFIXES, "slides.bitmaps"),
 }
 

@@ -23,7 +23,7 @@ from napari_plaque.gui.layers.paint_layer import label_style
 from napari_plaque.gui.layers.pixel_space import OFFSET
 from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture
-from napari_plaque.io.suffixes import FORMATS, SLIDE_SUFFIXES, TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.suffixes import FORMATS, TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import (
     Entry,
     UnknownPixelSize,
@@ -135,9 +135,8 @@ def name_colors(names: Mapping[int, str]) -> dict[int, str]:
 def _picture_from(path: Path, name: str) -> LayerData:
     picture = open_picture(path)
     data, arguments, kind = picture_layer(picture, name)
-    is_tiff = suffix_of(path) in (*TIFF_SUFFIXES, *SLIDE_SUFFIXES)
     metadata = {
-        OFFSET: bounds_offset(path) if is_tiff else (0.0, 0.0),
+        OFFSET: bounds_offset(path),
         FILES: {file_fingerprint(path)},
     }
     return data, arguments | {"metadata": metadata}, kind

@@ -1,4 +1,4 @@
-"""PNG, JPEG and BMP, with pixels as they are stored: an EXIF rotation is not applied."""
+"""PNG, JPEG and BMP."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.io.entries import Entry, reading, spell_shape
 from napari_plaque.io.image_geometry import grid_from_steps, mm_from_dpi
+from napari_plaque.io.slides.colors import on_white
 
 MAX_PIXELS = 1_000_000_000
 
@@ -44,14 +45,19 @@ def pixel_size(image: Image.Image) -> tuple[float, float]:
     return mm_from_dpi(float(down)), mm_from_dpi(float(across))
 
 
-def as_shown(image: Image.Image) -> Array:
-    """Gray or RGB values. What is transparent becomes white, like the glass of a slide."""
-    if image.mode.startswith(("I", "F")):
-        return np.array(image)
-    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.array(image.convert(mode))
+def as_shown(path: Path, image: Image.Image) -> Array:
+    """Gray or RGB values at their full depth, and white where they are transparent."""
+    is_clear, is_gray = image.has_transparency_data, Image.getmodebase(image.mode) == "L"
+    if image.format == "PNG" and ";16" in str(image.tile[0].args):
+        from imagecodecs import png_decode
+
+        # Pillow keeps only 8 bits of a color.
+        samples = np.atleast_3d(png_decode(path.read_bytes()))
+    else:
+        mode = ("L" if is_gray else "RGB") + "A" * is_clear
+        samples = np.atleast_3d(np.array(image.convert(mode)))
+    samples = on_white(samples) if samples.shape[2] in (2, 4) else samples
+    return samples[..., 0] if samples.shape[2] == 1 else samples
 
 
 def as_values(image: Image.Image) -> Array:

@@ -1,19 +1,23 @@
 """Flat pictures, from a photograph to a whole slide."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags
+from tifffile import PHOTOMETRIC
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.io.entries import reading
 from napari_plaque.io.lazy import DiskArray, Pixels
-from napari_plaque.io.slides import bitmaps
+from napari_plaque.io.slides import bitmaps, exif
 from napari_plaque.io.slides.tiff_files import TiffImage, list_images
+from napari_plaque.io.slides.whole_slides import is_whole_slide, open_whole_slide
 from napari_plaque.io.suffixes import BITMAP_SUFFIXES, OME_SUFFIXES, PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import list_volumes, read_volume, tiff
 
@@ -21,7 +25,7 @@ from napari_plaque.io.volumes import list_volumes, read_volume, tiff
 _LARGEST_OVERVIEW = 4096
 _CHUNK = 2048
 _TILE = 512
-_WHITE_IS_ZERO, _CMYK, _LAB = 0, 5, 8
+_LAB = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +33,13 @@ class Picture:
     """Levels of (rows, columns) or (rows, columns, 3), largest first.
 
     `pixel_mm` is between rows and between columns of the largest level, if the file says.
+    `is_turned` says that the file's EXIF rotation has been applied.
     """
 
     levels: list[Pixels]
     pixel_mm: tuple[float, float] | None
     rgb: bool
+    is_turned: bool = False
 
 
 def is_picture(path: Path) -> bool:
@@ -41,25 +47,42 @@ def is_picture(path: Path) -> bool:
     suffix = suffix_of(path)
     if path.name.startswith(".") or suffix not in PICTURE_SUFFIXES or not path.is_file():
         return False
-    if suffix in BITMAP_SUFFIXES:
+    if suffix in BITMAP_SUFFIXES or is_whole_slide(path):
         return True
     image = list_images(path)[0]
     return _picture_axes(image) is not None and tiff.saved_grid(image) is None
 
 
-def open_picture(path: Path) -> Picture:
-    """TIFF and slides are read as they are looked at. A volume of one slice opens too."""
-    suffix = suffix_of(path)
-    if suffix in BITMAP_SUFFIXES:
-        with bitmaps.open_bitmap(path) as image:
-            levels, size = [bitmaps.as_shown(image)], bitmaps.pixel_size(image)
-    elif suffix in PICTURE_SUFFIXES:
-        levels, size = _open_tiff(path)
-    else:
-        levels, size = _open_slice(path)
+def open_picture(path: str | Path, *, upright: bool | None = None) -> Picture:
+    """TIFF and slides are read as they are looked at. A volume of one slice opens too.
+
+    `upright` says whether to apply an EXIF rotation. By default it is applied, unless the outlines
+    beside the file were drawn without it.
+    """
+    suffix, orientation = suffix_of(path := Path(path)), 1
+    with reading(path):
+        path.stat()
+        if suffix in BITMAP_SUFFIXES:
+            with bitmaps.open_bitmap(path) as image:
+                levels, size = [bitmaps.as_shown(path, image)], bitmaps.pixel_size(image)
+                orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        elif suffix not in PICTURE_SUFFIXES:
+            levels, size = _open_slice(path)
+        elif is_whole_slide(path):
+            levels, size = open_whole_slide(path)
+        else:
+            levels, size, orientation = _open_tiff(path)
+    chunks = (_CHUNK, _CHUNK, -1)
+    levels = [at.lazy(chunks[: at.ndim]) if isinstance(at, DiskArray) else at for at in levels]
+    is_turned = orientation in exif.TURNS and (
+        exif.was_shown_upright(path, levels[0], orientation) if upright is None else upright
+    )
+    if is_turned:
+        levels = [exif.turned(level, orientation) for level in levels]
+        size = (size[1], size[0]) if exif.TURNS[orientation][0] else size
     while max(levels[-1].shape) > _LARGEST_OVERVIEW:
         levels.append(levels[-1][::2, ::2])
-    return Picture(levels, size if all(size) else None, levels[0].ndim == 3)
+    return Picture(levels, size if all(size) else None, levels[0].ndim == 3, is_turned)
 
 
 def write_picture(picture: Picture, path: Path, progress: Progress = SILENT) -> None:
@@ -99,35 +122,21 @@ def _tiles(level: Pixels, progress: Progress) -> Iterator[Array]:
 
 def _picture_axes(image: TiffImage) -> str | None:
     further = {axis: size for axis, size in image.sizes.items() if axis not in "YX" and size > 1}
-    if further in ({}, {"S": 2}):
-        return "YX"
-    if further in ({"S": 3}, {"S": 4}):
+    if further in ({}, {"S": 2}, {"S": 3}, {"S": 4}):
         return "YXS"
     # Converters often store red, green and blue as three channels.
     return "YXC" if further == {"C": 3} and image.levels[0].dtype == np.uint8 else None
 
 
-def _open_tiff(path: Path) -> tuple[list[Pixels], tuple[float, float]]:
-    image = list_images(path)[0]
+def _open_tiff(path: Path) -> tuple[list[Pixels], tuple[float, float], int]:
+    image = list_images(path, is_picture=True)[0]
     axes = _picture_axes(image)
     if axes is None:
         raise _not_flat(path)
-    if image.photometric in (_CMYK, _LAB):
-        raise PlaqueError(f"{path} has CMYK or Lab colors. Save it as RGB.")
-    levels = [_as_shown(image, image.select(axes, {}, at)) for at in range(len(image.levels))]
-    lazy = [level.lazy((_CHUNK, _CHUNK, -1)[: level.ndim]) for level in levels]
-    return [level[..., :3] if level.ndim == 3 else level for level in lazy], image.spacing[1:]
-
-
-def _as_shown(image: TiffImage, level: DiskArray) -> DiskArray:
-    if image.palette is not None:
-        colors = (image.palette.T >> (8 if image.palette.max() > 255 else 0)).astype(np.uint8)
-        return DiskArray(
-            level.path, (*level.shape, 3), colors.dtype, lambda at: colors[level[at[:2]], at[2]]
-        )
-    if image.photometric == _WHITE_IS_ZERO and level.dtype.kind == "u":
-        return replace(level, fetch=lambda window: ~level[window])
-    return level
+    if image.page.photometric in _LAB:
+        raise PlaqueError(f"{path} has Lab colors. Save it as RGB.")
+    levels = [image.as_shown(image.select(axes, {}, at)) for at in range(len(image.levels))]
+    return levels, image.spacing[1:], image.page.tags.valueof(ExifTags.Base.Orientation, 1)
 
 
 def _open_slice(path: Path) -> tuple[list[Pixels], tuple[float, float]]:

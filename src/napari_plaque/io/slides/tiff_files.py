@@ -14,17 +14,22 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.io.entries import reading
 from napari_plaque.io.image_geometry import mm_from_dpi, mm_per
 from napari_plaque.io.lazy import DiskArray
+from napari_plaque.io.slides.colors import from_cmyk, from_ycbcr, on_white, white_of
 
 _SIDE_PICTURE = re.compile(r"\b(label|macro|overview|thumbnail|map)\b", re.IGNORECASE)
 _SIGN_OF_LOSS = re.compile(r"missing|corrupt|invalid|failed to read", re.IGNORECASE)
 _VENDOR_TAG = re.compile(r"TiffTag \d{5}")
 _INCHES_PER_UNIT: dict[int, float] = {2: 1.0, 3: 1 / 2.54, 4: 1 / 25.4, 5: 1 / 25400}
+_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_JPEG_2000 = (33003, 33004, 33005, 34712)
+_OVERVIEW_PIXEL_RATIO = 2
 
 _ONE_READER = Lock()
 _complaints: ContextVar[list[logging.LogRecord]] = ContextVar("complaints")
@@ -51,9 +56,10 @@ class TiffImage:
     spacing: tuple[float, float, float]
     description: str
     files: list[Path]
-    photometric: int
-    # Only where it holds the picture's own colors, not a way to display measured values.
-    palette: Array | None
+    # The first page, for its tags.
+    page: Any
+    # Whether decoding leaves YCbCr as it is.
+    is_ycbcr: bool
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -75,6 +81,36 @@ class TiffImage:
         shape = tuple(sizes.get(axis, 1) for axis in axes)
         return DiskArray(source.path, shape, source.dtype, fetch)
 
+    def as_shown(self, level: DiskArray) -> DiskArray:
+        """Gray or RGB for a level of (rows, columns, samples)."""
+        one_pixel = self._colors(np.zeros((1, 1, level.shape[2]), level.dtype))
+
+        def fetch(window: tuple[slice, ...]) -> Array:
+            return self._colors(level[window[:2]])[(..., *window[2:])]
+
+        return DiskArray(level.path, level.shape[:2] + one_pixel.shape[2:], one_pixel.dtype, fetch)
+
+    def _colors(self, samples: Array) -> Array:
+        page, white = self.page, _white(self.page, samples.dtype)
+        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+            colors = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
+            colors = colors if np.ptp(colors, axis=1).any() else colors[:, 0]
+            return np.asarray(colors.astype(np.uint8)[samples[..., 0]])
+        if page.photometric == PHOTOMETRIC.SEPARATED:
+            return from_cmyk(samples, white)
+        count = 3 if samples.shape[2] > 2 else 1
+        shown, extra = samples[..., :count], samples[..., count : count + 1]
+        if self.is_ycbcr:
+            shown = from_ycbcr(shown, white)
+        elif page.photometric == PHOTOMETRIC.MINISWHITE and shown.dtype.kind == "u":
+            shown = white - shown
+        if extra.size and any(page.extrasamples[:1]):
+            premultiplied = page.extrasamples[0] == EXTRASAMPLE.ASSOCALPHA
+            shown = on_white(np.dstack([shown, extra]), white, premultiplied=premultiplied)
+        if shown.dtype == np.uint8 and white < 255:
+            shown = shown * (255 // white)
+        return shown if count == 3 else shown[..., 0]
+
 
 @contextmanager
 def open_tiff(path: Path, **options: Any) -> Iterator[Any]:
@@ -91,8 +127,11 @@ def open_tiff(path: Path, **options: Any) -> Iterator[Any]:
         _complaints.reset(token)
 
 
-def list_images(path: Path) -> list[TiffImage]:
-    """Largest first, and never a slide's label or its photograph, which show whose it is."""
+def list_images(path: Path, *, is_picture: bool = False) -> list[TiffImage]:
+    """The main one first, and never a slide's label or its photograph, which show whose it is.
+
+    The tiles that a file lacks are white in a picture, and otherwise 0.
+    """
     with open_tiff(path) as tiff:
         every = tiff.series
         if (
@@ -102,17 +141,19 @@ def list_images(path: Path) -> list[TiffImage]:
         ):
             # A stack that was saved slice by slice claims to be so many separate pictures.
             with open_tiff(path, is_shaped=False) as plain:
-                return [_describe(path, plain, 0)]
+                return [_describe(path, plain, 0, is_picture)]
         named = [at for at, one in enumerate(every) if not _SIDE_PICTURE.search(one.name)]
-        order = sorted(named or [0], key=lambda at: -math.prod(every[at].shape))
+        sizes = {at: pixel_size(tiff, at)[2] for at in named or [0]}
+        coarse = _OVERVIEW_PIXEL_RATIO * min(filter(None, sizes.values()), default=math.inf)
+        order = sorted(sizes, key=lambda at: (sizes[at] > coarse, -math.prod(every[at].shape)))
         # Converters drop those names, so only gray OME images are trusted to be what they seem.
         trusted = [at for at in order if tiff.is_ome and not _may_be_photo(every[at])]
-        return [_describe(path, tiff, at) for at in dict.fromkeys([order[0], *trusted])]
+        return [_describe(path, tiff, at, is_picture) for at in dict.fromkeys([order[0], *trusted])]
 
 
 def pixel_size(tiff: Any, index: int = 0) -> tuple[float, float, float]:
     """Millimeters between slices, rows and columns; 0 where the file does not say."""
-    page = tiff.pages.first
+    page = tiff.series[index].keyframe
     sizes = [0.0, 0.0, 0.0]
     if tiff.is_ome:
         pixels = _ome_image(tiff, index).find("{*}Pixels")
@@ -125,7 +166,7 @@ def pixel_size(tiff: Any, index: int = 0) -> tuple[float, float, float]:
             if pixels is not None
             else sizes
         )
-    elif tiff.is_svs and (found := re.search(r"\|MPP = ([\d.,]+)", page.description)):
+    elif found := re.search(r"\|\s*MPP *= *([\d.,]+)", page.description):
         sizes[1:] = [float(found[1].replace(",", ".")) / 1000] * 2
     elif tiff.is_imagej and "unit" in tiff.imagej_metadata:
         sizes = _imagej_size(tiff.imagej_metadata, _resolution(page))
@@ -162,22 +203,44 @@ def _may_be_photo(series: Any) -> bool:
     return "S" in sizes or (sizes.get("C") == 3 and series.dtype == np.uint8)
 
 
-def _describe(path: Path, tiff: Any, index: int) -> TiffImage:
+def _describe(path: Path, tiff: Any, index: int, is_picture: bool) -> TiffImage:
     series = tiff.series[index]
     for level in series.levels:
         _check_whole(level)
     page = series.keyframe
-    measured = tiff.is_ome or tiff.is_imagej
+    fill = _blank(page) if is_picture else 0
     return TiffImage(
         # Pages that a file does not explain are slices.
         axes=series.axes if "Z" in series.axes else re.sub("[IQ](?=YX)", "Z", series.axes),
-        levels=[_open_level(path, tiff, series, at) for at in range(len(series.levels))],
+        levels=[_open_level(path, tiff, series, at, fill) for at in range(len(series.levels))],
         spacing=pixel_size(tiff, index),
         description=_ome_image(tiff, index).findtext("{*}Description", "") if tiff.is_ome else "",
         files=[Path(part.parent.filehandle.path) for part in series] if series.is_multifile else [],
-        photometric=page.photometric,
-        palette=page.colormap if page.photometric == 3 and not measured else None,
+        page=page,
+        is_ycbcr=_stays_ycbcr(page),
     )
+
+
+def _white(page: Any, dtype: np.dtype[Any]) -> int:
+    return white_of(dtype, page.bitspersample if isinstance(page.bitspersample, int) else None)
+
+
+def _blank(page: Any) -> int:
+    """The sample that shows as white."""
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        return int(page.colormap.min(axis=0).argmax())
+    is_ink = page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.SEPARATED)
+    return 0 if is_ink else 1 if page.dtype == bool else _white(page, page.dtype)
+
+
+def _stays_ycbcr(page: Any) -> bool:
+    is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR or page.compression == 33003
+    if not is_ycbcr or page.compression not in _JPEG_2000:
+        return is_ycbcr and page.compression not in _JPEG
+    # OpenJPEG converts a JP2 file, and a bare stream whose second component is subsampled.
+    page.parent.filehandle.seek(page.dataoffsets[np.argmax(page.databytecounts)])
+    start = page.parent.filehandle.read(48)
+    return bool(start[:2] == b"\xff\x4f" and start[46] == 1)
 
 
 def _check_whole(series: Any) -> None:
@@ -194,7 +257,7 @@ def _version(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _open_level(path: Path, tiff: Any, series: Any, at: int) -> DiskArray:
+def _open_level(path: Path, tiff: Any, series: Any, at: int, fill: int) -> DiskArray:
     import zarr  # Slow to load, and PNG, JPEG and folders of slices do without it.
 
     level = series.levels[at]
@@ -202,7 +265,7 @@ def _open_level(path: Path, tiff: Any, series: Any, at: int) -> DiskArray:
     # ImageJ stores signed and scaled values as unsigned ones, with a straight line to undo that.
     line = (fields.get("c1", 1), fields.get("c0", 0)) if fields.get("cf") == 0 else None
     dtype = np.dtype(np.float32 if line else np.uint8 if level.dtype == bool else level.dtype)
-    store = series.aszarr(level=at)
+    store = series.aszarr(level=at, fillvalue=fill)
     pixels: Any = zarr.open(store, mode="r")
     version = _version(path)
 
