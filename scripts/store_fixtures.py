@@ -18,7 +18,6 @@ from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.store.edit_store import HistologyStore
 from napari_plaque.study.registering.files import save_registration
 from napari_plaque.study.simulation import neck_example, write_neck
 from napari_plaque.study.training import train_on
@@ -53,18 +52,17 @@ def store_edits(case):
     editing.paint_vessel(session, *some(0, 0))
     editing.paint_fluid(session, *some(0, 1))
     session.adopt(session.run(classify=True)[0])
-    session.prepared = session.run(classify=False)[1]
+    session.adopt_prepared(session.run(classify=False)[1])
     editing.nudge(session, artery, 0, "T2", (0.5, -0.25))
     editing.set_reviewed(session, session.arteries[0], 1, True)
     editing.rate_slice(session, artery, 2, grade=2, excluded="motion", aha_type="IV-V")
     editing.rate_case(session, grade=4, clicks=[(1, 2, 3)])
     notes = session.edits.notes.with_artery(artery, side="left", reference=0, ulcer="present")
     session.change(notes=notes)
-    session.segmentation = None
-    session.saver()()
     outline = {"name": "necrotic core", "points": [(0, 0), (9, 0), (0, 9)]}
     section = {"mirrored": True, "pairs": [(1, 2, 3, 4, 5)], "outlines": [outline]}
-    HistologyStore(case.edit_store()).save(HistologyEdits().changed("03", **section))
+    session.change(histology=HistologyEdits().changed("03", **section))
+    session.saver(with_results=False)()
     (case.folder / "edits/.lock").unlink(missing_ok=True)
     return {
         name: getattr(session.edits, name)

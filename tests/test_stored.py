@@ -11,7 +11,6 @@ import SimpleITK as sitk
 import napari_plaque as plaque
 from napari_plaque.register.engine import Transform
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.store.edit_store import HistologyStore
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
 
@@ -39,7 +38,7 @@ def test_a_case_opens_with_all_its_edits(stored, answers):
     assert (last.grade, last.excluded, last.aha_type) == (2, "motion", "IV-V")
     assert "T2" in notes.slices[0].shifts
     assert np.array_equal(plaque.segment(session.case).tissue.data[1], answers["reviewed"][1])
-    section = HistologyStore(session.case.edit_store()).load().of("03")
+    section = edits.histology.of("03")
     assert section.mirrored and section.pairs == ((1, 2, 3, 4, 5),)
     assert section.outlines[0].name == "necrotic core"
 

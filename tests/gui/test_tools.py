@@ -14,9 +14,8 @@ from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.pipeline.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
 from napari_plaque.session.from_volumes import case_from_volumes
 from napari_plaque.store.case import Case
-from napari_plaque.store.models import load_model
 from napari_plaque.store.recovery import recovered_work
-from napari_plaque.study.segmenting import compute
+from napari_plaque.study.segmenting import segment_exam
 from tests.gui.necks import deepest, small_neck, write_case
 
 
@@ -38,7 +37,7 @@ def test_classify_on_arrays_equals_the_command_and_keeps_paint(user, tmp_path, m
         data = data.reshape(-1, *data.shape[-2:])
         grid = Grid.axial(data.shape, (1, *scale)[-3:], anatomical=False)
         write_volume(Volume(data, grid), tmp_path / f"{name}.nii.gz")
-    expected, _ = compute(Case(tmp_path), load_model("starter"))
+    expected = segment_exam(Case(tmp_path).load(), "starter")
 
     tool = show_dock(viewer, "Classify")
     tool.model.value = "starter"

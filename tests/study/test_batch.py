@@ -11,8 +11,8 @@ import pytest
 from distributed import LocalCluster
 
 from napari_plaque import Cancelled, Case, PlaqueError, Progress, find_cases
+from napari_plaque.store import results
 from napari_plaque.store.freshness import stale_reasons
-from napari_plaque.study import segmenting as results
 from napari_plaque.study.batch import Status, run_batch
 from napari_plaque.study.segmenting import segment, segment_study
 from tests.small_study import run_command, small_model, write_study

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files
-from napari_plaque.pipeline.edits import EDIT_VOLUMES
+from napari_plaque.pipeline.edits import EDIT_VOLUMES, Change
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case
 from napari_plaque.store.edit_store import ChangedElsewhere
+from napari_plaque.store.recovery import recovered_work
 from napari_plaque.study.measuring.cases import measure_case
 from napari_plaque.study.segmenting import segment
 from tests.killed_editor import edit_until_killed, painted_count
@@ -148,3 +149,69 @@ def test_labels_put_into_the_results_by_hand_are_not_credited_to_the_model(folde
     assert "gaussian" in measure_case(folder).arteries[0]["model"]
     (folder / "truth.nii.gz").replace(folder / "results/tissue.nii.gz")
     assert measure_case(folder).arteries[0]["model"] == "of unknown origin"
+
+
+@pytest.mark.parametrize("is_name_taken", [False, True])
+def test_work_on_a_renamed_case_reaches_the_recovery_folder(folder, is_name_taken):
+    session = CaseSession(Case(folder))
+    session.adopt(session.run(classify=True)[0])
+    folder.rename(folder.with_name("renamed"))
+    if is_name_taken:
+        write_study(folder.parent, 1)
+    with pytest.raises(PlaqueError, match=r"renamed|no longer"):
+        session.saver()()
+    voxels = paint(session, 3)
+    with pytest.raises(PlaqueError, match="kept in the recovery folder"):
+        session.saver()()
+    assert folder.exists() == is_name_taken and not session.is_saved
+    assert not (folder / "edits").exists() and not (folder / "results").exists()
+    assert (CaseSession(Case(recovered_work()[0])).edits.corrections[voxels] == 3).all()
+
+
+def test_a_stroke_that_runs_off_a_reviewed_artery_is_refused_whole(shared_case):
+    session = CaseSession(shared_case)
+    (artery,) = session.arteries
+    editing.set_reviewed(session, artery, 1, True)
+    columns = np.arange(round(artery.center(1)[1]))
+    rows, wall = np.full_like(columns, artery.center(1)[0]), np.full_like(columns, 2, np.uint8)
+    assert not artery.is_near(np.column_stack([rows, columns])).all()
+    with pytest.raises(PlaqueError, match="reviewed"):
+        editing.paint_vessel(session, (np.full_like(rows, 1), rows, columns), wall)
+    assert session.edits.vessel is None
+    editing.paint_vessel(session, (np.full_like(rows, 2), rows, columns), wall)
+    assert session.mask[2, rows, columns].all()
+
+
+def test_a_second_reader_has_edits_and_results_of_their_own(folder):
+    first, second = CaseSession(Case(folder)), CaseSession(Case(folder, reader="Ann"))
+    for session, label in ((first, 2), (second, 3)):
+        voxels = paint(session, label)
+        session.adopt(session.run(classify=True)[0])
+        session.saver()()
+    for place, label in ((folder, 2), (folder / "readers/Ann", 3)):
+        assert (stored_labels(place / "results").data[voxels] == label).all()
+        assert (place / "edits/corrections.nii.gz").is_file()
+    with pytest.raises(PlaqueError, match="cannot name a reader"):
+        Case(folder, reader="../s2")
+
+
+def test_one_history_serves_mri_and_histology_and_says_what_changed(folder):
+    session, heard = CaseSession(Case(folder)), []
+    session.listeners.append(heard.append)
+    paint(session, 2)
+    session.change(histology=session.edits.histology.changed("01", mirrored=True))
+    session.saver()()
+    assert CaseSession(Case(folder)).edits.histology.of("01").mirrored
+    session.undo()
+    assert session.edits.corrections.any() and not session.edits.histology.sections
+    session.undo()
+    assert heard == [Change.CORRECTIONS, Change.HISTOLOGY, Change.HISTOLOGY, Change.CORRECTIONS]
+
+
+def test_work_on_the_sections_elsewhere_does_not_stop_a_stroke(folder):
+    painter, other = CaseSession(Case(folder)), CaseSession(Case(folder), saves_at_once=True)
+    other.change(histology=other.edits.histology.changed("01", mirrored=True))
+    paint(painter, 2)
+    painter.saver()()
+    saved = CaseSession(Case(folder)).edits
+    assert saved.corrections.any() and saved.histology.of("01").mirrored

@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 from napari_plaque.core.errors import PlaqueError, ReadOnly
 
+PathLike: TypeAlias = str | os.PathLike[str]
 MAX_JSON_MB = 20
 
 

@@ -93,7 +93,7 @@ class Workspace(QObject):
         """The open case stays if this one cannot be read. `then` follows once it shows."""
         if not self.may_close():
             return
-        state, case = self.state, Case(case.folder, case.out)
+        state, case = self.state, Case(case)
         # A model goes along to the next case of its study, and no further.
         was = state.session
         model = was.model if was and case in state.cases and was.case in state.cases else None
@@ -187,7 +187,7 @@ class Workspace(QObject):
         if session.case not in state.cases:
             state.study, state.cases = None, [session.case]
         step = "Review" if session.has_result else "Classify" if session.arteries else "Vessel"
-        view = read_view(session.case.edit_store().folder) or View(
+        view = read_view(session.case.edits) or View(
             step=step, side_by_side=was.side_by_side, outline=was.outline, live=was.live
         )
         tissues = [*exam.settings.tissues]

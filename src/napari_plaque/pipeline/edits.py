@@ -1,7 +1,8 @@
 """A person's work on a case. Values are never changed in place, so workers can read them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from enum import Flag, auto
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,12 +11,27 @@ from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.volume import Volume
 from napari_plaque.measure.grades import AhaType, Finding
 from napari_plaque.pipeline.exam import Exam
+from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.vessel.arteries import Artery, Side, find_arteries
 from napari_plaque.vessel.sides import find_sides
 
 Point: TypeAlias = tuple[float, float, float]
-NOTES_FORMAT = 1
 EDIT_VOLUMES = ("vessel", "corrections", "reviewed", "fluid")
+
+
+class Change(Flag):
+    """What has changed in an open case: fields of `Edits` first, then what follows from them."""
+
+    VESSEL = auto()
+    CORRECTIONS = auto()
+    REVIEWED = auto()
+    FLUID = auto()
+    NOTES = auto()
+    HISTOLOGY = auto()
+    MODEL = auto()
+    PREPARED = auto()
+    LABELS = auto()
+    FITS = auto()
 
 
 class _Note(BaseModel):
@@ -68,7 +84,6 @@ class ArteryNotes(_Note):
 
 
 class Notes(Rating):
-    format: Literal[1] = 1
     clicks: tuple[Point, ...] = ()
     arteries: dict[str, ArteryNotes] = {}
 
@@ -120,6 +135,17 @@ class Edits:
     reviewed: LabelArray | None = None
     fluid: LabelArray | None = None
     notes: Notes = field(default_factory=Notes)
+    histology: HistologyEdits = field(default_factory=HistologyEdits)
+
+    def changes_from(self, other: "Edits") -> Change:
+        changes = Change(0)
+        for name in EDIT_VOLUMES:
+            if getattr(self, name) is not getattr(other, name):
+                changes |= Change[name.upper()]
+        for name in ("notes", "histology"):
+            if getattr(self, name) != getattr(other, name):
+                changes |= Change[name.upper()]
+        return changes
 
     def mask(self, exam: Exam) -> LabelArray:
         return exam.input_mask if self.vessel is None else self.vessel

@@ -38,3 +38,8 @@ def same_tissues(first: Tissues, second: Tissues) -> bool:
 
 def spell_tissues(tissues: Tissues) -> str:
     return ", ".join(f"{label} {name}" for label, name in tissues.items())
+
+
+def is_simulated(exam: Exam, model: Model | None) -> bool:
+    """Whether the images, or those that the model learned from, are simulated."""
+    return exam.settings.simulated or bool(model and model.card.trained_on.simulated)

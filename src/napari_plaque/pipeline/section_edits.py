@@ -28,7 +28,7 @@ class SectionEdits(_Frozen):
     position_mm: float | None = None
     mirrored: bool | None = None
     excluded: bool = False
-    on_slice: int | None = Field(None, ge=0)
+    on_slice: int | None = None
     artery: str | None = None
     pairs: tuple[tuple[float, float, float, float, float], ...] = ()
     outlines: tuple[DrawnOutline, ...] = ()

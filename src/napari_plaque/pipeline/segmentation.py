@@ -14,6 +14,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.flags import Flag, find_flags
+from napari_plaque.pipeline.models import is_simulated
 from napari_plaque.pipeline.prepare import PreparedArtery
 from napari_plaque.vessel.outlines import label_rings
 
@@ -93,10 +94,7 @@ class Segmentation:
 
     @property
     def is_simulated(self) -> bool:
-        """Whether the images, or those that the model learned from, are simulated."""
-        return self.exam.settings.simulated or bool(
-            self.model and self.model.card.trained_on.simulated
-        )
+        return is_simulated(self.exam, self.model)
 
     @cached_property
     def prediction(self) -> LabelArray:

@@ -22,12 +22,11 @@ from napari_plaque.report.pages import template
 from napari_plaque.report.plots import plot_artery
 from napari_plaque.report.sections import describe_sections, sections_state
 from napari_plaque.store.case import Case
-from napari_plaque.store.freshness import read_step
+from napari_plaque.store.freshness import digest_text, read_step
 from napari_plaque.study.measuring.inputs import (
     MASK_AS_IMAGE,
     MeasureInputs,
     describe_measure_sources,
-    digest_text,
     load_measure_inputs,
 )
 

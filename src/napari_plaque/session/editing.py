@@ -37,7 +37,8 @@ def paint_vessel(session: CaseSession, voxels: Voxels, labels: LabelArray) -> No
     """A slice that is touched becomes the reader's own: tracing keeps it, and follows it."""
     if set(labels.tolist()) - {0, *VESSEL_PARTS}:
         raise PlaqueError("The vessel takes only lumen (1) and wall (2).")
-    if not (allowed := ~_locked(session, voxels)).any():
+    # The part of a stroke that runs off a reviewed artery is no artery of its own.
+    if not (allowed := ~np.isin(voxels[0], voxels[0][_locked(session, voxels)])).any():
         raise PlaqueError(_LOCKED)
     vessel, notes = session.mask.copy(), session.edits.notes
     voxels = _among(voxels, allowed)

@@ -1,12 +1,17 @@
 """Undo and redo, which keep only what each step changed."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from napari_plaque.core.arrays import LabelArray, Window
 from napari_plaque.core.windows import bounding_window
 from napari_plaque.pipeline.edits import EDIT_VOLUMES, Edits, Notes
+from napari_plaque.pipeline.section_edits import HistologyEdits
+
+if TYPE_CHECKING:
+    from napari_plaque.pipeline.section_fits import Reconstruction
 
 MAX_STEPS = 200
 
@@ -18,8 +23,17 @@ class _Patch(NamedTuple):
     values: LabelArray | None
 
 
+class State(NamedTuple):
+    """`fits` go back only with an edit of the sections, which is what they followed from."""
+
+    edits: Edits
+    fits: "Reconstruction | None"
+
+
 class _Step(NamedTuple):
     notes: Notes
+    histology: HistologyEdits
+    fits: "Reconstruction | None"
     patches: dict[str, _Patch]
 
 
@@ -36,40 +50,36 @@ class History:
     def can_redo(self) -> bool:
         return bool(self._future)
 
-    def record(self, before: Edits, after: Edits) -> None:
+    def record(self, before: State, after: Edits) -> None:
         self._past.append(_way_back(before, after))
         self._future.clear()
 
-    def undo(self, now: Edits) -> Edits:
-        return _move(now, self._past, self._future)
-
-    def redo(self, now: Edits) -> Edits:
-        return _move(now, self._future, self._past)
-
-
-def _move(now: Edits, source: deque[_Step], target: deque[_Step]) -> Edits:
-    if not source:
-        return now
-    step = source.pop()
-    volumes = {}
-    for name, (window, values) in step.patches.items():
-        volumes[name] = values
-        if window is not None:
-            volumes[name] = patched = getattr(now, name).copy()
-            patched[window] = values
-    then = replace(now, notes=step.notes, **volumes)
-    target.append(_way_back(now, then))
-    return then
+    def move(self, now: State, is_undo: bool, check: Callable[[Edits], object]) -> State:
+        """One step back or forward. None is taken if `check` refuses the edits by raising."""
+        source, target = (self._past, self._future) if is_undo else (self._future, self._past)
+        if not source:
+            return now
+        step, volumes = source[-1], {}
+        for name, (window, values) in step.patches.items():
+            volumes[name] = values
+            if window is not None:
+                volumes[name] = patched = getattr(now.edits, name).copy()
+                patched[window] = values
+        then = replace(now.edits, notes=step.notes, histology=step.histology, **volumes)
+        check(then)
+        source.pop()
+        target.append(_way_back(now, then))
+        return State(then, now.fits if then.histology == now.edits.histology else step.fits)
 
 
-def _way_back(before: Edits, after: Edits) -> _Step:
+def _way_back(before: State, after: Edits) -> _Step:
     patches = {}
     for name in EDIT_VOLUMES:
-        old, new = getattr(before, name), getattr(after, name)
+        old, new = getattr(before.edits, name), getattr(after, name)
         if old is new:
             continue
         if old is None or new is None:
             patches[name] = _Patch(None, old)
         elif window := bounding_window(old != new):
             patches[name] = _Patch(window, old[window].copy())
-    return _Step(before.notes, patches)
+    return _Step(before.edits.notes, before.edits.histology, before.fits, patches)

@@ -14,6 +14,7 @@ from napari_plaque.pipeline.measuring.label_source import (
     model_source,
 )
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.freshness import describe_model
 from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
 
@@ -54,5 +55,4 @@ def session_source(session: CaseSession) -> LabelSource:
         return PAINTED
     if (run := session.segmentation) is None:
         return stored_source(session.case, session.outdated_by())
-    model = {"sha256": run.model.sha256, **run.model.card.model_dump()} if run.model else None
-    return model_source(model, run.flags, session.outdated_by())
+    return model_source(describe_model(run.model), run.flags, session.outdated_by())

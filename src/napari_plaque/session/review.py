@@ -67,6 +67,7 @@ def describe_change(session: CaseSession, before: Edits) -> str:
             differs = (blank if old is None else old) != (blank if new is None else new)
             if slices := np.flatnonzero(np.any(differs, axis=(1, 2))).tolist():
                 parts.append(f"{words} on {spell_slices(slices)}")
+    parts += ["an edit of the sections"] * (after.histology != before.histology)
     return " and ".join(parts) or "a nudge, grade or other choice"
 
 
@@ -103,7 +104,7 @@ def case_state(case: Case, progress: Progress = SILENT) -> str:
         notes = store.read_notes()
         if notes.excluded is not None:
             return f"excluded: {notes.excluded}"
-        if not (find_volume(store.folder, "vessel") or case.label_file("vessel")):
+        if not (case.mask_file()):
             return "needs a vessel outline"
         if not (case.results / TISSUE_FILE).is_file():
             return "to segment"

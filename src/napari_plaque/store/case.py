@@ -1,19 +1,27 @@
 """A case folder: which of its files is what, and reading them."""
 
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import digest_files
+from napari_plaque.core.files import PathLike, digest_files
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.tissues import VESSEL_PARTS, Tissues
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.volumes import NamedLabels, read_labels, read_volume, volume_files
+from napari_plaque.io.volumes import (
+    NamedLabels,
+    read_labels,
+    read_volume,
+    volume_files,
+)
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.store.edit_store import EditStore
@@ -23,24 +31,55 @@ from napari_plaque.store.provenance import read_record
 from napari_plaque.store.settings_file import read_settings
 
 TISSUE_FILE = "tissue.nii.gz"
+_STUDY_FILE_SPELLINGS = [
+    f"{stem}.{suffix}"
+    for stem in ("study", "Study", "STUDY")
+    for suffix in ("toml", "Toml", "TOML")
+]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Case:
-    """`out` takes the place of the case's results/ folder, for data that may not be written to."""
+    """The folder of one visit. It serves wherever a path does.
+
+    Parameters
+    ----------
+    folder
+        Holds one image for each contrast.
+    out
+        Takes the place of results/, for data that may not be written to.
+    reader
+        Gives a further reader edits/ and results/ of their own, under readers/NAME.
+    """
 
     folder: Path
-    out: Path | None = None
+    out: Path | None
+    reader: str | None
 
-    def __post_init__(self) -> None:
-        if Path(self.folder).is_file():
-            raise PlaqueError(f"{self.folder} is a file. Give the folder of a case or a study.")
-        if not Path(self.folder).is_dir():
-            raise PlaqueError(f"There is no folder {self.folder}. Give a case or a study folder.")
-        object.__setattr__(self, "folder", named_path(self.folder))
-        object.__setattr__(self, "out", self.out and named_path(self.out))
+    def __init__(
+        self, folder: "CaseLike", out: PathLike | None = None, reader: str | None = None
+    ) -> None:
+        if isinstance(folder, Case):
+            out, reader = out or folder.out, reader or folder.reader
+        if Path(folder).is_file():
+            raise PlaqueError(f"{Path(folder)} is a file. Give the folder of a case or a study.")
+        if not Path(folder).is_dir():
+            raise PlaqueError(f"There is no folder {Path(folder)}. Give a case or a study folder.")
+        if reader is not None and not re.fullmatch(r"\w([\w .-]*\w)?", reader):
+            raise PlaqueError(f'"{reader}" cannot name a reader. Use letters and digits.')
+        object.__setattr__(self, "folder", named_path(folder))
+        object.__setattr__(self, "out", named_path(out) if out else None)
+        object.__setattr__(self, "reader", reader)
         if self.out:
             protect_folder(self.out, self.folder)
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        given = {"out": self.out, "reader": self.reader}
+        rest = "".join(f", {name}={str(value)!r}" for name, value in given.items() if value)
+        return f"Case({str(self.folder)!r}{rest})"
 
     @property
     def name(self) -> str:
@@ -52,7 +91,15 @@ class Case:
 
     @property
     def results(self) -> Path:
-        return self.out or self.folder / "results"
+        return self.out or self._work_folder / "results"
+
+    @property
+    def edits(self) -> Path:
+        return find_file(self._work_folder, "edits") or self._work_folder / "edits"
+
+    @property
+    def _work_folder(self) -> Path:
+        return self.folder / "readers" / self.reader if self.reader else self.folder
 
     @property
     def settings_file(self) -> Path:
@@ -60,10 +107,17 @@ class Case:
 
     @property
     def study_file(self) -> Path:
-        # On a shared drive, the folder above may let a user through but not look around.
-        folders = [self.folder, *[self.folder.parent] * os.access(self.folder.parent, os.R_OK)]
-        found = next(filter(None, (find_file(folder, "study.toml") for folder in folders)), None)
-        return found or self.folder.parent / "study.toml"
+        if own := find_file(self.folder, "study.toml"):
+            return own
+        # Listing the study would make each case cost more, the more cases there are.
+        paths = [self.folder.parent / name for name in _STUDY_FILE_SPELLINGS]
+        first, *others = [*filter(os.path.exists, paths)] or paths[:1]
+        if rivals := [path for path in others if not path.samefile(first)]:
+            raise PlaqueError(
+                f"{first.parent} has more than one study.toml: {first.name} and {rivals[0].name}. "
+                "Move away all but one."
+            )
+        return first
 
     @property
     def settings_files(self) -> tuple[Path, Path]:
@@ -82,7 +136,27 @@ class Case:
         return study.overridden_by(own)
 
     def edit_store(self) -> EditStore:
-        return EditStore(find_file(self.folder, "edits") or self.folder / "edits")
+        own = find_volume(self.folder, "vessel") or (self.out and find_volume(self.out, "vessel"))
+        return EditStore(self.edits, self.results, bool(own))
+
+    def open_edits(self, exam: Exam) -> tuple[EditStore, Edits]:
+        """The edits, for work that writes to the case. An older format is brought up to date."""
+        store = self.edit_store()
+        edits = store.load(exam)
+        if not self.out:
+            # Where the case cannot be written to, the older format goes on serving.
+            with suppress(PlaqueError):
+                store.migrate(exam)
+        return store, edits
+
+    def check_present(self) -> None:
+        """Writing to a case that has gone would make a new folder under its old name."""
+        if not self.folder.is_dir():
+            raise PlaqueError(f"{self.folder} has been renamed, moved or deleted.")
+
+    def mask_file(self) -> Path | None:
+        """The vessel mask that is in use."""
+        return self.edit_store().vessel_file() or self.label_file("vessel")
 
     def image_files(self, also: Iterable[str] = (), *, optional: bool = False) -> dict[str, Path]:
         """The contrasts that are present. `also` are looked for where the settings list none."""
@@ -134,10 +208,10 @@ class Case:
 
     def input_digests(self, also: Iterable[str] = ()) -> dict[str, str]:
         files = {**self.image_files(also), "vessel": self.label_file("vessel")}
-        return {name: digest_files(volume_files(path)) for name, path in files.items() if path}
+        return {name: digest_volume(path) for name, path in files.items() if path}
 
     def image_digests(self) -> list[str]:
-        return [digest_files(volume_files(path)) for path in self.image_files().values()]
+        return [digest_volume(path) for path in self.image_files().values()]
 
     def is_traced_elsewhere(self) -> bool:
         """Whether `out` holds the tracing of other images, as when two cases were given one."""
@@ -163,7 +237,14 @@ class Case:
             )
 
 
-def named_path(path: str | Path) -> Path:
+CaseLike: TypeAlias = Case | PathLike
+
+
+def digest_volume(path: Path) -> str:
+    return digest_files(volume_files(path))
+
+
+def named_path(path: PathLike) -> Path:
     """Absolute and ending in a real name, without following a link out of its study."""
     absolute = Path(path).absolute()
     return absolute.resolve() if ".." in absolute.parts else absolute

@@ -1,23 +1,34 @@
-"""The edits/ folder of a case."""
+"""A folder of edits: one reader's work on a case, for MRI and histology alike."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import digest_files, read_json, write_text, writing
-from napari_plaque.io.volumes import read_labels, volume_files, write_volume
-from napari_plaque.pipeline.edits import EDIT_VOLUMES, NO_EDITS, NOTES_FORMAT, Edits, Notes
+from napari_plaque.core.files import atomic_write, digest_files, read_json, write_text, writing
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.orientation import upright
+from napari_plaque.io.volumes import list_volumes, read_labels, volume_files, write_volume
+from napari_plaque.pipeline.edits import EDIT_VOLUMES, NO_EDITS, Change, Edits, Notes
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.section_edits import HistologyEdits
+from napari_plaque.pipeline.slice_numbers import renumber_notes, renumber_sections
 from napari_plaque.store.folders import find_volume
 
-NOTES_NAME = "notes.json"
+EDITS_FORMAT = 2
+_TRACED_NAME = "traced.json"
 _LOCK_SECONDS = 10
+_HOLDS = {
+    "notes": "shifts, grades and exclusions",
+    "histology": "landmarks, outlines and choices",
+}
+Record = TypeVar("Record", Notes, HistologyEdits)
 
 
 class ChangedElsewhere(PlaqueError):
@@ -25,130 +36,191 @@ class ChangedElsewhere(PlaqueError):
 
 
 class EditStore:
-    """Each file is replaced whole and stands on its own, so any mix of old and new ones opens."""
+    """Each file is replaced whole and stands on its own, so any mix of old and new ones opens.
 
-    def __init__(self, folder: Path) -> None:
+    `results` are those made from these edits. `has_own_mask` says that the case has a mask that
+    wins over an outline which was only traced.
+    """
+
+    def __init__(
+        self, folder: Path, results: Path | None = None, has_own_mask: bool = False
+    ) -> None:
         self.folder = folder
+        self._results, self._has_own_mask = results or folder, has_own_mask
         self._saved = NO_EDITS
         self._seen: dict[str, str] = {}
+        self._stored_notes = Notes()
+
+    def files(self) -> dict[str, Path]:
+        """Those that exist, by the field of `Edits` that each holds."""
+        paths = {name: find_volume(self.folder, name) for name in EDIT_VOLUMES}
+        paths |= {name: self._record_file(name) for name in _HOLDS}
+        return {name: path for name, path in paths.items() if path and path.exists()}
 
     def digests(self) -> dict[str, str]:
-        paths = {name: find_volume(self.folder, name) for name in EDIT_VOLUMES}
-        found = {name: digest_files(volume_files(path)) for name, path in paths.items() if path}
-        if (self.folder / NOTES_NAME).is_file():
-            found["notes"] = digest_files([self.folder / NOTES_NAME])
-        return found
+        return {
+            name: digest_files([path] if name in _HOLDS else volume_files(path))
+            for name, path in self.files().items()
+        }
+
+    def last_seen(self) -> tuple[dict[str, str], Notes]:
+        """The digests and stored notes of the last load or save; without any, the present ones."""
+        if self._saved is NO_EDITS:
+            return self.digests(), self.read_notes()
+        return self._seen, self._stored_notes
+
+    def drawn_vessel(self) -> Path | None:
+        """The file of the outline, unless it is still as `save_tracing` wrote it."""
+        path = find_volume(self.folder, "vessel")
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if path and read_json(self.folder / _TRACED_NAME)["sha256"] == digest_files([path]):
+                return None
+        return path
+
+    def vessel_file(self) -> Path | None:
+        """The outline here, if it is the one in use."""
+        return self.drawn_vessel() if self._has_own_mask else find_volume(self.folder, "vessel")
+
+    def read_notes(self) -> Notes:
+        """As stored: the slice numbers may be those of an earlier reference."""
+        return self._read("notes", Notes)[0]
+
+    def read_histology(self) -> HistologyEdits:
+        return self._read("histology", HistologyEdits)[0]
 
     def load(self, exam: Exam) -> Edits:
         # The notes say whether this version can read the rest.
-        self.read_notes()
+        self._stored_notes = self.read_notes()
         # Taken before the load: a save that lands during it then shows up as a conflict.
         self._seen = self.digests()
+        paths = self.files() | {"vessel": self.vessel_file()}
         volumes = {
             name: exam.on_grid(read_labels(path).volume, str(path))
             for name in EDIT_VOLUMES
-            if (path := find_volume(self.folder, name))
+            if (path := paths.get(name))
         }
-        self._saved = Edits(**volumes, notes=self.read_notes())
+        self._saved = Edits(
+            **volumes,
+            notes=self._load("notes", Notes, renumber_notes, exam),
+            histology=self._load("histology", HistologyEdits, renumber_sections, exam),
+        )
         return self._saved
 
-    def read_notes(self) -> Notes:
-        path = self.folder / NOTES_NAME
+    def save(self, edits: Edits, exam: Exam) -> None:
+        """Write what differs from the last load or save, unless someone else has saved since.
+
+        Work on the sections does not get in the way of work on the MRI.
+        """
+        changes = edits.changes_from(self._saved)
+        names = ["histology"] * (Change.HISTOLOGY in changes)
+        if changes != Change.HISTOLOGY:
+            # The notes go first, since they carry the format's version.
+            names += ["notes", *EDIT_VOLUMES]
+        with self._changing(*names):
+            for name in names:
+                if Change[name.upper()] in changes or (name == "notes" and name not in self._seen):
+                    self._write(name, getattr(edits, name), exam)
+
+    def save_tracing(self, source: Path) -> None:
+        """Keep a traced outline, unless a person has drawn one. It stays until they change it."""
+        with self._changing("vessel"):
+            if self.drawn_vessel() is None:
+                with atomic_write(self.folder / "vessel.nii.gz") as draft:
+                    draft.write_bytes(source.read_bytes())
+                mark = {"format": EDITS_FORMAT, "sha256": digest_files([source])}
+                write_text(self.folder / _TRACED_NAME, json.dumps(mark))
+
+    def migrate(self, exam: Exam) -> None:
+        """After `load`: take into the edits what format 1 left to the results."""
+        traced = self._results / "vessel.nii.gz"
+        if traced.is_file() and "vessel" not in self._seen:
+            self.save_tracing(traced)
+        for name, kind in (("notes", Notes), ("histology", HistologyEdits)):
+            if name in self._seen and self._read(name, kind)[1] is None:
+                with self._changing(name):
+                    self._write(name, getattr(self._saved, name), exam)
+
+    def _record_file(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+    def _read(self, name: str, kind: type[Record]) -> tuple[Record, Grid | None]:
+        """The record, and the grid whose slices it counts."""
+        path = self._record_file(name)
         if not path.is_file():
-            return Notes()
+            return kind(), None
         try:
-            values = read_json(path)
-            if values["format"] > NOTES_FORMAT:
+            values = dict(read_json(path))
+            if values.pop("format") > EDITS_FORMAT:
                 raise PlaqueError(f"{path} was saved by a newer napari-plaque. Update to open it.")
-            notes = Notes.model_validate(values)
-            json.dumps(notes.model_dump(), allow_nan=False)
+            grid = values.pop("grid", None)
+            record = kind.model_validate(values)
+            json.dumps(record.model_dump(), allow_nan=False)
+            return record, grid and Grid(grid["shape"], grid["affine"])
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise PlaqueError(
                 f"{path} is damaged. Restore it from a backup, or move it away to open the case "
-                "without its shifts, grades and exclusions."
+                f"without its {_HOLDS[name]}."
             ) from error
-        return notes
 
-    def save(self, edits: Edits, exam: Exam) -> None:
-        """Write what differs from the last load or save, unless someone else has saved since."""
-        with self.locked():
-            if self.digests() != self._seen:
-                raise ChangedElsewhere(
-                    f"Another window or program has changed {self.folder} since this one opened "
-                    "it, so nothing was overwritten."
-                )
-            try:
-                self._write_changes(edits, exam)
-            finally:
-                self._seen = self.digests()
+    def _load(
+        self,
+        name: str,
+        kind: type[Record],
+        renumber: Callable[[Record, Grid, Grid], Record],
+        exam: Exam,
+    ) -> Record:
+        record, grid = self._read(name, kind)
+        if record == kind():
+            return record
+        return renumber(record, grid or self._format_1_grid() or exam.grid, exam.grid)
 
-    def _write_changes(self, edits: Edits, exam: Exam) -> None:
-        # The notes go first, since they carry the format's version.
-        if edits.notes != self._saved.notes or "notes" not in self._seen:
-            text = edits.notes.model_dump(mode="json", exclude_defaults=True)
-            write_text(
-                self.folder / NOTES_NAME, json.dumps({"format": NOTES_FORMAT} | text, indent=1)
-            )
-            self._saved = replace(self._saved, notes=edits.notes)
-        for name in EDIT_VOLUMES:
-            labels = getattr(edits, name)
-            if labels is not getattr(self._saved, name):
-                path = find_volume(self.folder, name) or self.folder / f"{name}.nii.gz"
-                if labels is None:
-                    path.unlink(missing_ok=True)
-                else:
-                    write_volume(exam.as_stored(labels), path)
-                self._saved = replace(self._saved, **{name: labels})
+    def _format_1_grid(self) -> Grid | None:
+        """Format 1 did not name the grid of its slice numbers, but wrote its volumes on it."""
+        for path in (
+            self._results / "confidence.nii.gz",
+            *(self.folder / f"{name}.nii.gz" for name in reversed(EDIT_VOLUMES)),
+            self._results / "vessel.nii.gz",
+            self._results / "truth.nii.gz",
+        ):
+            with suppress(PlaqueError):
+                if path.is_file() and (grid := list_volumes(path)[0].grid):
+                    return upright(grid)
+        return None
+
+    def _write(self, name: str, value: Any, exam: Exam) -> None:
+        if isinstance(value, BaseModel):
+            grid = {"shape": exam.grid.shape, "affine": exam.grid.affine.tolist()}
+            values = value.model_dump(mode="json", exclude_defaults=True)
+            text = json.dumps({"format": EDITS_FORMAT, **values, "grid": grid})
+            write_text(self._record_file(name), text)
+            if isinstance(value, Notes):
+                self._stored_notes = value
+        else:
+            path = find_volume(self.folder, name) or self.folder / f"{name}.nii.gz"
+            if value is None:
+                path.unlink(missing_ok=True)
+            else:
+                write_volume(exam.as_stored(value), path)
+        self._saved = replace(self._saved, **{name: value})
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def _changing(self, *names: str) -> Iterator[None]:
+        """Lock the folder, and refuse if one of these files is not as it was last seen."""
         with writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             try:
-                with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
-                    yield
+                lock = FileLock(self.folder / ".lock").acquire(timeout=_LOCK_SECONDS)
             except Timeout as error:
                 raise PlaqueError(f"Another program is still saving to {self.folder}.") from error
-
-
-EDITS_FORMAT = 1
-
-
-EDITS_NAME = "histology.json"
-
-
-class HistologyStore:
-    def __init__(self, store: EditStore) -> None:
-        self._store = store
-        self.path: Path = store.folder / EDITS_NAME
-        self._seen = b""
-
-    def load(self) -> HistologyEdits:
-        try:
-            self._seen = self._on_disk()
-            if not self.path.is_file():
-                return HistologyEdits()
-            values = json.loads(self._seen)
-            if values.pop("format") > EDITS_FORMAT:
-                raise PlaqueError(f"{self.path} was saved by a newer napari-plaque. Update it.")
-            return HistologyEdits.model_validate(values)
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise PlaqueError(
-                f"{self.path} is damaged. Restore it from a backup, or move it away to go on "
-                "without its landmarks, outlines and choices."
-            ) from error
-
-    def save(self, edits: HistologyEdits) -> None:
-        """Unless someone else has saved since the last load or save."""
-        text = json.dumps({"format": EDITS_FORMAT} | edits.model_dump(exclude_defaults=True))
-        with self._store.locked():
-            if self._on_disk() != self._seen:
-                raise ChangedElsewhere(
-                    f"Another window or program has changed {self.path} since this one opened "
-                    "it, so nothing was overwritten."
-                )
-            write_text(self.path, text)
-            self._seen = text.encode()
-
-    def _on_disk(self) -> bytes:
-        return self.path.read_bytes() if self.path.is_file() else b""
+            with lock:
+                found = self.digests()
+                if any(found.get(name) != self._seen.get(name) for name in names):
+                    raise ChangedElsewhere(
+                        f"Another window or program has changed {self.folder} since this one "
+                        "opened it, so nothing was overwritten."
+                    )
+                try:
+                    yield
+                finally:
+                    others = {name: at for name, at in self._seen.items() if name not in names}
+                    self._seen = others | {n: at for n, at in self.digests().items() if n in names}

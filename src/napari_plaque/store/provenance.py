@@ -18,6 +18,11 @@ class _Part(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+class _Step(_Part):
+    files: list[str] = []
+    sizes: dict[str, int] = {}
+
+
 class _Flag(_Part, extra="forbid"):
     kind: str
     message: str
@@ -36,6 +41,7 @@ class _Model(_Part):
     sha256: str
     method: str
     contrasts: list[str]
+    preprocess: dict[str, Any]
     trained_on: _Training
 
 
@@ -43,14 +49,12 @@ class _Settings(_Part):
     preprocess: dict[str, Any]
 
 
-class _Segment(_Part):
+class _Segment(_Step):
     inputs: dict[str, str]
     settings: _Settings
     model: _Model | None
     model_file: str | None = None
     flags: list[_Flag] = []
-    files: list[str] = []
-    sizes: dict[str, int] = {}
 
 
 class _Trace(_Part):
@@ -77,7 +81,7 @@ def read_record(results: Path) -> dict[str, Any]:
     whole = {}
     for step, facts in record.items():
         with suppress(ValueError):
-            _SHAPES.get(step, _Part).model_validate(facts)
+            _SHAPES.get(step, _Step).model_validate(facts)
             whole[step] = facts
     return whole
 

@@ -8,6 +8,7 @@ from napari_plaque.core.files import writing
 from napari_plaque.core.orientation import in_plane_axes
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import slug
+from napari_plaque.core.volume import Volume
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.flags import Flag
@@ -15,22 +16,27 @@ from napari_plaque.pipeline.measuring.label_source import UNKNOWN_SOURCE, LabelS
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.store.case import TISSUE_FILE, Case
 from napari_plaque.store.freshness import (
-    describe_sources,
-    model_reference,
+    describe_model,
+    finish_step,
     read_step,
-    result_sizes,
+    segment_sources,
     write_step,
 )
+from napari_plaque.store.models import model_reference
 
 _ALIGNMENT_COLUMNS = ("artery", "contrast", "slice", "shift_x_mm", "shift_y_mm", "flagged")
 
 
 def write_results(
-    case: Case, segmentation: Segmentation, inputs: Mapping[str, str], progress: Progress = SILENT
+    case: Case,
+    segmentation: Segmentation,
+    inputs: Mapping[str, str],
+    edits: Mapping[str, str],
+    progress: Progress = SILENT,
 ) -> None:
-    """`inputs` are the digests that the case's files had when they were read."""
+    """`inputs` and `edits` are the digests of the files that it was made from."""
     model = segmentation.model
-    facts = describe_sources(case, inputs, segmentation.edits, model) | {
+    facts = segment_sources(case, inputs, edits, describe_model(model)) | {
         "model_file": model_reference(case, model),
         "simulated": segmentation.is_simulated,
         "arteries": {
@@ -57,8 +63,15 @@ def write_results(
                 path.unlink(missing_ok=True)
     columns = (*_ALIGNMENT_COLUMNS, "reason", "side")
     write_table(case.results / "alignment.csv", columns, _alignment_rows(segmentation))
-    sizes = result_sizes(case, files)
-    write_step(case, "segment", facts | {"files": files, "sizes": sizes, "complete": True})
+    finish_step(case, "segment", facts, files)
+
+
+def rewrite_labels(case: Case, labels: Volume, edits: Mapping[str, str]) -> None:
+    """Lay later edits into the stored labels. `edits` stand for those of the run."""
+    facts = read_step(case, "segment")
+    write_step(case, "segment", facts | {"complete": False})
+    write_volume(labels, case.results / TISSUE_FILE)
+    finish_step(case, "segment", facts | {"edits": dict(edits)}, facts["files"])
 
 
 def _alignment_rows(segmentation: Segmentation) -> Iterator[tuple[object, ...]]:
@@ -80,11 +93,11 @@ def _alignment_rows(segmentation: Segmentation) -> Iterator[tuple[object, ...]]:
 
 def stored_source(case: Case, outdated_by: Sequence[str] = ()) -> LabelSource:
     """What provenance.json says of the last `segment`."""
-    last = read_step(case, "segment")
-    # The viewer lays later edits into the file; any other change was made by someone else.
+    last, path = read_step(case, "segment"), case.results / TISSUE_FILE
     written = last.get("sizes", {}).get(TISSUE_FILE)
-    is_replaced = written and written != result_sizes(case, [TISSUE_FILE]).get(TISSUE_FILE)
-    if not last or (is_replaced and "edits" not in outdated_by):
+    is_replaced = written and path.is_file() and written != path.stat().st_size
+    # The first release laid later edits into the file, and left no record of that.
+    if not last or (is_replaced and ("version" in last or not case.edit_store().files())):
         return UNKNOWN_SOURCE
     flags = [Flag(**flag) for flag in last.get("flags", ())]
-    return model_source(last.get("model"), flags, outdated_by)
+    return model_source(last.get("model"), flags, [x for x in outdated_by if x != "results"])

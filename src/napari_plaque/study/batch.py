@@ -97,7 +97,7 @@ def _attempt(
     try:
         with about_case(case):
             # A copy, so that a long list of cases does not keep what each has cached.
-            fresh = Case(case.folder, case.out)
+            fresh = Case(case)
             if skip and skip(fresh):
                 return Outcome(case, Status.UP_TO_DATE)
             return Outcome(case, Status.DONE, job(fresh, progress=progress))

@@ -10,9 +10,8 @@ from typing import Any
 from napari_plaque.classify.model import Model
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.store.case import Case
-from napari_plaque.store.freshness import stale_reasons
 from napari_plaque.study.batch import Outcome, Status, run_batch
-from napari_plaque.study.segmenting import segment
+from napari_plaque.study.segmenting import is_segmented, segment
 
 
 def segment_cases(
@@ -20,7 +19,7 @@ def segment_cases(
 ) -> Generator[Outcome[None], None, None]:
     """Segment those of the cases that are not up to date."""
     sent = model.source or model
-    job, skip = partial(_segment, model=sent), partial(_is_current, model=sent)
+    job, skip = partial(_segment, model=sent), partial(is_segmented, model=sent)
     return run_batch(job, cases, skip=skip, jobs=jobs, progress=progress)
 
 
@@ -37,7 +36,3 @@ def sum_up(outcomes: Sequence[Outcome[Any]]) -> str:
 
 def _segment(case: Case, *, model: Model | Path, progress: Progress) -> None:
     segment(case, model, progress=progress)
-
-
-def _is_current(case: Case, model: Model | Path) -> bool:
-    return not stale_reasons(case, model)

@@ -14,11 +14,14 @@ from napari_plaque.pipeline.flags import Flag
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.case import Case
-from napari_plaque.store.freshness import (
+from napari_plaque.store.freshness import decisive_edits, describe_model, read_step, stale_reasons
+from napari_plaque.store.models import (
+    ModelLike,
     choose_model,
-    stale_reasons,
+    load_model,
+    remember_model,
+    starter_file,
 )
-from napari_plaque.store.models import load_model, starter_file
 from napari_plaque.store.results import write_results
 from napari_plaque.store.settings_file import STARTER
 from napari_plaque.study.batch import Outcome, run_batch
@@ -57,7 +60,7 @@ def segment_study(
     return run_batch(
         partial(_segment_briefly, model=model),
         cases,
-        skip=None if force else partial(_is_current, model=model),
+        skip=None if force else partial(is_segmented, model=model),
         jobs=jobs,
         scheduler=scheduler,
         progress=progress,
@@ -68,8 +71,11 @@ def _segment_briefly(case: Case, model: Model | str | Path | None, progress: Pro
     return Summary.of(segment(case, model, progress=progress))
 
 
-def _is_current(case: Case, model: Model | str | Path | None) -> bool:
-    return not stale_reasons(case, model)
+def is_segmented(case: Case, model: ModelLike | None) -> bool:
+    if stale_reasons(case):
+        return False
+    wanted = describe_model(choose_model(case, model or case.settings.model))
+    return bool(wanted == read_step(case, "segment")["model"])
 
 
 def segment(
@@ -83,21 +89,17 @@ def segment(
     if not isinstance(case, Case):
         case = only_case(case, out)
     with about(case.name):
-        segmentation, inputs = compute(case, model, progress.part(0, 0.85))
-        write_results(case, segmentation, inputs, progress.part(0.85, 1, "Writing results"))
+        chosen = choose_model(case, model or case.settings.model)
+        also = chosen.card.contrasts if chosen else ()
+        inputs = case.input_digests(also)
+        exam = case.load(progress.part(0, 0.15), also)
+        store, edits = case.open_edits(exam)
+        digests = decisive_edits(store)
+        segmentation = Pipeline(exam).segment(chosen, edits, progress.part(0.15, 0.85))
+        remember_model(case, chosen)
+        writing = progress.part(0.85, 1, "Writing results")
+        write_results(case, segmentation, inputs, digests, writing)
     return segmentation
-
-
-def compute(
-    case: Case, model: Model | str | Path | None, progress: Progress = SILENT
-) -> tuple[Segmentation, dict[str, str]]:
-    """A case's segmentation, and the digests of the files that it was made from."""
-    chosen = choose_model(case, model)
-    also = chosen.card.contrasts if chosen else ()
-    inputs = case.input_digests(also)
-    exam = case.load(progress.part(0, 0.2), also)
-    edits = case.edit_store().load(exam)
-    return Pipeline(exam).segment(chosen, edits, progress.part(0.2, 1)), inputs
 
 
 def segment_exam(

@@ -52,8 +52,7 @@ def trace(
                 f"{other} is not this case's tracing. Choose another folder, or delete the file."
             )
         exam = case.load(progress.part(0, 0.1))
-        store = case.edit_store()
-        saved = store.load(exam)
+        store, saved = case.open_edits(exam)
         earlier = saved.notes.clicks
         if case.out:
             earlier = last.get("clicks", earlier)
@@ -65,12 +64,13 @@ def trace(
         clicks |= dict(_named_click(exam, point) for point in points)
         traced = _trace_all(exam, clicks, progress.part(0.1, 0.95))
         unsure = _unsure_by_final_name(exam, traced, saved.notes)
-        own_mask = find_volume(store.folder, "vessel") or find_volume(case.folder, "vessel")
+        own_mask = store.drawn_vessel() or find_volume(case.folder, "vessel")
         result = TracedMask(case.results / VESSEL_FILE, unsure, own_mask)
         write_volume(exam.as_stored(traced.mask(exam)), result.file)
         if not case.out:
             notes = saved.notes if own_mask else _marked_as_traced(saved.notes, unsure)
             store.save(replace(saved, notes=notes.changed(clicks=traced.notes.clicks)), exam)
+            store.save_tracing(result.file)
         facts = {artery.name: {"side": artery.side, "unsure": at} for artery, at in unsure.items()}
         step = {"clicks": traced.notes.clicks, "images": case.image_digests(), "arteries": facts}
         write_step(case, "trace", step)

@@ -115,7 +115,7 @@ class CaseView:
             slice=self.state.slice, center=camera.center, zoom=camera.zoom, windows=windows
         )
         view = self.state.view.model_copy(update={"place": place})
-        return partial(write_view, view, self.case_layers.session.case.edit_store().folder)
+        return partial(write_view, view, self.case_layers.session.case.edits)
 
     def take_down(self) -> None:
         self.is_built = False

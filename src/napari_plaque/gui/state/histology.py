@@ -12,6 +12,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.pipeline.edits import Change
 from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.settings_file import update_settings
@@ -24,7 +25,7 @@ _FIT = "histology fit"
 
 
 class HistologyState(QObject):
-    """Edits are made and saved at once, here. Jobs fit forks of the session, and an edit drops
+    """Edits go to the open `CaseSession`. Jobs fit forks of the session, and an edit drops
     the job that it outdates. `fitted` follows each change of a fit or of what it is drawn from.
     """
 
@@ -68,7 +69,7 @@ class HistologyState(QObject):
 
     def load(self, then: Callable[[], object] = lambda: None) -> None:
         if session := self.state.session:
-            self._replace("Reading the sections", partial(open_session, session.case), then)
+            self._replace("Reading the sections", partial(open_session, session.snapshot()), then)
 
     def reconstruct(self, then: Callable[[], object] = lambda: None) -> None:
         if self.sections is None:
@@ -76,8 +77,8 @@ class HistologyState(QObject):
         fork = self.sections.fork()
 
         def work(progress: Progress) -> HistologySession:
-            sections = fork.renewed(progress.part(0, 0.05))
-            sections.reconstruct(progress.part(0.05, 1))
+            sections = fork.renewed()
+            sections.reconstruct(progress)
             return sections
 
         self.state.show_message("")
@@ -94,8 +95,12 @@ class HistologyState(QObject):
             self.state.show_error(str(error))
             self.changed.emit()
             return False
-        self._refit(self.sections)
+        self.state.changed.emit()
         return True
+
+    def _notice(self, change: Change) -> None:
+        if Change.HISTOLOGY in change and self.sections and not self.is_locked:
+            self._refit(self.sections)
 
     def finish_saving(self) -> None:
         self._save()
@@ -118,9 +123,13 @@ class HistologyState(QObject):
         self.finish_saving()
         self.is_locked, self._is_flushing = is_saved and session is self.state.session, False
 
-        def done(sections: HistologySession) -> None:
+        def done(fork: HistologySession) -> None:
             if session is not self._session:
                 return
+            sections = fork.on(session)
+            sections.found = fork.found
+            if self._notice not in session.listeners:
+                session.listeners.append(self._notice)
             self.sections, self._mask, self.problem, self.is_locked = sections, mask, "", False
             self._saved = (sections.edits, sections.found) if sections.has_saved_results else ()
             self.in_mri = None

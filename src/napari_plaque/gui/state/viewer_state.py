@@ -19,7 +19,7 @@ from napari_plaque.pipeline.mosaic import Mosaic
 from napari_plaque.pipeline.prepare import PreparedArtery
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.pipeline.segmenter import NothingToLearnFrom
-from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.case_session import CaseSession, StoredResults
 from napari_plaque.session.review import describe_change
 from napari_plaque.store.case import Case
 from napari_plaque.vessel.arteries import Artery
@@ -110,6 +110,22 @@ class ViewerState(QObject):
     def use_model(self, model: Model | None) -> None:
         self.edit(CaseSession.use_model, model)
 
+    def follow_results(self) -> None:
+        """Show the labels, and take up the model, of a command that has segmented the case."""
+        session = self.session
+        if session is None or self.jobs.is_busy or not session.has_newer_results():
+            return
+
+        def done(stored: StoredResults) -> None:
+            if session is self.session:
+                session.adopt_results(stored)
+                self.show_message("Another program has segmented this case. These are its labels.")
+                self.changed.emit()
+                if not stored.changes:
+                    self.refit()
+
+        self.jobs.submit("Reading the results", lambda _: session.read_results(), done)
+
     def prepare(self) -> None:
         self._run("Preparing", classify=False, by_request=True)
 
@@ -164,7 +180,8 @@ class ViewerState(QObject):
 
         def done(outcome: Outcome) -> None:
             if session is self.session:
-                run, session.prepared, self.corrected = outcome
+                run, prepared, self.corrected = outcome
+                session.adopt_prepared(prepared)
                 if run:
                     session.adopt(run)
                 self.changed.emit()

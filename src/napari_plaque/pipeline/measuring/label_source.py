@@ -26,7 +26,7 @@ class LabelSource(NamedTuple):
             if flag.artery in (None, artery) and (not flag.slices or index in flag.slices)
         ]
         if self.outdated_by:
-            texts.append(f"segmented before the last change of {' and '.join(self.outdated_by)}")
+            texts.append(spell_stale(self.outdated_by))
         return [*texts, self.warning] if self.warning else texts
 
 
@@ -47,3 +47,7 @@ def model_source(
     )
     tissues = [int(label) for label in data["voxels"]]
     return LabelSource(name, tissues, data["simulated"], flags, outdated_by)
+
+
+def spell_stale(changes: Sequence[str]) -> str:
+    return f"stale: segmented before the last change of {' and '.join(changes)}"

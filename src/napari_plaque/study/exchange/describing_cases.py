@@ -21,7 +21,7 @@ def describe_case(case: Case) -> list[str]:
     images = case.image_files()
     files = {
         **images,
-        "vessel": find_volume(case.edit_store().folder, "vessel") or case.label_file("vessel"),
+        "vessel": case.mask_file(),
         "truth": case.label_file("truth"),
     }
     if settings.protocol == "ex-vivo":

@@ -20,12 +20,14 @@ from napari_plaque.core.tissues import (
 )
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
+from napari_plaque.pipeline.measuring.label_source import spell_stale
 from napari_plaque.pipeline.segmentation import Contour, Segmentation
+from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.case import Case, named_path
 from napari_plaque.store.folders import protect_folder
-from napari_plaque.store.freshness import last_model, stale_reasons
+from napari_plaque.store.freshness import stale_reasons
+from napari_plaque.store.models import choose_model
 from napari_plaque.store.provenance import RECORD_NAME
-from napari_plaque.study.segmenting import compute
 from napari_plaque.vessel.outlines import smooth_rings
 
 DEFAULT_FORMAT = "seg.nrrd"
@@ -40,16 +42,18 @@ def export_case(
 ) -> list[Path]:
     """Export results that are up to date, by default into results/export."""
     _suffix(file_format)
-    model = last_model(case)
-    if reasons := stale_reasons(case, model):
-        state = "missing" if "results" in reasons else "out of date"
+    if reasons := stale_reasons(case):
+        state = "missing" if "results" in reasons else f"out of date ({spell_stale(reasons)})"
         raise PlaqueError(f"The results are {state}. Run `napari-plaque segment` first.")
     target = named_path(folder or case.results / "export")
     protect_folder(target, case.folder)
     if (target / RECORD_NAME).exists():
         raise PlaqueError(f"{target} holds a case's own files. Export into another folder.")
     # Sub-pixel contours are not stored, and the same inputs give the same labels again.
-    segmentation, _ = compute(case, model, progress.part(0, 0.7))
+    model = choose_model(case)
+    exam = case.load(progress.part(0, 0.15), model.card.contrasts if model else ())
+    edits = case.edit_store().load(exam)
+    segmentation = Pipeline(exam).segment(model, edits, progress.part(0.15, 0.7))
     return export_segmentation(segmentation, target, file_format, progress.part(0.7, 1))
 
 

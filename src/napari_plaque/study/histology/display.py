@@ -24,7 +24,7 @@ from napari_plaque.histology.section import Area, NoTissue, Section
 from napari_plaque.io.lazy import Pixels
 from napari_plaque.io.outlines import Outline
 from napari_plaque.register.engine import Raster
-from napari_plaque.store.case import Case
+from napari_plaque.session.case_session import CaseSession
 from napari_plaque.study.histology import views
 from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.run import make_truth
@@ -74,11 +74,11 @@ class InMri(NamedTuple):
     colors: set[str]
 
 
-def open_session(case: Case, progress: Progress = SILENT) -> HistologySession:
+def open_session(case_session: CaseSession, progress: Progress = SILENT) -> HistologySession:
     """Unknown class names are raised now, those of all sections at once."""
-    session = HistologySession(Case(case.folder, case.out), progress.part(0, 0.8))
+    session = HistologySession(case_session)
     errors = []
-    for name, _ in progress.part(0.8, 1).each(session.inputs.slides):
+    for name, _ in progress.each(session.inputs.slides):
         try:
             session.inputs.outlines(name, session.edits.of(name))
         except UnknownNames as error:

@@ -1,4 +1,4 @@
-"""What a person decides and draws on the sections, with undo. Nothing is fitted here."""
+"""What a person decides and draws on the sections. Nothing is fitted here."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,31 +8,37 @@ import shapely
 from numpy.typing import ArrayLike
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.histology.placement import Placement
 from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
 from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow
-from napari_plaque.session.history import MAX_STEPS
+from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case
-from napari_plaque.store.edit_store import HistologyStore
 from napari_plaque.study.histology.inputs import HistologyInputs
 from napari_plaque.study.histology.results import read_reconstruction
 
-_State = tuple[HistologyEdits, Reconstruction]
-
 
 class HistologyEditor:
-    """Every edit is saved at once. An undo also restores the fits, which are in `found`."""
+    """The edits, their history and the fits, which are in `found`, belong to `case_session`."""
 
-    def __init__(self, case: Case, progress: Progress = SILENT) -> None:
-        self.case = case
-        self.inputs = HistologyInputs(case, progress)
-        self._store = HistologyStore(case.edit_store())
-        self.edits = self._store.load()
-        self.found = read_reconstruction(case) or Reconstruction()
-        self._past: list[_State] = []
-        self._future: list[_State] = []
+    def __init__(self, session: CaseSession) -> None:
+        self.case_session = session
+        self.case = Case(session.case)
+        self.inputs = HistologyInputs(self.case, session.exam, session.edits)
+        if session.fits is None:
+            self.found = read_reconstruction(self.case) or Reconstruction()
+
+    @property
+    def edits(self) -> HistologyEdits:
+        return self.case_session.edits.histology
+
+    @property
+    def found(self) -> Reconstruction:
+        return self.case_session.fits or Reconstruction()
+
+    @found.setter
+    def found(self, fits: Reconstruction) -> None:
+        self.case_session.adopt_fits(fits)
 
     def rows(self) -> list[SectionRow]:
         """One for each section, in cutting order."""
@@ -130,30 +136,21 @@ class HistologyEditor:
 
     @property
     def can_undo(self) -> bool:
-        return bool(self._past)
+        return self.case_session.history.can_undo
 
     @property
     def can_redo(self) -> bool:
-        return bool(self._future)
+        return self.case_session.history.can_redo
 
     def undo(self) -> None:
         """Take back the last edit, and with it any fit made since."""
-        self._step(self._past, self._future)
+        self.case_session.undo()
 
     def redo(self) -> None:
-        self._step(self._future, self._past)
+        self.case_session.redo()
 
     def _record(self, edits: HistologyEdits) -> None:
-        if edits != self.edits:
-            self._step([(edits, self.found)], self._past)
-            self._future.clear()
-            del self._past[:-MAX_STEPS]
-
-    def _step(self, source: list[_State], target: list[_State]) -> None:
-        if source:
-            self._store.save(source[-1][0])
-            target.append((self.edits, self.found))
-            self.edits, self.found = source.pop()
+        self.case_session.change(histology=edits)
 
     def _known(self, name: str) -> str:
         if name not in self.inputs.slides:

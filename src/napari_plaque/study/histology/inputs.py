@@ -19,6 +19,8 @@ from napari_plaque.histology.photographs import Photograph, stack_photographs, t
 from napari_plaque.histology.section import Area, Section, SectionImage
 from napari_plaque.io.annotations.drawings import enclosed
 from napari_plaque.io.outlines import Outline
+from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
 from napari_plaque.register.engine import Raster, Transform
 from napari_plaque.store.case import Case
@@ -36,16 +38,19 @@ _LUMEN, _WALL = -LUMEN, -WALL
 
 
 class HistologyInputs:
-    def __init__(self, case: Case, progress: Progress = SILENT) -> None:
-        self.case = case
+    def __init__(self, case: Case, exam: Exam, edits: Edits) -> None:
+        self.case, self._edits = case, edits
         self.slides = list_slides(case)
         if not self.slides:
             raise PlaqueError(
                 f"{case.folder} has no sections. Put their pictures into a folder named "
                 "histology, numbered in cutting order: 01.tif, 02.tif and so on."
             )
-        self.exam = case.load(progress)
-        self._edits = case.edit_store().load(self.exam)
+        # A model may have brought in further contrasts, on which no fit is to depend.
+        self.exam = replace(
+            exam,
+            images={name: exam.images[name] for name in map(exam.find, case.image_files()) if name},
+        )
         self.vessel = Volume(self._edits.mask(self.exam), self.exam.grid)
         self.microct_file = find_volume(case.folder, "microct")
         self._overviews: dict[Slide, Raster] = {}
@@ -67,7 +72,7 @@ class HistologyInputs:
         index = 0 if chosen.on_slice is None and grid.shape[0] == 1 else chosen.on_slice
         if index is None:
             return None
-        if index >= grid.shape[0] or not (self.vessel.data[index] == WALL).any():
+        if not 0 <= index < grid.shape[0] or not (self.vessel.data[index] == WALL).any():
             raise PlaqueError(f"MRI slice {index} has no wall. Choose a slice with a vessel mask.")
         plane = np.eye(4)
         plane[:3, :3] = axes_around(np.cross(grid.affine[:3, 2], grid.affine[:3, 1]))

@@ -10,12 +10,10 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.pipeline.section_fits import SectionRow, StoredFit
 from napari_plaque.store.case import Case
-from napari_plaque.store.edit_store import HistologyStore
-from napari_plaque.store.freshness import read_step
+from napari_plaque.store.freshness import changes_since, read_step
 from napari_plaque.study.case import only_case
 from napari_plaque.study.histology.results import (
-    RESULTS_NAME,
-    describe_sources,
+    histology_sources,
     read_reconstruction,
 )
 from napari_plaque.study.histology.run import STEP, edits_digest
@@ -50,15 +48,11 @@ def reconstruct(
 
 def is_reconstructed(case: Case) -> bool:
     """Whether the stored results come from the present files, settings and edits."""
-    last = read_step(case, STEP)
-    files = (case.results / name for name in (RESULTS_NAME, "truth.nii.gz", "sections.csv"))
-    if not last.get("complete") or not all(path.is_file() for path in files):
+    if read_reconstruction(case) is None:
         return False
-    edits = edits_digest(HistologyStore(case.edit_store()).load())
-    now = describe_sources(case) | {"edits": edits}
-    return all(last.get(key) == value for key, value in now.items()) and bool(
-        read_reconstruction(case)
-    )
+    edits = edits_digest(case.edit_store().read_histology())
+    now = histology_sources(case) | {"edits": edits, "is_fitted": True}
+    return not changes_since(case, STEP, now)
 
 
 def truth_notes(case: Case) -> list[str]:
@@ -80,7 +74,7 @@ def locate_file(case: Case | str | Path, section: str, points: Path, out: Path) 
         raise PlaqueError(f"{out} is the input, which is never changed. Choose another name.")
     fit = _stored_fit(case, section)
     write_points(fit.placement.to_mri(found.points), found.names, out)
-    accepted = fit.is_accepted(HistologyStore(case.edit_store()).load().of(section))
+    accepted = fit.is_accepted(case.edit_store().read_histology().of(section))
     return [] if accepted else [*fit.doubts, *fit.quality.doubts]
 
 

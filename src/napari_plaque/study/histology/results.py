@@ -18,6 +18,7 @@ from napari_plaque.pipeline.section_fits import RESULTS_FORMAT, Reconstruction, 
 from napari_plaque.register.engine import Transform, write_itk_transform
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import children, find_volume
+from napari_plaque.store.freshness import describe_sources
 from napari_plaque.study.histology.files import FOLDERS, folder_of
 
 RESULTS_NAME = "histology.json"
@@ -25,7 +26,7 @@ RESULTS_NAME = "histology.json"
 _HASHED_BYTES = 2**28
 
 
-def describe_sources(case: Case) -> dict[str, Any]:
+def histology_sources(case: Case) -> dict[str, Any]:
     """Digests of all that decides a reconstruction but its own edits. File names stay out."""
     groups = {kind: [p for p in children(folder_of(case, kind)) if p.is_file()] for kind in FOLDERS}
     scan = find_volume(case.folder, "microct")
@@ -40,11 +41,11 @@ def describe_sources(case: Case) -> dict[str, Any]:
             digest.update(f"{path.name} {mark}".encode())
         inputs |= {kind: digest.hexdigest()} if paths else {}
     counted = {"protocol", "reference", "contrasts", "tissues", "labels", "histology"}
-    return {
-        "inputs": inputs,
-        "drawn_mask": case.edit_store().digests().get("vessel"),
-        "settings": case.settings.model_dump(mode="json", include=counted),
-    }
+    return describe_sources(
+        inputs=inputs,
+        drawn_mask=case.edit_store().digests().get("vessel"),
+        settings=case.settings.model_dump(mode="json", include=counted),
+    )
 
 
 def read_reconstruction(case: Case) -> Reconstruction | None:

@@ -1,7 +1,5 @@
 """The whole chain on one case: micro-CT, photographs, stack, sections, truth."""
 
-import hashlib
-
 import numpy as np
 
 from napari_plaque.core.errors import PlaqueError, about
@@ -17,10 +15,10 @@ from napari_plaque.histology.truth import paint_sheet
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow, StoredFit, stack_choices
-from napari_plaque.store.freshness import write_step
+from napari_plaque.store.freshness import digest_text, finish_step, write_step
 from napari_plaque.study.histology.files import refuse_stray_outlines, volume_landmarks
 from napari_plaque.study.histology.inputs import HistologyInputs
-from napari_plaque.study.histology.results import write_reconstruction
+from napari_plaque.study.histology.results import RESULTS_NAME, write_reconstruction
 
 STEP = "reconstruct"
 
@@ -159,11 +157,10 @@ def save_results(
     facts = found.model_dump(include={"stretch", "microct_to_mri", "microct_distance_mm"})
     facts["notes"] = _truth_notes(inputs, truth, rows, used) + _landmark_notes(inputs, rows)
     current = all(fit.edits == edits.of(name).fingerprint for name, fit in found.fits.items())
-    complete = current and found.stacked == stack_choices(edits)
-    write_step(
-        case, STEP, {"complete": complete, **found.sources, "edits": edits_digest(edits), **facts}
-    )
+    is_fitted = current and found.stacked == stack_choices(edits)
+    facts |= {**found.sources, "edits": edits_digest(edits), "is_fitted": is_fitted}
+    finish_step(case, STEP, facts, [RESULTS_NAME, "truth.nii.gz", "sections.csv"])
 
 
 def edits_digest(edits: HistologyEdits) -> str:
-    return hashlib.sha256(edits.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    return digest_text(edits.model_dump_json(exclude_defaults=True))

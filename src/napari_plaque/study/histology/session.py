@@ -9,10 +9,11 @@ from napari_plaque.histology.place_sections import refit_section
 from napari_plaque.histology.section import NoTissue
 from napari_plaque.histology.section_fit import Advice
 from napari_plaque.pipeline.section_fits import StoredFit, stack_choices
-from napari_plaque.store.case import Case
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.case import Case, CaseLike
 from napari_plaque.store.freshness import read_step
 from napari_plaque.study.histology.editor import HistologyEditor
-from napari_plaque.study.histology.results import describe_sources
+from napari_plaque.study.histology.results import histology_sources
 from napari_plaque.study.histology.run import (
     STEP,
     aligned_microct,
@@ -27,13 +28,20 @@ from napari_plaque.study.histology.run import (
 class HistologySession(HistologyEditor):
     """Opening loads the stored reconstruction and fits nothing.
 
-    Every edit is saved at once. `refit` and `reconstruct` then follow it, and `save_results`
-    writes the truth and the tables. Call one method at a time; any thread will do.
+    Given a case, it opens a `CaseSession` that saves every edit at once. `refit` and
+    `reconstruct` follow an edit, and `save_results` writes the truth and the tables. Call one
+    method at a time; any thread will do.
     """
 
-    def __init__(self, case: Case, progress: Progress = SILENT) -> None:
-        self._sources = describe_sources(case)
-        super().__init__(case, progress)
+    def __init__(self, case: CaseSession | CaseLike, progress: Progress = SILENT) -> None:
+        if not isinstance(case, CaseSession):
+            case = CaseSession(Case(case), progress=progress, saves_at_once=True)
+        self._sources = histology_sources(Case(case.case))
+        # The images may have been replaced since the session read them.
+        self._sources["inputs"] |= {
+            name: digest for name, digest in case.inputs.items() if name in self._sources["inputs"]
+        }
+        super().__init__(case)
 
     @property
     def needs_reconstruction(self) -> bool:
@@ -61,12 +69,18 @@ class HistologySession(HistologyEditor):
 
     def fork(self) -> "HistologySession":
         """A copy for another thread to fit or read while this one is edited."""
-        return copy.copy(self)
+        return self.on(self.case_session.snapshot())
 
-    def renewed(self, progress: Progress = SILENT) -> "HistologySession":
-        """This session, or a new one if the case's files, mask or settings have changed."""
-        case = Case(self.case.folder, self.case.out)
-        return self if describe_sources(case) == self._sources else HistologySession(case, progress)
+    def on(self, session: CaseSession) -> "HistologySession":
+        """With the pictures that this one has read, and the edits and fits of another session."""
+        other = copy.copy(self)
+        other.case_session = session
+        return other
+
+    def renewed(self) -> "HistologySession":
+        """This one, or a new one if the case's files, mask or settings have changed."""
+        is_same = histology_sources(Case(self.case)) == self._sources
+        return self if is_same else HistologySession(self.case_session)
 
     def microct(self, progress: Progress = SILENT) -> Volume | None:
         """Standardized, and moved to where it lies in the MRI."""

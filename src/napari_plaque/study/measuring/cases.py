@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError, about
-from napari_plaque.core.files import digest_files
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import Tissues
 from napari_plaque.io.tables import write_table
@@ -14,7 +13,7 @@ from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.store.case import Case, named_path
-from napari_plaque.store.freshness import read_step, write_step
+from napari_plaque.store.freshness import changes_since, finish_step
 from napari_plaque.study.batch import Outcome, run_batch
 from napari_plaque.study.case import find_cases, only_case
 from napari_plaque.study.measuring.inputs import describe_measure_sources, load_measure_inputs
@@ -49,7 +48,7 @@ def measure_case(
         _write_rows(case, "slices", tissues, measures.slices)
         _write_rows(case, "arteries", tissues, measures.arteries)
         write_dictionary(case.results, {name: table_columns(name, tissues) for name in CASE_TABLES})
-        write_step(case, "measure", sources | {"tables": _tables_digest(case)})
+        finish_step(case, "measure", sources, [f"{name}.csv" for name in (*CASE_TABLES, "columns")])
     return measures
 
 
@@ -133,14 +132,7 @@ def _measure_briefly(case: Case, *, labels: Path | None, progress: Progress) -> 
 
 
 def _is_current(case: Case, labels: Path | None) -> bool:
-    last = read_step(case, "measure")
-    tables = {"tables": _tables_digest(case)}
-    return bool(last) and last == describe_measure_sources(case, labels) | tables
-
-
-def _tables_digest(case: Case) -> str:
-    paths = (case.results / f"{name}.csv" for name in (*CASE_TABLES, "columns"))
-    return digest_files(path for path in paths if path.is_file())
+    return not changes_since(case, "measure", describe_measure_sources(case, labels))
 
 
 def _write_rows(case: Case, table: str, tissues: Tissues, rows: Iterable[Row]) -> None:

@@ -1,9 +1,7 @@
 """What a case is measured from, read from its folder."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +11,20 @@ from scipy.ndimage import binary_fill_holes
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.contrasts import contrast_key
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import digest_files
 from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, VESSEL_PARTS, WALL
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.volumes import read_labels, read_volume, volume_files
+from napari_plaque.io.volumes import read_labels, read_volume
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.pipeline.segmentation import with_edits
-from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.case import TISSUE_FILE, Case, digest_volume
 from napari_plaque.store.folders import find_volume
-from napari_plaque.store.freshness import describe_sources, read_step
+from napari_plaque.store.freshness import describe_sources, digest_text, read_step, stale_reasons
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
@@ -67,19 +64,26 @@ def describe_measure_sources(case: Case, labels: str | Path | None) -> dict[str,
     path = find_labels(case, labels)
     files = {**image_files(case), "vessel": case.label_file("vessel"), "labels": path}
     names = f"{case.name}/{case.settings.subject}/{case.settings.visit}"
-    last = read_step(case, "segment")
-    return {
-        "version": version("napari-plaque"),
-        "inputs": {name: digest_files(volume_files(at)) for name, at in files.items() if at},
-        "edits": case.edit_store().digests(),
-        "labels": None if labels is None else Path(labels).name,
-        "settings": case.settings.model_dump(mode="json", exclude=_NOT_RECORDED),
-        "others": digest_text(f"{names}{last}"),
-    }
+    inputs = {name: digest_volume(at) for name, at in files.items() if at}
+    stale = _stale_reasons(case, inputs) if _is_segmentation(case, path) else []
+    edits = case.edit_store().digests()
+    edits.pop("histology", None)
+    return describe_sources(
+        inputs=inputs,
+        edits=edits,
+        settings=case.settings.model_dump(mode="json", exclude=_NOT_RECORDED),
+        labels=None if labels is None else Path(labels).name,
+        segmentation=digest_text(f"{read_step(case, 'segment')}{stale}"),
+        names=digest_text(names),
+    )
 
 
-def digest_text(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+def _is_segmentation(case: Case, path: Path | None) -> bool:
+    return path is not None and path.resolve() == (case.results / TISSUE_FILE).resolve()
+
+
+def _stale_reasons(case: Case, digests: Mapping[str, str]) -> list[str]:
+    return stale_reasons(case, {name: at for name, at in digests.items() if name != "labels"})
 
 
 def image_files(case: Case) -> dict[str, Path]:
@@ -117,8 +121,9 @@ def load_measure_inputs(
     if path is None:
         painted = with_edits(np.zeros(exam.grid.shape, dtype=np.uint8), exam, edits)
         return MeasureInputs(exam, edits, arteries, painted, PAINTED)
-    if path.resolve() == (case.results / TISSUE_FILE).resolve():
-        source = stored_source(case, _changes_since_run(case, edits, digests))
+    if _is_segmentation(case, path):
+        _refuse_foreign_labels(case, digests)
+        source = stored_source(case, _stale_reasons(case, digests))
         stored = exam.on_grid(read_labels(path).volume, str(path))
         return MeasureInputs(exam, edits, arteries, with_edits(stored, exam, edits), source)
     return MeasureInputs(exam, edits, arteries, *_given_labels(case, path, exam, edits))
@@ -156,37 +161,20 @@ def _is_hollow_binary(vessel: Volume) -> bool:
     return bool(np.mean(rings) > 0.5)
 
 
-def _changes_since_run(case: Case, edits: Edits, digests: Mapping[str, str]) -> list[str]:
-    """Labels of other images, or under other numbers, are refused; the rest is flagged."""
+def _refuse_foreign_labels(case: Case, digests: Mapping[str, str]) -> None:
+    """Labels of other images or numbers mean nothing. Other stale ones are only flagged."""
     if not (last := read_step(case, "segment")):
-        return []
-    now = describe_sources(case, {}, edits, None)
-    then = last.get("settings", {})
-    written = case.settings.written().get("preprocess", {})
-    now["settings"]["preprocess"] = then.get("preprocess", {}) | written
-    changed = {name for name, value in now["settings"].items() if then.get(name) != value}
-    replaced = [
-        name
-        for name, digest in last.get("inputs", {}).items()
-        if digests.get(name, digest) != digest
-    ]
-    fault = ""
+        return
+    numbers = case.settings.model_dump(mode="json", include={"tissues", "labels"})
     if not last.get("complete"):
         fault = "comes from a run that did not finish"
-    elif replaced:
+    elif replaced := [name for name, at in last["inputs"].items() if digests.get(name, at) != at]:
         fault = f"was made before {' and '.join(replaced)} changed"
-    elif changed & {"tissues", "labels"}:
+    elif any(last["settings"].get(name) != value for name, value in numbers.items()):
         fault = "was made with other tissues or labels in the settings"
-    if fault:
-        raise PlaqueError(
-            f"{case.results / TISSUE_FILE} {fault}. Run `napari-plaque segment` again."
-        )
-    outdated = {
-        "inputs": digests.keys() - {"labels"} != last["inputs"].keys(),
-        "edits": now["edits"] != last.get("edits"),
-        "settings": bool(changed),
-    }
-    return [name for name, differs in outdated.items() if differs]
+    else:
+        return
+    raise PlaqueError(f"{case.results / TISSUE_FILE} {fault}. Run `napari-plaque segment` again.")
 
 
 def _given_labels(

@@ -34,7 +34,7 @@ def write_study_tables(
             outcomes.append((listed.name, None, None, "failed", failures[listed.name]))
             continue
         # A copy, so that the list does not keep every case's settings.
-        case = Case(listed.folder, listed.out)
+        case = Case(listed)
         settings, excluded = case.settings, case.edit_store().read_notes().excluded
         outcome = "measured" if excluded is None else "excluded"
         outcomes.append((case.name, case.subject, settings.visit, outcome, excluded))

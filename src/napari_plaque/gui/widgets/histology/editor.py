@@ -56,10 +56,10 @@ class SectionEditor(QObject):
             self._begun = None
             self._refresh()
         else:
-            self.histology.edit(HistologySession.undo)
+            self.histology.state.undo()
 
     def redo(self) -> None:
-        self.histology.edit(HistologySession.redo)
+        self.histology.state.redo()
 
     def _click(self, pixel: Floats, in_mri: bool) -> None:
         view, begun = self.display.view, self._begun

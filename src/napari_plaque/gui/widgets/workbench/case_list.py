@@ -72,7 +72,7 @@ class CaseList(QTreeWidget):
         for index in sorted({*range(first, min(first + in_view, len(self._cases)))} - self._known):
             self._known.add(index)
             # A Case keeps its settings once read; they may have changed since.
-            case = Case(self._cases[index].folder, self._cases[index].out)
+            case = Case(self._cases[index])
             self._lookups.submit(
                 "Checking", partial(case_state, case), partial(self._show_state, index)
             )

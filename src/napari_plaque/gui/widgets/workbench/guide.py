@@ -86,7 +86,9 @@ def warning(workspace: Workspace) -> Advice | None:
         save_as = partial(ask_and_save_as, workspace)
         return Advice(workspace.autosave.problem, "Save as…" * bool(session), save_as)
     if session and session.changed_on_disk():
-        return Advice("Images or settings have changed on disk.", "Reload", workspace.reopen)
+        return Advice(
+            "Images, settings, edits or the model have changed on disk.", "Reload", workspace.reopen
+        )
     return None
 
 

@@ -44,6 +44,7 @@ def once_saved(workspace: Workspace, start: Callable[[], object]) -> None:
     if workspace.case_view:
         workspace.case_view.commit_strokes()
     state.show_message("")
+    state.follow_results()
     state.jobs.submit("Saving", lambda _: None, save)
 
 
@@ -84,7 +85,7 @@ class Outputs(QWidget):
 
         def work(progress: Progress) -> Path:
             # A Case keeps its settings once read.
-            return write(Case(session.case.folder, session.case.out), progress)
+            return write(Case(session.case), progress)
 
         once_saved(self._workspace, partial(self._state.jobs.submit, title, work, self._written))
 

@@ -81,6 +81,7 @@ class Workbench(QWidget):
         for signal in (*changes, workspace.moved, workspace.tool_changed):
             signal.connect(self._refresh_soon)
         self._disk_check = QTimer(self)
+        self._disk_check.timeout.connect(state.follow_results)
         self._disk_check.timeout.connect(self._show_warning)
         self._disk_check.start(_DISK_CHECK_MS)
         self.refresh()
