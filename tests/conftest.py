@@ -23,4 +23,5 @@ def recovery_folder(tmp_path_factory, monkeypatch):
     """No test writes to the user's own recovery folder."""
     folder = tmp_path_factory.mktemp("recovery")
     monkeypatch.setenv("PLAQUE_RECOVERY_DIR", str(folder))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     return folder

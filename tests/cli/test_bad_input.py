@@ -78,7 +78,7 @@ def success(capsys):
         (f"register {T1} {T1} --out r --points folder.nii", "folder.nii"),
         (f"segment st/s1 --model {T1}", "not a plaque model"),
         (f"measure st/s1 --labels {T1}", "Choose a label image"),
-        (f"convert {T1} {T1}", "is the input"),
+        (f"convert {T1} {T1}", "is an input"),
         (f"convert {T1} st/s1/vessel.nii.gz", "vessel.nii.gz belongs to a case"),
         (f"correct-bias {T1} st/s1/T2.nii.gz", "T2.nii.gz belongs to a case"),
         (f"correct-bias {T1} a.nii --field a.nii", "a.nii is named for two outputs"),

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import tomllib
 
 import numpy as np
@@ -9,6 +10,8 @@ import SimpleITK as sitk
 from PIL import Image
 
 from napari_plaque import PlaqueError, Volume, read_volume, write_volume
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.orientation import stored_index
 from napari_plaque.io.slides.pictures import open_picture
 from napari_plaque.io.volumes import read_labels, write_labels
 from napari_plaque.study.exchange.describing import describe
@@ -88,9 +91,14 @@ def test_info_says_what_a_case_has_and_lacks(tmp_path):
     assert "gaussian, trained on 2 simulated subjects" in describe(study / "small.plaque")[0]
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
-def test_exported_contours_enclose_just_the_exported_labels(tmp_path, order, capsys):
+@pytest.mark.parametrize(
+    ("order", "is_3d"), [((0, 1, 2), False), ((2, 1, 0), False), ((1, 0, 2), True)]
+)
+def test_exported_contours_enclose_just_the_exported_labels(tmp_path, order, is_3d, capsys):
     case = write_study(tmp_path, 1) / "s1"
+    for path in case.glob("*.nii.gz") if is_3d else ():
+        data, spacing = (volume := read_volume(path)).data, volume.grid.spacing[[1, 1, 2]]
+        write_volume(Volume(data, Grid.axial(data.shape, spacing)), path)
     reference = stored_as(read_volume(case / "T1.nii.gz"), order, (True, False, True))
     write_volume(reference, case / "T1.nii.gz")
     assert run_command("export", case) == 2
@@ -103,7 +111,7 @@ def test_exported_contours_enclose_just_the_exported_labels(tmp_path, order, cap
     assert tissue.names[2] == "necrotic core" and vessel.volume.grid.matches(reference.grid)
     features = json.loads((tmp_path / "x/s1/contours.geojson").read_text())["features"]
     for volume, names in (tissue, vessel):
-        labels = np.moveaxis(volume.data, order.index(0), 0)
+        labels = volume.data if is_3d else np.moveaxis(volume.data, order.index(0), 0)
         drawn, (rows, columns) = np.zeros_like(labels), np.indices(labels.shape[1:]) + 0.5
         numbers = {name: label for label, name in names.items()}
         for feature in features:
@@ -113,6 +121,37 @@ def test_exported_contours_enclose_just_the_exported_labels(tmp_path, order, cap
                     area, columns, rows
                 )
         np.testing.assert_array_equal(drawn, labels)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 0, 1)])
+def test_a_point_in_a_3d_scan_is_the_voxel_that_itk_means(order):
+    scan = stored_as(Volume(RAMP.data, Grid.axial(GRID.shape, (0.7, 0.7, 0.6))), order, (0, 1, 0))
+    index = tuple(stored_index(scan.grid, 4, 2, 3).astype(int))
+    assert scan.data[index] == sitk.GetImageFromArray(scan.data).GetPixel(4, 2, 3)
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nrrd", ".mha"])
+def test_a_flat_file_has_areas_and_no_volumes(tmp_path, suffix):
+    radius = np.hypot(*np.indices((60, 60)) - 29.5) * 0.25
+    mask = np.select([radius < 3, radius < 5], [1, 2]).astype(np.uint8)
+    (case := tmp_path / "case").mkdir()
+    for name, data in (("T1", mask + 9), ("vessel", mask)):
+        (image := sitk.GetImageFromArray(data)).SetSpacing((0.25, 0.25))
+        sitk.WriteImage(image, tmp_path / f"{name}{suffix}")
+    shutil.copy(tmp_path / f"vessel{suffix}", case)
+
+    def measured(*options):
+        assert run_command("convert", tmp_path / f"T1{suffix}", case / "T1.mha", *options) == 0
+        assert run_command("measure", case) == 0
+        (case / "T1.mha").unlink()
+        return next(csv.DictReader((case / "results/arteries.csv").read_text().splitlines()))
+
+    row = measured()
+    assert float(row["min_lumen_area_mm2"]) == pytest.approx(9 * np.pi, rel=0.02)
+    assert not any(value for column, value in row.items() if column.endswith("_mm3"))
+    assert "no slice thickness" in row["empty_because"]
+    row = measured("--spacing", 9, 9, 2)
+    assert float(row["wall_volume_mm3"]) == pytest.approx(2 * 16 * np.pi, rel=0.02)
 
 
 @pytest.mark.real_data

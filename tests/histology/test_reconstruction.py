@@ -17,7 +17,8 @@ from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.io.volumes import read_labels, read_volume, write_volume
 from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.store.case import Case
-from napari_plaque.study.histology.files import cut_positions, read_microct
+from napari_plaque.study.histology.cut_numbers import cut_positions
+from napari_plaque.study.histology.files import read_microct
 from napari_plaque.study.histology.reconstruction import is_reconstructed, locate, reconstruct
 from napari_plaque.study.histology.results import truth_sections
 from napari_plaque.study.histology.session import HistologySession

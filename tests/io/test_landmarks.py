@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -63,6 +64,19 @@ def test_slicer(read, name, text, point):
     found = read(name, text)
     np.testing.assert_allclose(found.points, [point])
     assert (found.names, found.left_out) == (("a, b",), ("later",))
+
+
+@pytest.mark.parametrize("order", list(permutations(range(5)))[::7])
+def test_imagej_columns_in_any_order(read, order):
+    rows = [" ,Label,Area,X,Y", "1,Doe.tif,4,2,3", "2,Doe.tif,0,5.5,6", "3,Mean,2,3.75,4.5"]
+    text = "\n".join(",".join(row.split(",")[at] for at in order) for row in rows)
+    found = read("a.csv", text)
+    assert (found.points.tolist(), found.names) == ([[1.5, 2.5], [5.5, 6]], ("1", "2"))
+
+
+def test_a_decimal_comma_is_no_row_number(read):
+    with pytest.raises(PlaqueError, match="3 values for 2 columns"):
+        read("a.csv", "X,Y\n1,5,2\n3,5,4")
 
 
 def test_imagej_image_titles_are_not_names(read):

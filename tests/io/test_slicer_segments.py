@@ -1,3 +1,5 @@
+import json
+
 import nrrd
 import numpy as np
 import pytest
@@ -48,6 +50,29 @@ def test_cropped_layers_merge_and_the_smaller_segment_wins(tmp_path):
     assert labels.data.ravel().tolist() == [2, 1, 2, 2, 0]
     assert names == {1: "core", 2: "wall"}
     assert labels.grid.map_indices_to_patient([0, 0, 0]).tolist() == [5, 10, 4]
+
+
+@pytest.mark.parametrize("form", ["json", "xml"])
+@pytest.mark.parametrize("layers", [1, 2])
+def test_mitk_names(tmp_path, form, layers):
+    groups = [{2: "calcification", 3: 'nécrotic "core"', 4: "Label 4"}, {5: "cap"}][:layers]
+    data = np.uint16([[0, 2, 3, 4, 3], [0, 0, 0, 0, 5]])[:layers].T.reshape(1, 1, 5, layers)
+    image = sitk.GetImageFromArray(data if layers > 1 else data[..., 0], isVector=layers > 1)
+    if form == "json":
+        listed = [{"labels": [{"name": n, "value": v} for v, n in one.items()]} for one in groups]
+        image.SetMetaData("org.mitk.multilabel.segmentation.labelgroups", json.dumps(listed))
+    for layer, group in enumerate(groups if form == "xml" else ()):
+        for index, (value, name) in enumerate({0: "Exterior", **group}.items()):
+            image.SetMetaData(
+                f"org.mitk.label_{layer:03}_{index:05}",
+                '<?xml version="1.0" encoding="UTF-8"?>\n<Label>\n'
+                f"<property key='name'>\n<string value='{name}'/>\n</property>\n"
+                f'<property key="value"><unsigned value="{value}"/></property></Label>\n',
+            )
+    sitk.WriteImage(image, tmp_path / "a.nrrd")
+    labels, names = read_labels(str(tmp_path / "a.nrrd"))
+    assert labels.data.ravel().tolist() == [0, 2, 3, 4, 5 if layers > 1 else 3]
+    assert names == {v: n for group in groups for v, n in group.items() if v != 4}
 
 
 def test_segment_that_would_vanish_is_named(tmp_path):

@@ -3,12 +3,16 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
 
 import typer
 
 from napari_plaque.core.progress import SILENT, Progress
 
 BAD_INPUT = 2
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace files that this command did not write.")
+]
 
 
 def complain(error: Exception | str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from napari_plaque.cli.console import progress_bar
+from napari_plaque.cli.console import Overwrite, progress_bar
 from napari_plaque.core.errors import about
 
 
@@ -25,16 +25,17 @@ def correct_bias(
     field: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the estimated field.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Remove the coil's shading from an image."""
     from napari_plaque.io.volumes import check_writable, read_volume, write_volume
     from napari_plaque.pipeline import whole_images as images
-    from napari_plaque.store.folders import protect_input
+    from napari_plaque.store.overwriting import replacing
 
-    protect_input(image, out, field)
     for path in filter(None, (out, field)):
         check_writable(path)
-    with progress_bar() as progress:
+    guard = replacing("correct-bias", [out, field], [image], overwrite=overwrite)
+    with guard, progress_bar() as progress:
         volume = read_volume(image)
         with about(image.name):
             corrected = images.correct_bias(volume, method.value, smoothness_mm, progress)

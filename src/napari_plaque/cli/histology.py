@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, run_cases
+from napari_plaque.cli.console import Overwrite
 
 if TYPE_CHECKING:
     from napari_plaque.pipeline.section_fits import SectionRow
@@ -48,12 +49,13 @@ def locate(
     results: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The --out of reconstruct, if it had one.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find points of a section in the MRI."""
     from napari_plaque.study.case import only_case
     from napari_plaque.study.histology.reconstruction import locate_file
 
-    if doubts := locate_file(only_case(case, results), section, points, out):
+    if doubts := locate_file(only_case(case, results), section, points, out, overwrite=overwrite):
         typer.echo(f"Section {section} is flagged: {'; '.join(doubts)}.", err=True)
     typer.echo(f"Wrote {out}")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from napari_plaque.cli.batch import CasesPath, Jobs, Scheduler, finish, run_cases
-from napari_plaque.cli.console import progress_bar
+from napari_plaque.cli.console import Overwrite, progress_bar
 
 
 def info(
@@ -38,13 +38,19 @@ def convert(
         tuple[float, float, float] | None,
         typer.Option(metavar="COLUMN ROW SLICE", help="Voxel size in mm, if the source has none."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a file in another format."""
     from napari_plaque.study.exchange import converting
 
     with progress_bar() as progress:
         notes = converting.convert(
-            source, out, series, spacing=spacing and spacing[::-1], progress=progress
+            source,
+            out,
+            series,
+            spacing=spacing and spacing[::-1],
+            overwrite=overwrite,
+            progress=progress,
         )
     _report(f"Wrote {out}", notes)
 
@@ -90,13 +96,16 @@ def export(
     ] = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write labels for 3D Slicer and contours for QuPath."""
     from napari_plaque.store.case import named_path
     from napari_plaque.study.case import find_cases
     from napari_plaque.study.exchange.exporting import export_member
 
-    job = partial(export_member, named_path(path), to and named_path(to), file_format)
+    job = partial(
+        export_member, named_path(path), to and named_path(to), file_format, overwrite=overwrite
+    )
     outcomes = run_cases(
         job,
         find_cases(path, out),

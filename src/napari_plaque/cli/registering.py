@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from napari_plaque.cli.console import progress_bar
+from napari_plaque.cli.console import Overwrite, progress_bar
 
 
 class TransformChoice(StrEnum):
@@ -44,6 +44,7 @@ def register(
         bool | None, typer.Option(help="Whether MOVING is a mirror image. Default: find out.")
     ] = None,
     stiffness: Annotated[float, typer.Option(help="Larger bends less.")] = 1.0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Bring MOVING onto FIXED: two pictures at any angle, or two volumes."""
     from napari_plaque.study.registering.files import register_files
@@ -59,6 +60,7 @@ def register(
             metric=metric.value,
             mirror=mirror,
             stiffness=stiffness,
+            overwrite=overwrite,
             progress=progress,
         ).quality
     typer.echo(f"Wrote {out}" + f". {moving.name} is a mirror image." * quality.mirrored)

@@ -41,10 +41,11 @@ def demo(
     """Segment the simulated sample case, and show it."""
     from napari_plaque.report.overview import write_overview
     from napari_plaque.store.case import Case
+    from napari_plaque.store.folders import protect_results
     from napari_plaque.study.samples import SAMPLE_NAME, copy_sample
     from napari_plaque.study.segmenting import segment
 
-    out = out or DEMO_FOLDER
+    protect_results(out := out or DEMO_FOLDER, "screenshot.png")
     case = Case(copy_sample(out / SAMPLE_NAME).folder, out)
     with progress_bar() as progress:
         segmentation = segment(case, progress=progress)

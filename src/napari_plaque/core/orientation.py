@@ -40,17 +40,27 @@ def in_plane_axes(grid: Grid) -> Floats:
 
 def stored_index(grid: Grid, column: float, row: float, slice_number: float) -> Floats:
     """The array index of a voxel that a user names by its place within a slice of the file."""
-    return np.insert(np.array([row, column], dtype=float), _slice_axis(grid), slice_number)
+    return np.insert(np.array([row, column], dtype=float), _thick_axis(grid) or 0, slice_number)
+
+
+def is_resliced(grid: Grid) -> bool:
+    """Whether it is a coronal or sagittal 3D scan, whose file has other slices than we analyze."""
+    return _slice_axis(grid) != (_thick_axis(grid) or 0)
 
 
 def _slice_axis(grid: Grid) -> int:
+    # A 3D scan has no slices of its own; axial ones cut across the carotid.
+    axis = _thick_axis(grid)
+    return int(np.argmax(np.abs(grid.directions[2]))) if axis is None else axis
+
+
+def _thick_axis(grid: Grid) -> int | None:
     if grid.shape.count(1) == 1:
         return grid.shape.index(1)
     _, middle, coarsest = np.sort(grid.spacing)
     if coarsest >= THICK_SLICE_RATIO * middle:
         return int(np.argmax(grid.spacing))
-    # A 3D scan has no slices of its own; axial ones cut across the carotid.
-    return int(np.argmax(np.abs(grid.directions[2])))
+    return None
 
 
 def _nearest_axes(grid: Grid, directions: Floats) -> tuple[tuple[int, ...], list[bool]]:

@@ -61,10 +61,10 @@ class Table:
             raise self.error(self.header, f'two columns are named "{key}". Rename one.')
         return None if key is None else header.index(key)
 
-    def check_widths(self) -> None:
+    def check_widths(self, unnamed: int = 0) -> None:
         """Refuse rows whose cells have slipped, as a comma within a value makes them."""
         for row in self.rows:
-            if len(row.cells) > len(self.header.cells):
+            if len(row.cells) > len(self.header.cells) + unnamed:
                 raise self.error(
                     row,
                     f"there are {len(row.cells)} values for {len(self.header.cells)} columns. "

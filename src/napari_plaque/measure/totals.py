@@ -47,6 +47,10 @@ def measure_totals(
         values.lack("no slice can be measured")
     _add_volumes(values, whole, settings, frame.slice_distance)
     _add_bridged(values, whole, remarks, frame.slice_distance)
+    if not frame.grid.has_thickness:
+        for column in [name for name in values if name.endswith("_mm3") or name == "length_mm"]:
+            del values[column]
+        values.lack("the image's file gives no slice thickness")
     for name, pick in _EXTREMES.items():
         column = name if name.startswith(("min_", "max_")) else f"{pick.__name__}_{name}"
         values[column] = pick(_present(main, name), default=None)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write, write_text, writing
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.evaluate.counts import Table
+from napari_plaque.core.volume import Volume
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.study.scoring.agreement import Agreement
@@ -65,20 +65,19 @@ def write_evaluation(
     make_folder(Path(out), "evaluation")
     drawers = evaluation_figures(result) if figures else {}
     facts = {"methods": result.methods, "design": result.design, "training": asdict(result.options)}
-    files = _write(Path(out), result.tables, drawers, progress)
-    _record(Path(out) / "evaluation.json", result, facts, files)
+    _write(Path(out) / "evaluation.json", result, facts, drawers, {}, progress)
 
 
 def write_agreement(
     result: Agreement, out: str | Path, *, figures: bool = True, progress: Progress = SILENT
 ) -> None:
     make_folder(Path(out), "agreement")
-    files = _write(Path(out), result.tables, agreement_figures(result) if figures else {}, progress)
-    for case, volume in result.disagreements.items():
-        progress.report(1)
-        files.append(f"disagreement{f'_{case}' * (len(result.disagreements) > 1)}.nii.gz")
-        write_volume(volume, Path(out) / files[-1])
-    _record(Path(out) / "agreement.json", result, {}, files)
+    volumes = {
+        f"disagreement{f'_{case}' * (len(result.disagreements) > 1)}.nii.gz": volume
+        for case, volume in result.disagreements.items()
+    }
+    drawers = agreement_figures(result) if figures else {}
+    _write(Path(out) / "agreement.json", result, {}, drawers, volumes, progress)
 
 
 def make_folder(out: Path, kind: str) -> None:
@@ -93,36 +92,41 @@ def make_folder(out: Path, kind: str) -> None:
 
 
 def _write(
-    out: Path, tables: Mapping[str, Table], drawers: Drawers, progress: Progress
-) -> list[str]:
-    files = []
-    for name, _ in progress.part(0, 0.1, "Writing tables").each(tables):
-        columns = list(tables[name][0])
-        files.append(f"{name}.csv")
-        write_table(
-            out / files[-1], columns, ([row[key] for key in columns] for row in tables[name])
-        )
-    for name, part in progress.part(0.1, 1, "Drawing figures").each(drawers):
-        figure = drawers[name]()
-        for kind, _ in part.each(("png", "pdf")):
-            files.append(f"{name}.{kind}")
-            with atomic_write(out / files[-1]) as draft:
-                figure.savefig(draft, dpi=DOTS_PER_INCH)
-            figure.set_layout_engine("none")
-    return files
-
-
-def _record(
-    path: Path, result: Evaluation | Agreement, facts: dict[str, Any], files: list[str]
+    path: Path,
+    result: Evaluation | Agreement,
+    facts: dict[str, Any],
+    drawers: Drawers,
+    volumes: Mapping[str, Volume],
+    progress: Progress,
 ) -> None:
-    """Note what was done, and remove what only an earlier run wrote, which would mislead."""
-    earlier: set[str] = set()
+    """`path` notes what was done. What only an earlier run wrote would mislead, and is removed."""
+    out, tables, earlier = path.parent, result.tables, set[str]()
     with suppress(OSError, ValueError, LookupError, TypeError):
-        earlier = set(json.loads(path.read_bytes())["files"])
-    with writing(path.parent):
-        for file in list(path.parent.iterdir()):
+        earlier = {path.name, *json.loads(path.read_bytes())["files"]}
+    files = [f"{name}.csv" for name in tables]
+    files += [*(f"{name}.{kind}" for name in drawers for kind in ("png", "pdf")), *volumes]
+    for name in {path.name, *files} - earlier:
+        if (out / name).exists():
+            raise PlaqueError(
+                f"{out} holds a {name} that no earlier run wrote, and it would be replaced. "
+                "Move it away, or choose another folder."
+            )
+    with writing(out):
+        for file in list(out.iterdir()):
             if file.name in earlier and file.name not in files:
                 file.unlink()
     head = {"format": RECORD_FORMAT, "version": version("napari-plaque")}
     tail = {"simulated": result.simulated, "notes": result.notes, "files": files}
     write_text(path, json.dumps(head | facts | tail, indent=1))
+    for name, _ in progress.part(0, 0.1, "Writing tables").each(tables):
+        columns = list(tables[name][0])
+        rows = ([row[key] for key in columns] for row in tables[name])
+        write_table(out / f"{name}.csv", columns, rows)
+    for name, part in progress.part(0.1, 1, "Drawing figures").each(drawers):
+        figure = drawers[name]()
+        for kind, _ in part.each(("png", "pdf")):
+            with atomic_write(out / f"{name}.{kind}") as draft:
+                figure.savefig(draft, dpi=DOTS_PER_INCH)
+            figure.set_layout_engine("none")
+    for name, volume in volumes.items():
+        write_volume(volume, out / name, progress.part(1, 1))

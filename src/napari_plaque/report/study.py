@@ -58,6 +58,8 @@ def report_study(
     """Yield each case as it is ready, then write `out`. The first `details` cases get pictures."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise PlaqueError(f"{out} is no name for a report. Give one that ends in .html.")
+    if Path(out).is_file() and not _is_report(Path(out)):
+        raise PlaqueError(f"{out} exists and is no report. Choose another name, or delete it.")
     cases = find_cases(path, results and named_path(results))
     located = locate_labels(labels, cases)
     count = PICTURES_IN_CASE if len(cases) == 1 else PICTURES_IN_STUDY
@@ -85,6 +87,12 @@ def report_study(
         if waiting:
             title = named_path(path).name
             _write(Path(out), title, waiting, failures, progress.part(0.9, 1, "Writing the report"))
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1000)
+    return not start or b'<meta name="generator" content="napari-plaque' in start
 
 
 def _make(

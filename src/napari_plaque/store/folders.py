@@ -19,6 +19,11 @@ _MASKS = {"vessel", "truth"}
 OTHER_ROLES = ("vessel", "truth", "microct")
 # SkyScan's software ends the name of a reconstruction's folder in _Rec.
 _MICRO_CT = re.compile(r"(?i)(?<![a-z])(micro|[uµμ])[ _-]?ct(?![a-z])|_rec$")
+_SIGNS_OF_RESULTS = {"provenance.json", "columns.csv"}
+_RESULTS = {f"{name}.nii.gz" for name in ("tissue", "confidence", "truth")} | {
+    f"{name}.csv"
+    for name in ("alignment", "slices", "arteries", "sections", "regions", "cases", "visits")
+}
 _BIDS_FOLDER = "anat"
 
 
@@ -98,27 +103,30 @@ def protect_folder(folder: Path, case: Path) -> None:
         raise PlaqueError(f"{folder} holds a case's own files. Write into another folder.")
 
 
-def protect_input(source: Path, *outputs: Path | None) -> None:
-    """Refuse to replace the source, or an image, mask or edit of a case that is in use."""
-    named = [path for path in outputs if path]
-    if len({path.resolve() for path in named}) < len(named):
-        raise PlaqueError(f"{named[-1]} is named for two outputs. Give each its own name.")
-    for path in filter(Path.exists, named):
-        if source.exists() and path.samefile(source):
-            raise PlaqueError(f"{path} is the input, which is never changed. Choose another name.")
-        if _is_in_use(path.parent.resolve() / path.name):
-            raise PlaqueError(
-                f"{path} belongs to a case, and is never overwritten. "
-                "Choose another name, or delete it first."
-            )
+def protect_results(folder: Path, *further: str) -> None:
+    """A folder that no command has filled may hold a person's file with the name of a result."""
+    names = {path.name.lower() for path in children(folder)}
+    if (taken := names & {*_RESULTS, *further}) and not names & _SIGNS_OF_RESULTS:
+        raise PlaqueError(
+            f"{folder} holds a {min(taken)} that no command is known to have written, and it "
+            "could be replaced. Move it away, or write into another folder."
+        )
 
 
-def _is_in_use(file: Path) -> bool:
+def has_role(file: Path) -> bool:
+    """Whether a case would take it for one of its images or masks."""
+    return bool(_key(file) in _MASKS or _guess_role(file) or _is_source(file))
+
+
+def is_in_use(file: Path) -> bool:
+    """Whether it is an edit, or an image or mask of a case that somebody has worked on."""
     has_work = any(
         path.name.lower() in ("case.toml", "edits") or _key(path) in _MASKS
         for path in children(file.parent)
     )
-    return _is_edits(file.parent) or (has_work and _key(file) in _IMAGES | _MASKS)
+    return _is_edits(file.parent) or (
+        has_work and (has_role(file) or file in given_roles(file.parent).values())
+    )
 
 
 def _by_role(folder: Path) -> dict[str, list[Path]]:

@@ -12,6 +12,7 @@ from napari_plaque.store.folders import (
     find_volume,
     is_case,
     is_output,
+    protect_results,
 )
 
 # At the top of a drive, and closed to its users.
@@ -46,11 +47,15 @@ def _is_member(folder: Path, listed: Iterable[str]) -> bool:
 def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
     """The case at `path`, or the cases of the study there. A study's results go to out/<case>."""
     whole = Case(Path(path), None if out is None else Path(out))
+    if whole.out:
+        protect_results(whole.out)
     if is_case(whole.folder):
         return [whole]
     listed = whole.settings.contrasts or ()
     folders = [folder for folder in children(whole.folder) if _is_member(folder, listed)]
     cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
+    for case in cases if whole.out else ():
+        protect_results(case.results)
     if not cases and not any(find_volume(whole.folder, name) for name in listed):
         raise NoCases(
             f"{whole.folder} is neither a case nor a study. A case holds one image per contrast, "

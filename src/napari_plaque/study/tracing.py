@@ -85,8 +85,9 @@ def _named_click(exam: Exam, point: Sequence[float]) -> tuple[tuple[float, ...],
         raise PlaqueError(f"The {name} needs three numbers: column, row and slice.")
     index = stored_index(grid, *point).round()
     if not ((index >= 0) & (index < grid.shape)).all():
+        slices = int(stored_index(grid, 0, 0, 1) @ grid.shape)
         raise PlaqueError(
-            f"The {name} lies outside {exam.reference}, which has {exam.grid.shape[0]} slices. "
+            f"The {name} lies outside {exam.reference}, which has {slices} slices. "
             "Give column, row and slice, each counted from 0."
         )
     return tuple(grid.map_indices_to_patient(index).round(3).tolist()), name

@@ -9,7 +9,7 @@ from napari.layers import Layer
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
-from napari_plaque.core.orientation import stored_index
+from napari_plaque.core.orientation import is_resliced, stored_index
 from napari_plaque.gui.layers.geometry import GEOMETRY, LayerGeometry
 from napari_plaque.gui.layers.placement import (
     base_of,
@@ -40,6 +40,8 @@ class PixelSpace:
             return cls()
         geometry = image.metadata.get(GEOMETRY) if image.ndim == 3 else None
         slices = shape_of(image)[0] if image.ndim == 3 else 1
+        if geometry and is_resliced(geometry.stored):
+            slices = geometry.stored.shape[0]
         return cls(place_of(image), slices, geometry, image.metadata.get(OFFSET, (0.0, 0.0)))
 
     @classmethod

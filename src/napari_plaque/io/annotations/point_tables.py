@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from napari_plaque.core.tissues import slug
 from napari_plaque.io.annotations.points import RAS_TO_LPS, Landmarks, check_one_slice
 from napari_plaque.io.tables import Row, Table
 
@@ -15,8 +16,21 @@ def is_point_header(row: Row) -> bool:
     return any(axes.issuperset(names) for names in ("xy", "lps", "ras"))
 
 
+def _row_numbers(table: Table) -> int | None:
+    """ImageJ numbers its rows in a column with no name, which people may move."""
+    header = table.header
+    # A decimal comma also makes a row too long, but does not count the rows.
+    for column in range(len(header.cells) + ("X" in header.cells or "Y" in header.cells)):
+        numbers = [row[column] for row in table.rows if row[column][:1].isdigit()]
+        counts = {*numbers} == {str(at + 1) for at in range(len(numbers))}
+        if not header[column] and numbers and (counts or column < len(header.cells)):
+            return column
+    return None
+
+
 def table_points(table: Table) -> Landmarks:
-    table.check_widths()
+    numbering = _row_numbers(table)
+    table.check_widths(unnamed=int(numbering == len(table.header.cells)))
     axes = {key.partition("_")[0] for key in table.header.keys}
     names = next(names for names in ("xyz", "xy", "lps", "ras") if axes.issuperset(names))
     units = ("", *(_PIXELS if names == "xy" else _MM))
@@ -28,14 +42,20 @@ def table_points(table: Table) -> Landmarks:
             "points need the columns x and y in pixels, or x, y and z in patient mm. "
             "Convert them, and name the columns so.",
         )
-    # ImageJ numbers its rows in a first column with no name.
-    from_imagej = not table.header[0] and any(row[0][:1].isdigit() for row in table.rows)
-    # Its Label is the image's title, which may name the patient.
-    label = table.column("name", "" if from_imagej else "label", "landmark", "point", "id")
-    rows = list(takewhile(lambda row: _SUMMARIES.isdisjoint(row.keys[:2]), table.rows))
+    from_imagej = numbering is not None or {"Area", "X", "Y"} <= {*table.header.cells}
+    # ImageJ's Label is the image's title, which may name the patient.
+    label = table.column("name", *["label"] * (not from_imagej), "landmark", "point", "id")
+    if numbering is not None and table.column("name") is None:
+        label = numbering
+
+    def is_summary(row: Row, words: set[str]) -> bool:
+        places = (0, 1, numbering, table.column("label"))
+        return any(slug(row[at]) in words for at in places if at is not None)
+
+    rows = list(takewhile(lambda row: not is_summary(row, _SUMMARIES), table.rows))
     summaries = table.rows[len(rows) :]
     for row in summaries:
-        if {*_SUMMARIES, "sd", "min", "max"}.isdisjoint(row.keys[:2]):
+        if not is_summary(row, {*_SUMMARIES, "sd", "min", "max"}):
             raise table.error(row, "a point follows a row of means or totals. Delete that row.")
     points = table.numbers(columns, rows)
     if names == "ras":

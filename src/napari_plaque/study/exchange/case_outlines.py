@@ -27,11 +27,12 @@ def case_outlines(
     if is_tissue:
         names = {**exam.settings.tissues, ARTIFACT: "artifact"}
         colors = tissue_colors(exam.settings.tissues) | {ARTIFACT: ARTIFACT_COLOR}
-        contours = _tissue_contours(session, progress)
+        labels, contours = session.labels(), _tissue_contours(session, progress)
     else:
         names, colors = dict(VESSEL_PARTS), dict(VESSEL_COLORS)
+        labels = session.edits.mask(exam)
         contours = vessel_contours(Segmentation(exam, session.edits, None, (), ()), progress)
-    outlines = list(pixel_outlines(contours, names, exam.stored_grid))
+    outlines = list(pixel_outlines(contours, exam.as_stored(labels), names))
     return outlines, {name: colors[label] for label, name in names.items()}
 
 

@@ -21,7 +21,7 @@ from napari_plaque.io.volumes import (
     write_volume,
 )
 from napari_plaque.io.volumes.segments import read_segments
-from napari_plaque.store.folders import protect_input
+from napari_plaque.store.overwriting import replacing
 from napari_plaque.study.exchange.marks import is_marks_file, read_marks
 
 
@@ -31,18 +31,26 @@ def convert(
     series: str | None = None,
     *,
     spacing: Sequence[float] | None = None,
+    overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> list[str]:
     """Write `out` in the format that its name says, and return notes on what it could not keep.
 
     `spacing` (mm between slices, rows and columns) stands in where the source gives no size.
+    `overwrite` lets it replace a file that it did not write itself.
     """
     source, out = Path(source), Path(out)
     if not source.exists():
         raise PlaqueError(f"There is no file or folder {source}. Check its name.")
-    protect_input(source, out)
-    if is_marks_file(source):
-        return _convert_marks(source, out)
+    with replacing("convert", [out], [source], overwrite=overwrite):
+        if is_marks_file(source):
+            return _convert_marks(source, out)
+        return _convert_image(source, out, series, spacing, progress)
+
+
+def _convert_image(
+    source: Path, out: Path, series: str | None, spacing: Sequence[float] | None, progress: Progress
+) -> list[str]:
     check_writable(out)
     if suffix_of(out) in OME_SUFFIXES and series is None:
         from napari_plaque.io.slides.pictures import is_picture, open_picture, write_picture

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 from shapely import Polygon
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.grid import Grid
-from napari_plaque.core.orientation import stored_index
+from napari_plaque.core.orientation import is_resliced, stored_index
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import (
     ARTIFACT,
@@ -18,6 +18,7 @@ from napari_plaque.core.tissues import (
     Tissues,
     tissue_colors,
 )
+from napari_plaque.core.volume import Volume
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
 from napari_plaque.pipeline.measuring.label_source import spell_stale
@@ -27,6 +28,7 @@ from napari_plaque.store.case import Case, named_path
 from napari_plaque.store.folders import protect_folder
 from napari_plaque.store.freshness import stale_reasons
 from napari_plaque.store.models import choose_model
+from napari_plaque.store.overwriting import replacing
 from napari_plaque.store.provenance import RECORD_NAME
 from napari_plaque.vessel.outlines import smooth_rings
 
@@ -38,6 +40,7 @@ def export_case(
     folder: str | Path | None = None,
     file_format: str = DEFAULT_FORMAT,
     *,
+    overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> list[Path]:
     """Export results that are up to date, by default into results/export."""
@@ -54,15 +57,23 @@ def export_case(
     exam = case.load(progress.part(0, 0.15), model.card.contrasts if model else ())
     edits = case.edit_store().load(exam)
     segmentation = Pipeline(exam).segment(model, edits, progress.part(0.15, 0.7))
-    return export_segmentation(segmentation, target, file_format, progress.part(0.7, 1))
+    files = _files(target, file_format)
+    with replacing("export", files, overwrite=overwrite or target.is_relative_to(case.results)):
+        return export_segmentation(segmentation, target, file_format, progress.part(0.7, 1))
 
 
 def export_member(
-    whole: Path, folder: Path | None, file_format: str, case: Case, *, progress: Progress
+    whole: Path,
+    folder: Path | None,
+    file_format: str,
+    case: Case,
+    *,
+    overwrite: bool,
+    progress: Progress,
 ) -> list[Path]:
     """The job for a batch: the cases of the study `whole` each get a folder within `folder`."""
     own = folder / case.name if folder and case.folder != whole else folder
-    return export_case(case, own, file_format, progress=progress)
+    return export_case(case, own, file_format, overwrite=overwrite, progress=progress)
 
 
 def export_segmentation(
@@ -72,25 +83,28 @@ def export_segmentation(
     progress: Progress = SILENT,
 ) -> list[Path]:
     """Write tissue and vessel labels on the reference's grid, and contours in its pixels."""
-    exam, suffix = segmentation.exam, _suffix(file_format)
+    exam, paths = segmentation.exam, _files(folder, file_format)
     tissues = dict(exam.settings.tissues)
     colors = tissue_colors(tissues) | {ARTIFACT: ARTIFACT_COLOR}
     if ARTIFACT in segmentation.tissue.data:
         tissues[ARTIFACT] = "artifact"
-    paths = [folder / f"tissue{suffix}", folder / f"vessel{suffix}", folder / "contours.geojson"]
     vessel = exam.as_stored(segmentation.edits.mask(exam))
     write_labels(segmentation.tissue, paths[0], tissues, colors, progress.part(0, 0.3, "Exporting"))
     write_labels(vessel, paths[1], VESSEL_PARTS, VESSEL_COLORS, progress.part(0.3, 0.6))
+    around = vessel_contours(segmentation, progress.part(0.6, 1))
     outlines = [
-        *pixel_outlines(
-            vessel_contours(segmentation, progress.part(0.6, 1)), VESSEL_PARTS, vessel.grid
-        ),
-        *pixel_outlines(segmentation.contours, tissues, vessel.grid),
+        *pixel_outlines(around, vessel, VESSEL_PARTS),
+        *pixel_outlines(segmentation.contours, segmentation.tissue, tissues),
     ]
     by_name = {name: colors[label] for label, name in tissues.items()}
     by_name |= {name: VESSEL_COLORS[label] for label, name in VESSEL_PARTS.items()}
     write_outlines(outlines, paths[2], by_name)
     return paths
+
+
+def _files(folder: Path, file_format: str) -> list[Path]:
+    suffix = _suffix(file_format)
+    return [folder / f"tissue{suffix}", folder / f"vessel{suffix}", folder / "contours.geojson"]
 
 
 def _suffix(file_format: str) -> str:
@@ -111,8 +125,22 @@ def vessel_contours(segmentation: Segmentation, progress: Progress) -> Iterator[
                     yield Contour(artery.name, number, label, points, ring.is_hole)
 
 
-def pixel_outlines(contours: Iterable[Contour], names: Tissues, grid: Grid) -> Iterator[Outline]:
-    """Holes follow the ring that they lie in."""
+def _stored_contours(labels: Volume) -> Iterator[Contour]:
+    for label, box in enumerate(ndimage.find_objects(labels.data), 1):
+        grid = labels.grid.crop(box) if box else labels.grid
+        for index, plane in enumerate(labels.data[box] if box else ()):
+            for ring in smooth_rings(plane == label):
+                points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
+                yield Contour("", index + box[0].start, label, points, ring.is_hole)
+
+
+def pixel_outlines(
+    contours: Iterable[Contour], labels: Volume, names: Tissues
+) -> Iterator[Outline]:
+    """The contours of `labels` on the slices of its file. Holes follow the ring they lie in."""
+    grid = labels.grid
+    if is_resliced(grid):
+        contours = _stored_contours(labels)
     to_pixels = np.column_stack([stored_index(grid, 1, 0, 0), stored_index(grid, 0, 1, 0)])
     areas: list[list[Contour]] = []
     for contour in contours:

@@ -1,7 +1,6 @@
 """The sections, photographs, landmarks and micro-CT of a case folder."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -16,14 +15,15 @@ from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS, Tissues, tis
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.microct import reduce_scan
 from napari_plaque.io.landmarks import read_landmarks
-from napari_plaque.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
+from napari_plaque.io.outlines import Outline, find_outlines, read_outlines
 from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import Picture, open_picture
-from napari_plaque.io.suffixes import PICTURE_SUFFIXES, TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.suffixes import PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import UnknownPixelSize, stream_volume
 from napari_plaque.register.engine import Raster
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import children, find_file
+from napari_plaque.study.histology.cut_numbers import cutting_order
 
 FOLDERS = ("histology", "blockface", "landmarks")
 _OVERVIEW_PIXELS = 1200
@@ -44,14 +44,11 @@ class Slide:
 
     @cached_property
     def offset(self) -> tuple[float, float]:
-        return bounds_offset(self.path) if suffix_of(self.path) in TIFF_SUFFIXES else (0.0, 0.0)
+        return bounds_offset(self.path)
 
     @property
     def outline_file(self) -> Path | None:
-        """QuPath's scripts keep the picture's suffix, as in 03.tif.geojson."""
-        own = self.path.name[len(self.name) :]
-        suffixes = [before + suffix for before in ("", own) for suffix in OUTLINE_SUFFIXES]
-        return _beside(self.path.parent, self.name, suffixes)
+        return find_outlines(self.path)
 
     def outlines(self) -> list[Outline] | None:
         path = self.outline_file
@@ -84,7 +81,7 @@ class Slide:
 def list_slides(case: Case, kind: str = "histology") -> dict[str, Slide]:
     """In cutting order, in which 9 comes before 10."""
     slides: dict[str, Slide] = {}
-    for path in sorted(children(folder_of(case, kind)), key=lambda path: _natural(path.name)):
+    for path in sorted(children(folder_of(case, kind)), key=lambda path: cutting_order(path.name)):
         if (suffix := suffix_of(path)) in PICTURE_SUFFIXES:
             name = path.name[: -len(suffix)]
             if name in slides:
@@ -106,25 +103,6 @@ def refuse_stray_outlines(case: Case, slides: Iterable[Slide]) -> None:
 
 def folder_of(case: Case, kind: str) -> Path:
     return find_file(case.folder, kind) or case.folder / kind
-
-
-def cut_positions(
-    names: list[str], spacing_mm: float, given: Mapping[str, float]
-) -> dict[str, float]:
-    """Numbered names count cuts. Sections without a given position follow those that have one.
-
-    >>> cut_positions(["p7_03", "p7_05", "p7_06"], 1.0, {"p7_05": 9.0})
-    {'p7_03': 7.0, 'p7_05': 9.0, 'p7_06': 10.0}
-    """
-    if strange := set(given) - set(names):
-        raise PlaqueError(f'positions_mm names "{min(strange)}", but no section has that name.')
-    numbers = zip(*(map(int, re.findall(r"\d+", name)) for name in names), strict=False)
-    counters = [each for each in numbers if (np.diff(each) > 0).all()]
-    even = spacing_mm * np.array(counters[-1] if counters else range(len(names)), dtype=float)
-    known = [index for index, name in enumerate(names) if name in given]
-    if known:
-        even += np.interp(even, even[known], [given[names[i]] - even[i] for i in known])
-    return dict(zip(names, even.tolist(), strict=True))
 
 
 def volume_landmarks(case: Case, name: str) -> dict[str, Floats]:
@@ -170,7 +148,3 @@ def _beside(folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
     if len(found) > 1:
         raise PlaqueError(f"{found[0]} and {found[1].name} serve one purpose. Move one away.")
     return found[0] if found else None
-
-
-def _natural(name: str) -> list[str | int]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name.lower()))]

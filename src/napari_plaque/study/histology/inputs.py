@@ -25,9 +25,9 @@ from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
 from napari_plaque.register.engine import Raster, Transform
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import find_volume
+from napari_plaque.study.histology.cut_numbers import cut_positions
 from napari_plaque.study.histology.files import (
     Slide,
-    cut_positions,
     list_slides,
     read_microct,
     volume_landmarks,

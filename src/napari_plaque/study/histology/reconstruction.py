@@ -11,6 +11,7 @@ from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.pipeline.section_fits import SectionRow, StoredFit
 from napari_plaque.store.case import Case
 from napari_plaque.store.freshness import changes_since, read_step
+from napari_plaque.store.overwriting import replacing
 from napari_plaque.study.case import only_case
 from napari_plaque.study.histology.results import (
     histology_sources,
@@ -65,15 +66,16 @@ def locate(case: Case | str | Path, section: str, pixels: ArrayLike) -> Floats:
     return _stored_fit(_as_case(case), section).placement.to_mri(pixels)
 
 
-def locate_file(case: Case | str | Path, section: str, points: Path, out: Path) -> list[str]:
+def locate_file(
+    case: Case | str | Path, section: str, points: Path, out: Path, *, overwrite: bool = False
+) -> list[str]:
     """Write the places of a file's points. Returns the doubts about this section's fit."""
     case, found = _as_case(case), read_landmarks(points)
     if found.points.shape[1] != 2:
         raise PlaqueError(f"{points} should hold x,y in the section's pixels, and no z.")
-    if out.exists() and out.samefile(points):
-        raise PlaqueError(f"{out} is the input, which is never changed. Choose another name.")
     fit = _stored_fit(case, section)
-    write_points(fit.placement.to_mri(found.points), found.names, out)
+    with replacing("locate", [out], [points], overwrite=overwrite):
+        write_points(fit.placement.to_mri(found.points), found.names, out)
     accepted = fit.is_accepted(case.edit_store().read_histology().of(section))
     return [] if accepted else [*fit.doubts, *fit.quality.doubts]
 

@@ -18,6 +18,7 @@ from napari_plaque.io.slides.pictures import write_picture
 from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.register.engine import Raster, warp_image, write_itk_transform
+from napari_plaque.store.overwriting import replacing
 from napari_plaque.study.registering.images import Side, read_image
 from napari_plaque.study.registering.registration import (
     Kind,
@@ -51,37 +52,37 @@ def register_files(
     metric: Similarity = "auto",
     mirror: bool | None = None,
     stiffness: float = 1.0,
+    overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> Registration:
     """`landmarks` is one file of pairs, or the fixed image's points and then the moving one's."""
     given = [path for path in (fixed, moving, points, *landmarks) if path and path.exists()]
-    for name in (*OUTPUTS, *["points.csv"] * bool(points)):
-        if (out / name).exists() and any(map((out / name).samefile, given)):
-            raise PlaqueError(
-                f"{out / name} is an input, which is never changed. Choose another folder."
+    outputs = [out / name for name in (*OUTPUTS, *["points.csv"] * bool(points))]
+    with replacing("register", outputs, given, overwrite=overwrite):
+        pairs = _read_pairs(landmarks)
+        parts = progress.part(0, 0.1, "Reading").each((fixed, moving))
+        ours, theirs = (read_image(path, part) for path, part in parts)
+        wanted = read_landmarks(points) if points else None
+        if points and wanted:
+            with about(points.name):
+                side = Side.of(ours, fixed.name)
+                side.to_engine(wanted.points, 2 if side.is_flat else 3)
+        result = register_images(
+            ours,
+            theirs,
+            transform,
+            pairs,
+            metric=metric,
+            mirror=mirror,
+            stiffness=stiffness,
+            names=(str(fixed), str(moving)),
+            progress=progress.part(0.1, 0.7),
+        )
+        save_registration(result, out, progress.part(0.7, 1, "Writing"))
+        if wanted:
+            write_points(
+                result.map_fixed_to_moving(wanted.points), wanted.names, out / "points.csv"
             )
-    pairs = _read_pairs(landmarks)
-    parts = progress.part(0, 0.1, "Reading").each((fixed, moving))
-    ours, theirs = (read_image(path, part) for path, part in parts)
-    wanted = read_landmarks(points) if points else None
-    if points and wanted:
-        with about(points.name):
-            side = Side.of(ours, fixed.name)
-            side.to_engine(wanted.points, 2 if side.is_flat else 3)
-    result = register_images(
-        ours,
-        theirs,
-        transform,
-        pairs,
-        metric=metric,
-        mirror=mirror,
-        stiffness=stiffness,
-        names=(str(fixed), str(moving)),
-        progress=progress.part(0.1, 0.7),
-    )
-    save_registration(result, out, progress.part(0.7, 1, "Writing"))
-    if wanted:
-        write_points(result.map_fixed_to_moving(wanted.points), wanted.names, out / "points.csv")
     return result
 
 
