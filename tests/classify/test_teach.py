@@ -12,8 +12,9 @@ from napari_plaque.core.settings import Settings
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.segmenter import NothingToLearnFrom, Pipeline
 from napari_plaque.store.case import Case
+from napari_plaque.study.training import train_on
 from tests.classify import walls
-from tests.classify.walls import dice, example_of, ring
+from tests.classify.walls import CONTRASTS, dice, example_of, ring
 
 trained = cache(walls.trained)
 
@@ -192,3 +193,15 @@ def test_a_real_slice_with_signed_contrasts_is_parted_as_painted(real_data):
     expected = (bright + 2 * dark).astype(np.uint8)
     found = predict(Pipeline(exam), None, strokes_in(expected, [1, 2], index=0))
     assert np.mean((found == expected)[expected > 0]) > 0.8
+
+
+def test_a_wall_that_no_contrast_shows_teaches_nothing():
+    images, vessel, truth = ring(0)
+    example = example_of(images, vessel, truth)
+    (artery,) = example.edits.arteries(example.exam)
+    notes = example.edits.notes.with_slice(artery, 0, traced=True, wall_unseen=True)
+    edits = Edits(corrections=truth * (np.arange(6) == 0)[:, None, None], notes=notes)
+    with pytest.raises(PlaqueError, match="no model"):
+        Pipeline(example.exam).segment(None, edits)
+    model = train_on([example._replace(edits=edits)], CONTRASTS, "gaussian")
+    assert model.card.trained_on.slices == 5

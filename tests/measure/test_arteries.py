@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ from pytest import approx
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.volume import Volume
+from napari_plaque.phantom.artery import Artery, vessel_mask
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.measuring.label_source import LabelSource
@@ -224,3 +226,130 @@ def test_a_hurried_refresh_says_what_it_skipped():
     runs = [measurer.measure(Edits(), arteries, None, hurried=h) for h in (True, False, True)]
     assert [run.is_complete for run in runs] == [False, True, True]
     assert [run.slices[0]["mprage_hemorrhage_area_mm2"] for run in runs] == [None, 0, 0]
+
+
+def test_each_branch_keeps_its_own_wall_beside_a_plaque():
+    scene = coarse(size=30.0)
+    outer = scene.disc(6.5, x=2, y=4) | scene.disc(3, y=-3.6)
+    scene.draw(outer, scene.disc(2, y=2.5) | scene.disc(2, y=-3.6))
+    scene.tissue[scene.disc(1, x=4.5, y=0)] = 2
+    (measures,) = scene.measure({"internal": (0, 4, 0)}).by_artery
+    rows = {row["branch"]: row for row in measures.slices}
+    assert rows["external"]["max_thickness_mm"] == approx(1, abs=0.15)
+    assert (rows["external"]["aha_type"], rows["external"]["total_core_area_mm2"]) == ("I-II", 0)
+    assert rows["internal"]["max_thickness_mm"] == approx(7, abs=0.15)
+    for caliper in measures.calipers():
+        line = np.linspace(*caliper.ends, 12)[2:-2].round().astype(int)
+        assert (scene.vessel[tuple(line.T)] == 2).all()
+
+
+@pytest.mark.parametrize("pixel", [0.3, 0.45, 0.6, 0.7])
+def test_a_healthy_bifurcation_is_normal(pixel):
+    for seed in range(3):
+        healthy = replace(Artery.random(np.random.default_rng(seed)), plaque_mm=0, wall_mm=1.05)
+        scene = Scene(10, (pixel, pixel), size=30.0)
+        scene.vessel = vessel_mask(healthy.labels(scene.z - 9, scene.y, scene.x))
+        row = scene.measure().arteries[0]
+        assert row["bifurcation_slice"] is not None and row["plaque_rads"] == 1
+
+
+def test_a_predicted_deposit_in_a_thin_wall_is_graded_once_it_is_reviewed():
+    scene = coarse().ring(4, 3)
+    scene.tissue[scene.sector(3, 4, 40)] = 3
+    volume = Volume(scene.vessel, scene.grid)
+    exam, source = Exam({"T1": volume}, volume), LabelSource("a model", (1, 2, 3, 4, 5))
+    guessed, approved = (
+        Measurer(exam).measure(edits, edits.arteries(exam), scene.tissue, source).arteries[0]
+        for edits in (Edits(), Edits(reviewed=scene.tissue))
+    )
+    assert guessed["plaque_rads"] == 1 and "once it is reviewed" in guessed["flags"]
+    assert approved["plaque_rads"] == 2 and "1 mm2" in approved["plaque_rads_rule"]
+
+
+@pytest.mark.parametrize(("reference", "reason"), [(5, "distal"), (7, "stenosis"), (9, None)])
+def test_nascet_needs_a_normal_reference_beyond_the_narrowest_slice(reference, reason):
+    scene = coarse(10)
+    lumen = np.select([scene.index == 7, scene.index == 3], [0.78, 2.8], 3)
+    scene.draw(scene.disc(np.where(scene.index == 3, 7, 4)), scene.disc(lumen))
+    row = scene.measure({"reference": reference}).arteries[0]
+    assert row["nascet_percent"] == (None if reason else approx(74, abs=2))
+    assert not reason or reason in row["empty_because"]
+
+
+def test_an_occlusion_has_no_lumen_area_but_the_tip_of_a_wall_is_none():
+    scene = coarse(8).ring()
+    scene.vessel[7] *= scene.sector(3, 5, 90)[7]
+    assert scene.measure().arteries[0]["min_lumen_area_mm2"] == approx(9 * np.pi, rel=0.02)
+    scene.vessel[2:5][scene.vessel[2:5] == 1] = 2
+    row = scene.measure().arteries[0]
+    assert (row["min_lumen_area_mm2"], row["min_lumen_width_mm"], row["max_nwi"]) == (0, 0, 1)
+    assert "occlusion on slices 2-4" in row["flags"]
+
+
+@pytest.mark.parametrize("finding", ["ulcer", "rupture", "thrombus"])
+def test_a_finding_makes_its_plaque_type_vi(finding):
+    scene = coarse(5)
+    scene.draw(scene.disc(np.array([4, 5, 6, 4, 5])[scene.index]), scene.disc(3))
+    rows = scene.measure({finding: "present"}).slices
+    assert [row["aha_type"] for row in rows] == ["I-II", "VI", "VI", "I-II", "III"]
+    assert finding in rows[1]["aha_rule"] and "1 mm2" in rows[0]["aha_rule"]
+
+
+def test_hemorrhage_is_checked_against_mprage_and_the_wall():
+    steps = {"align": "none", "bias": "none"}
+    scene = coarse().ring(7, 3)
+    scene.tissue[scene.sector(4, 6, 90)] = 5
+    for toward, is_flagged in ((0, False), (180, True)):
+        image = 100 + 150.0 * scene.sector(4, 6, 90, toward)
+        row = scene.measure(images={"MPRAGE": image}, preprocess=steps).arteries[0]
+        assert ("MPRAGE does not show" in (row["flags"] or "")) == is_flagged
+    scene.ring(4.3, 3).tissue[:] = 0
+    row = scene.measure(images={"MPRAGE": 100 + 150.0 * scene.sector(3, 4.3, 90)}, preprocess=steps)
+    assert "hemorrhage in a wall under 1.5 mm" in row.arteries[0]["flags"]
+
+
+def test_each_muscle_has_its_own_threshold():
+    scene = coarse().ring(7, 3)
+    image = 100 - 20.0 * (scene.vessel > 0) + 50 * scene.sector(4, 6, 90)
+    settings = {"preprocess": {"bias": "none"}, "measure": {"mprage_reference": "muscle"}}
+    for kind, area in (("sternocleidomastoid", 5 * np.pi), ("adjacent", 0), (None, 0)):
+        notes = {"muscle": (9, 9, 2), "muscle_kind": kind}
+        measures = scene.measure(notes, images={"MPRAGE": image}, **settings)
+        assert measures.slices[0]["mprage_hemorrhage_area_mm2"] == approx(area, rel=0.02)
+        assert ("taken as adjacent" in (measures.arteries[0]["flags"] or "")) == (kind is None)
+
+
+def test_a_wall_that_no_contrast_shows_leaves_the_lumen_alone():
+    scene = coarse(4)
+    scene.draw(scene.disc(6), scene.disc(np.where(scene.index == 1, 1.5, 3)))
+    unseen = {"traced": True, "wall_unseen": True}
+    measures = scene.measure({"reference": 3}, dict.fromkeys(range(4), unseen))
+    row = measures.arteries[0]
+    assert row["lumen_volume_mm3"] == approx((scene.vessel == 1).sum() * 0.08)
+    assert row["nascet_percent"] == approx(50, abs=2) and row["status"] == "lumen only"
+    for each in (row, *measures.slices):
+        of_wall = "wall_|thickness|nwi|vessel_|fibrous|remodeling|(aha_type|plaque_rads)$"
+        assert all(value is None for name, value in each.items() if re.search(of_wall, name))
+        assert "no contrast shows the outer wall" in each["empty_because"]
+    row = scene.measure(slices={1: unseen, 2: {"wall_unseen": True}}).arteries[0]
+    assert row["wall_volume_mm3"] == row["bridged_wall_volume_mm3"] == approx(162 * np.pi, rel=0.01)
+    assert "slice 1: no contrast shows" in row["flags"]
+
+
+@pytest.mark.parametrize(
+    ("right", "left"), [((0, 1), (0, 2)), ((0, 2), (0, 1)), ((1, 2), (2, 1)), ((0, 1), (1, 2))]
+)
+def test_the_labels_of_each_artery_are_judged_on_their_own(right, left):
+    scene = coarse(size=30.0)
+    for x, (lumen, wall) in ((-8, right), (8, left)):
+        scene.vessel[scene.disc(5, x)], scene.vessel[scene.disc(3, x)] = wall, lumen
+    for row in scene.measure().slices:
+        areas = [row["lumen_area_mm2"], row["wall_area_mm2"]]
+        assert areas == approx([9 * np.pi, 16 * np.pi], rel=0.02)
+
+
+def test_filled_vessels_that_are_numbered_by_side_are_refused():
+    scene = coarse(size=30.0)
+    scene.vessel[scene.disc(5, -8)], scene.vessel[scene.disc(5, 8)] = 1, 2
+    with pytest.raises(PlaqueError, match=r"name the arteries.*\[labels\]"):
+        scene.measure()

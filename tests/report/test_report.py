@@ -104,3 +104,21 @@ def test_histology_is_shown_until_it_is_stale(real_data, tmp_path):
     (case / "histology/00.png").rename(case / "histology/01.png")
     page = Page(write_report(case, tmp_path / "r.html"))
     assert "sections are not shown" in page.text and "Section 00 beside the MRI" not in page.images
+
+
+def test_a_mask_without_labels_is_reported_as_the_wall_or_the_lumen_alone(tmp_path):
+    folder = plaque().save(tmp_path / "s", PLAIN, ["T1", "vessel"])
+    write_report(folder, tmp_path / "wall.html")
+    page = Page(tmp_path / "wall.html")
+    assert "wall only" in page.text and "Plaque-RADS 3" in page.text
+
+    def unseen(edits, artery):
+        for index in artery.slices:
+            notes = edits.notes.with_slice(artery, index, traced=True, wall_unseen=True)
+            edits = replace(edits, notes=notes)
+        return edits
+
+    edit(folder, unseen)
+    write_report(folder, tmp_path / "lumen.html")
+    page = Page(tmp_path / "lumen.html")
+    assert "only the lumen was measured" in page.text and "Plaque-RADS 3" not in page.text

@@ -81,6 +81,7 @@ class Measure(Table):
     mprage_reference: Annotated[Literal["median", "muscle"], _Word] = "median"
     mprage_median_ratio: float = Field(2.2, gt=1)
     mprage_muscle_ratio: float = Field(1.6, gt=1)
+    mprage_sternocleidomastoid_ratio: float = Field(1.0, gt=0)
 
 
 class Settings(Table):

@@ -82,7 +82,7 @@ def measure_composition(
 
 def _add_cap(values: Values, branch: BranchWall, core: Mask, slope: Floats | None) -> Floats:
     section = branch.section
-    points = section.frame.outline(core, section.origin)
+    points = section.frame.outline(core, section.origin, is_vessel=False)
     gaps = branch.gaps(points)
     # Smoothing draws two contours apart even where their pixels share a side.
     apart = not (ndimage.binary_dilation(branch.lumen) & core).any()

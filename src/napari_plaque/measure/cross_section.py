@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from skimage.segmentation import watershed
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.tissues import LUMEN, WALL
@@ -29,7 +30,7 @@ class Vessel(NamedTuple):
 
 
 class CrossSection:
-    """Each lumen is a vessel and owns the wall nearest to it; so is a wall with no lumen.
+    """Each lumen is a vessel and owns the wall around it; so is a wall with no lumen.
 
     Arrays have a border of one empty pixel, and start at `origin` in the whole slice.
     """
@@ -64,6 +65,15 @@ class CrossSection:
 
     def area(self, mask: Mask) -> float:
         return np.count_nonzero(mask) * self.frame.pixel_area
+
+    def distances(self, mask: Mask) -> Floats:
+        """Millimeters from each pixel to the nearest one of the mask."""
+        return np.asarray(ndimage.distance_transform_edt(~mask, self.frame.pixel_mm))
+
+    def sample(self, plane: Array, mm: Floats) -> Array:
+        """The values of an array like `wall` at these points."""
+        pixels = self.frame.to_pixels(mm) - self.origin
+        return np.asarray(ndimage.map_coordinates(plane, pixels.T, order=0, mode="nearest"))
 
     def edge_contact(self, mask: Mask) -> float:
         """How deep the image's edge cuts into a round vessel, in pixels; 0 if it does not touch."""
@@ -103,19 +113,15 @@ class CrossSection:
         return seeds
 
     def _find_owners(self) -> Array:
+        """Vessels that touch are parted at the waist between them, so each keeps its own plaque."""
+        solid = self.pieces > 0
         if self.seeds.max() == 1:
-            return (self.pieces > 0).astype(np.int32)
-        owners = self._nearest(self.seeds) * (self.pieces > 0)
-        for number in np.unique(self.pieces[self.seeds > 0]):
-            piece = self.pieces == number
-            owners[piece] = self._nearest(self.seeds * piece)[piece]
-        return np.asarray(owners)
-
-    def _nearest(self, seeds: Array) -> Array:
-        indices = ndimage.distance_transform_edt(
-            seeds == 0, self.frame.pixel_mm, return_distances=False, return_indices=True
+            return solid.astype(np.int32)
+        owners = watershed(-self.distances(~solid), self.seeds, 2, mask=solid)
+        nearest = ndimage.distance_transform_edt(
+            owners == 0, self.frame.pixel_mm, return_distances=False, return_indices=True
         )
-        return np.asarray(seeds[tuple(indices)])
+        return np.asarray(owners[tuple(nearest)] * solid)
 
     def _describe(self, number: int) -> Vessel:
         own = self.owners == number

@@ -1,22 +1,45 @@
 """Hemorrhage as what is bright on MPRAGE."""
 
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Floats, Window
+from napari_plaque.core.arrays import Floats, Mask, Window
 from napari_plaque.core.settings import Measure
 from napari_plaque.core.windows import relative, window_start
-from napari_plaque.measure.slices import BrightVoxels
 from napari_plaque.vessel.arteries import Artery
 
+Muscle: TypeAlias = Literal["adjacent", "sternocleidomastoid"]
 LOCAL_RADIUS_MM = 20.0
 MUSCLE_RADIUS_MM = 2.0
 # More negative values than this mean a signed or standardized image, where ratios say nothing.
 _MOST_NEGATIVE_SHARE = 0.05
 
 
+@dataclass(frozen=True, eq=False)
+class BrightVoxels:
+    """Where MPRAGE passes its threshold, and where it could be judged, on the artery's window."""
+
+    bright: Mask
+    judged: Mask
+
+
+def muscle_ratio(limits: Measure, kind: Muscle | None) -> float:
+    """Each muscle has its own threshold (Liu et al. 2016)."""
+    is_far = kind == "sternocleidomastoid"
+    return limits.mprage_sternocleidomastoid_ratio if is_far else limits.mprage_muscle_ratio
+
+
 def find_bright(
-    image: Floats, region: Window, artery: Artery, limits: Measure, muscle: Floats | None
+    image: Floats,
+    region: Window,
+    artery: Artery,
+    limits: Measure,
+    muscle: ArrayLike | None,
+    kind: Muscle | None,
 ) -> BrightVoxels | str:
     """`image` is aligned and fills `region`; `muscle` is a patient point. Text says why not."""
     grid = artery.grid.crop(region)
@@ -37,7 +60,7 @@ def find_bright(
         level = _median_near(plane, np.array(center), MUSCLE_RADIUS_MM / grid.spacing[1:])
         if np.isnan(level):
             return "the marked muscle is too far from the artery"
-        thresholds = np.array(limits.mprage_muscle_ratio * level)
+        thresholds = np.array(muscle_ratio(limits, kind) * level)
     values = image[relative(artery.window, region)]
     bright = (values > thresholds) & artery.wall
     # A lone bright voxel is noise.

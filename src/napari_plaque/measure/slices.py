@@ -1,14 +1,16 @@
 """The measures of each branch on each slice of one artery."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Floats, LabelArray, Mask
+from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
+from napari_plaque.core.tissues import LUMEN, slug
 from napari_plaque.measure.branching import (
     BRANCHES,
     MAIN_BRANCHES,
@@ -19,7 +21,8 @@ from napari_plaque.measure.branching import (
 from napari_plaque.measure.cache import Cache
 from napari_plaque.measure.composition import measure_composition
 from napari_plaque.measure.cross_section import CrossSection
-from napari_plaque.measure.grades import AhaType, Finding, GradeInputs, suggest_aha_type
+from napari_plaque.measure.grades import AhaType, Finding, GradeInputs, is_plaque, suggest_aha_type
+from napari_plaque.measure.hemorrhage import BrightVoxels
 from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.measure.values import Values
 from napari_plaque.measure.wall import BranchWall
@@ -27,14 +30,19 @@ from napari_plaque.vessel.arteries import Artery
 
 # Carotid protocols acquire about this finely, and scanners then interpolate to smaller pixels.
 IN_VIVO_RESOLUTION_MM = 0.63
+_LEAST_BRIGHT_SHARE = 0.1
 _LENGTHS = ("lumen_width", "min_thickness", "mean_thickness", "max_thickness", "min_cap")
 
 
 @dataclass(frozen=True)
 class ReaderInput:
-    """What the reader has said of one artery. `aha_types` go by (slice, is it the external)."""
+    """What the reader has said of one artery. `aha_types` go by (slice, is it the external).
+
+    On `unseen` slices the outer wall is a guess that the reader has not approved.
+    """
 
     excluded: Collection[int] = ()
+    unseen: Collection[int] = ()
     bifurcation: int | None = None
     reference: int | None = None
     internal: Floats | None = None
@@ -47,19 +55,15 @@ class ReaderInput:
 
 @dataclass(frozen=True, eq=False)
 class TissueLabels:
-    """Labels on the whole grid. Only an `assessed` tissue can be said to be absent."""
+    """Labels on the whole grid. Only an `assessed` tissue can be said to be absent.
+
+    On `predicted_slices` the labels are a model's alone.
+    """
 
     labels: LabelArray
     assessed: frozenset[int]
     reviewed_slices: Collection[int] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class BrightVoxels:
-    """Where MPRAGE passes its threshold, and where it could be judged, on the artery's window."""
-
-    bright: Mask
-    judged: Mask
+    predicted_slices: Collection[int] = ()
 
 
 @dataclass(eq=False)
@@ -71,6 +75,7 @@ class MeasuredSlice:
     wall: BranchWall
     values: Values
     cap: Floats | None = None
+    deposits_count: bool = True
 
     @property
     def is_main(self) -> bool:
@@ -79,11 +84,13 @@ class MeasuredSlice:
     @property
     def evidence(self) -> GradeInputs:
         values = self.values
+        core, calcium = values.get("total_core_area_mm2"), values.get("calcification_area_mm2")
         return GradeInputs(
-            values.best("max_thickness", "mm"),
+            thickness := values.best("max_thickness", "mm"),
             values.get("hemorrhage_area_mm2", values.get("mprage_hemorrhage_area_mm2")),
-            values.get("total_core_area_mm2"),
-            values.get("calcification_area_mm2"),
+            core and core * self.deposits_count,
+            calcium and calcium * self.deposits_count,
+            thickness and max(thickness - self.wall.peak_mm, 0),
         )
 
 
@@ -110,17 +117,18 @@ def measure_slices(
     vessels = {index: section.vessels for index, section in sections.items()}
     in_vivo = settings.protocol == "in-vivo"
     course = find_branching(vessels, frame, in_vivo, remarks.bifurcation, remarks.internal)
-    slices = [
-        MeasuredSlice(
-            index,
-            branch,
-            cache.get((sections[index], numbers), BranchWall, sections[index], numbers),
-            Values(slice=index, branch=branch),
-        )
-        for index, _ in progress.part(0.3, 0.6).each(sections)
-        for branch, numbers in course.branches[index].items()
-        if index not in remarks.excluded
-    ]
+    # A mask of the wall alone has a lumen only if most of its slices have a hole.
+    open_share = np.mean([section.lumen.any() for section in sections.values()])
+    may_close = bool((artery.labels == LUMEN).any() or open_share >= 0.5)
+    slices = []
+    for index, _ in progress.part(0.3, 0.6).each(sections):
+        for branch, numbers in course.branches[index].items():
+            if index not in remarks.excluded:
+                shape = sections[index], numbers, index in remarks.unseen, may_close
+                values = Values(slice=index, branch=branch)
+                slices.append(
+                    MeasuredSlice(index, branch, cache.get(shape, BranchWall, *shape), values)
+                )
     whole = [each for each in slices if not each.wall.is_cut]
     slopes = {
         branch: find_slopes({s.index: s.wall.center for s in whole if s.branch == branch}, frame)
@@ -133,10 +141,14 @@ def measure_slices(
         if not each.wall.is_cut:
             slope = slopes.get(each.branch, {}).get(each.index)
             _add_slant(each, slope, cache)
-            _add_tissue(each, tissue, settings, slope, cache)
-            _add_mprage(each, artery, mprage, settings)
+            if not each.wall.is_unseen:
+                _add_tissue(each, tissue, settings, slope, cache)
+                _add_mprage(each, artery, mprage, tissue, settings)
             _flag_small(each.values, resolution_mm(settings, frame))
-        _add_grade(each, remarks, settings)
+    plaque = _largest_plaque(slices, settings.measure.plaque_mm)
+    found = [name for name, finding in remarks.findings.items() if finding == "present"]
+    for each in slices:
+        _add_grade(each, remarks, settings, found if each in plaque else ())
     return slices, course
 
 
@@ -184,10 +196,22 @@ def _add_tissue(
         key, measure_composition, each.wall, labels, settings, assessed, slope
     )
     each.values.add(values)
+    seen, limits = each.evidence, settings.measure
+    # In a wall about two voxels thick, a model takes the blurred lumen or fat for a deposit.
+    if each.index in tissue.predicted_slices and seen.thickness and not is_plaque(seen, limits):
+        each.deposits_count = False
+        each.values.flag(
+            "core or calcification in so thin a wall counts for a grade only once it is reviewed",
+            max(seen.core or 0, seen.calcification or 0) >= limits.least_area_mm2,
+        )
 
 
 def _add_mprage(
-    each: MeasuredSlice, artery: Artery, mprage: BrightVoxels | str, settings: Settings
+    each: MeasuredSlice,
+    artery: Artery,
+    mprage: BrightVoxels | str,
+    tissue: TissueLabels | None,
+    settings: Settings,
 ) -> None:
     if isinstance(mprage, str):
         each.values.lack(mprage)
@@ -199,22 +223,50 @@ def _add_mprage(
         each.values.lack("MPRAGE gives no value for this wall")
         return
     area = each.values["mprage_hemorrhage_area_mm2"] = section.area(mprage.bright[voxels])
-    labelled = each.values.get("hemorrhage_area_mm2", area)
+    labelled, least = each.values.get("hemorrhage_area_mm2"), settings.measure.least_area_mm2
+    if tissue is None or labelled is None:
+        return
+    each.values.flag("MPRAGE shows hemorrhage that the labels lack", labelled < least <= area)
+    label = next(n for n, name in settings.tissues.items() if slug(name) == "hemorrhage")
+    said = section.cut(tissue.labels[each.index])[each.wall.wall] == label
     each.values.flag(
-        "MPRAGE shows hemorrhage that the labels lack",
-        labelled < settings.measure.least_area_mm2 <= area,
+        "the labels hold hemorrhage that MPRAGE does not show",
+        labelled >= least and mprage.bright[voxels][said].mean() < _LEAST_BRIGHT_SHARE,
     )
+
+
+def _largest_plaque(slices: Sequence[MeasuredSlice], plaque_mm: float) -> list[MeasuredSlice]:
+    """The run of thick or closed slices around the thickest: the artery's findings belong there."""
+    sizes = {
+        each: np.inf if each.wall.is_occluded else each.evidence.thickness or 0
+        for each in slices
+        if each.is_main and each.wall.wall.any()
+    }
+    least = min(plaque_mm, top := max(sizes.values(), default=0))
+    runs = (list(run) for _, run in groupby(sizes, lambda each: sizes[each] >= least))
+    return next((run for run in runs if any(sizes[each] == top for each in run)), [])
 
 
 def _flag_small(values: Values, resolution: float) -> None:
     small = [f"{name}_mm" for name in _LENGTHS if values.get(f"{name}_mm", np.inf) < resolution]
+    if values.get("lumen_area_mm2") == 0:
+        small.remove("lumen_width_mm")
     values["below_resolution"] = " ".join(small) or None
     for name, part in (("min_cap", "cap"), ("mean_thickness", "wall"), ("lumen_width", "lumen")):
         values.flag(f"{part} below the resolution of {resolution:.2g} mm", f"{name}_mm" in small)
 
 
-def _add_grade(each: MeasuredSlice, remarks: ReaderInput, settings: Settings) -> None:
-    suggested, rule = suggest_aha_type(each.evidence, settings.measure)
+def _add_grade(
+    each: MeasuredSlice, remarks: ReaderInput, settings: Settings, found: Sequence[str]
+) -> None:
+    seen, limits = each.evidence, settings.measure
+    suggested, rule = suggest_aha_type(seen, limits, found)
+    each.values.flag(
+        f"hemorrhage in a wall under {limits.plaque_mm:g} mm may be blood flow or fat",
+        (seen.hemorrhage or 0) >= limits.least_area_mm2
+        and seen.thickness
+        and not is_plaque(seen, limits),
+    )
     chosen = (
         None if each.branch == "other" else remarks.aha_types.get((each.index, not each.is_main))
     )

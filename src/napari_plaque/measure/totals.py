@@ -130,7 +130,9 @@ def _add_bridged(
         if "wall_area_mm2" in each.values:
             areas[each.index] += each.values["wall_area_mm2"]
     if areas:
-        span = np.setdiff1d(np.arange(min(areas), max(areas) + 1), list(remarks.excluded))
+        span = np.setdiff1d(
+            np.arange(min(areas), max(areas) + 1), [*remarks.excluded, *remarks.unseen]
+        )
         filled = np.interp(span, list(areas), list(areas.values()))
         values["bridged_wall_volume_mm3"] = float(filled.sum()) * step
 

@@ -14,7 +14,9 @@ def common_coverage(visits: Sequence[Sequence[Row]], parts: Iterable[str]) -> li
     A slice stands for the stretch halfway to its neighbors, and counts as far as that stretch of
     its branch is measured in every visit, so the visits may differ in their slice distance.
     """
-    measured = [[row for row in rows if row["wall_area_mm2"] is not None] for rows in visits]
+    has_walls = all(any(row["wall_area_mm2"] for row in rows) for rows in visits)
+    needed = "wall_area_mm2" if has_walls else "lumen_area_mm2"
+    measured = [[row for row in rows if row[needed] is not None] for rows in visits]
     if any(row["from_bifurcation_mm"] is None for rows in measured for row in rows):
         return [_lacking("a visit has no bifurcation") for _ in visits]
     stretches = [

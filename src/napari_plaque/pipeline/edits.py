@@ -7,9 +7,10 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.arrays import LabelArray, Mask
 from napari_plaque.core.volume import Volume
 from napari_plaque.measure.grades import AhaType, Finding
+from napari_plaque.measure.hemorrhage import Muscle
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.vessel.arteries import Artery, Side, find_arteries
@@ -49,7 +50,8 @@ class Rating(_Note):
 
 
 class SliceNotes(Rating):
-    """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline.
+    """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline,
+    and `wall_unseen` one whose outer wall no contrast shows.
 
     `aha_type` overrules the suggestion for the common or internal carotid, and
     `external_aha_type` that for the external one.
@@ -58,6 +60,7 @@ class SliceNotes(Rating):
     shifts: dict[str, Point] = {}
     traced: bool = False
     unsure: bool = False
+    wall_unseen: bool = False
     aha_type: AhaType | None = None
     external_aha_type: AhaType | None = None
 
@@ -67,7 +70,7 @@ class ArteryNotes(_Note):
 
     `bifurcation` is the last slice of the common carotid, and `reference` a normal slice for
     stenosis and remodeling. `internal` is a patient point in the internal carotid, and `muscle`
-    one in the muscle beside the artery. None leaves a choice to the geometry.
+    one in the muscle that `muscle_kind` names. None leaves a choice to the geometry.
     """
 
     anchor: Point
@@ -77,6 +80,7 @@ class ArteryNotes(_Note):
     reference: int | None = None
     internal: Point | None = None
     muscle: Point | None = None
+    muscle_kind: Muscle | None = None
     plaque_rads: int | None = Field(None, ge=1, le=4)
     ulcer: Finding = "not assessed"
     rupture: Finding = "not assessed"
@@ -167,6 +171,16 @@ class Edits:
     def excluded_slices(self, artery: Artery) -> list[int]:
         slices = self.notes.on_artery(artery).slices
         return sorted(index for index, notes in slices.items() if notes.excluded is not None)
+
+    def unseen_slices(self, artery: Artery) -> list[int]:
+        """Where the outer wall is the tracer's guess, which no reader has drawn or approved."""
+        slices = self.notes.on_artery(artery).slices
+        guessed = {index for index, notes in slices.items() if notes.wall_unseen and notes.traced}
+        return sorted(guessed.difference(self.reviewed_slices(artery))) if guessed else []
+
+    def untaught_slices(self, artery: Artery) -> Mask:
+        """Which slices of the artery's window no model may learn from."""
+        return artery.on_slices([*self.excluded_slices(artery), *self.unseen_slices(artery)])
 
     def unsure_slices(self, artery: Artery) -> list[int]:
         return [index for index in artery.slices if self.notes.on_slice(artery, index).unsure]

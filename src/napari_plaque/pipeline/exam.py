@@ -14,6 +14,7 @@ from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.resample import resample_labels
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
+from napari_plaque.vessel.labels import settle_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class Exam:
     def input_mask(self) -> LabelArray:
         if self.vessel is None:
             return np.zeros(self.grid.shape, dtype=np.uint8)
-        return self.on_grid(self.vessel, "The vessel mask")
+        return settle_labels(self.on_grid(self.vessel, "The vessel mask"), self.grid.spacing)
 
     def on_grid(self, labels: Volume, what: str) -> LabelArray:
         placed = np.ascontiguousarray(resample_labels(labels, self.grid), dtype=np.uint8)

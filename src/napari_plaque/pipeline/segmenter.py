@@ -135,7 +135,7 @@ class Pipeline:
         for labels in (edits.corrections, edits.reviewed):
             if labels is not None:
                 painted |= labels[artery.window[0]].max(axis=(1, 2)) > 0
-        strokes, excluded = {}, artery.on_slices(edits.excluded_slices(artery))
+        strokes, excluded = {}, edits.untaught_slices(artery)
         for index in np.flatnonzero(painted).tolist():
             at = artery.window[0].start + index
             window = (slice(at, at + 1), *artery.window[1:])

@@ -5,11 +5,12 @@ from importlib.metadata import version
 from typing import Any
 
 from napari_plaque.measure.composition import core_labels
-from napari_plaque.measure.hemorrhage import LOCAL_RADIUS_MM
+from napari_plaque.measure.hemorrhage import LOCAL_RADIUS_MM, muscle_ratio
 from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.measure.slices import resolution_mm
 from napari_plaque.pipeline.measuring.label_source import PAINTED
 from napari_plaque.pipeline.measuring.measures import Measures
+from napari_plaque.pipeline.measuring.notes import LUMEN_ONLY
 from napari_plaque.study.measuring.inputs import MeasureInputs
 
 _STEPS = {
@@ -53,6 +54,10 @@ def describe_methods(inputs: MeasureInputs, measures: Measures, run: Mapping[str
         f"napari-plaque {version('napari-plaque')}, on pixels of {columns:.2f} × {rows:.2f} mm "
         f"with {frame.slice_distance:.2f} mm between slices."
     ]
+    if statuses == {LUMEN_ONLY}:
+        return f"{sentences[0]} No contrast showed the outer wall, so only the lumen was measured."
+    if LUMEN_ONLY in statuses:
+        sentences.append("Where no contrast showed the outer wall, only the lumen was measured.")
     if source.name is None:
         sentences.append("Only the lumen and the wall were measured.")
     elif source.is_given:
@@ -72,7 +77,11 @@ def describe_methods(inputs: MeasureInputs, measures: Measures, run: Mapping[str
     if source.name and (core := [settings.tissues[label] for label in core_labels(settings)]):
         sentences.append(f"Cap thickness and lipid arc count {' and '.join(core)} as core.")
     if any(row["mprage_hemorrhage_area_mm2"] is not None for row in measures.slices):
-        level = f"{limits.mprage_muscle_ratio:g} times the marked muscle"
+        said = (inputs.edits.notes.on_artery(artery) for artery in inputs.arteries)
+        level = " or ".join(
+            f"{muscle_ratio(limits, kind):g} times the marked {kind} muscle"
+            for kind in sorted({notes.muscle_kind or "adjacent" for notes in said if notes.muscle})
+        )
         if limits.mprage_reference == "median":
             level = f"{limits.mprage_median_ratio:g} times the median within {LOCAL_RADIUS_MM:g} mm"
         sentences.append(f"Wall counts as bright on MPRAGE above {level}.")

@@ -43,6 +43,7 @@ class Overlays:
     ) -> None:
         self._artery = artery = measures.artery
         self._calipers = list(measures.calipers())
+        self._unseen = {each.index for each in measures.shapes if each.wall.is_unseen}
         self._images, self._start = images, window_start(region)
         self._labels, self._remainder = labels, remainder
         self._colors = tissue_colors(tissues) | {ARTIFACT: ARTIFACT_COLOR}
@@ -81,6 +82,8 @@ class Overlays:
         artery = self._artery
         start = window_start(artery.window)
         vessel, wall = artery.labels[index - start[0]], artery.wall[index - start[0]]
+        if index in self._unseen:
+            vessel, wall = vessel * ~wall, np.zeros_like(wall)
         masks = {0: vessel > 0, -1: vessel == LUMEN}
         if self._labels is not None:
             labels = self._labels[index, *artery.window[1:]] * wall
@@ -116,6 +119,8 @@ class Overlays:
                 ImageDraw.Draw(stencil).polygon(points, 0 if is_hole else 255)
             panel.paste(color, mask=stencil)
         pen = ImageDraw.Draw(panel)
+        for _, points, _ in rings if index in self._unseen else ():
+            pen.line([*points, *points[:2]], OUTLINE_COLOR, 2, joint="curve")
         for caliper in (each for each in self._calipers if each.slice == index):
             line = self._on_panel(caliper.ends[:, 1:], corner)
             pen.line(line, "black", 9)

@@ -109,7 +109,7 @@ def prepare_example(
             artery = prepared.artery
             labels = known[artery.window] * artery.wall
             labels[(labels == ARTIFACT) | (edits.certain(artery) == ARTIFACT)] = 0
-            labels[artery.on_slices(edits.excluded_slices(artery))] = 0
+            labels[edits.untaught_slices(artery)] = 0
             if strange := set(np.unique(labels).tolist()) - {0, *exam.settings.tissues}:
                 raise PlaqueError(f"Label {min(strange)} is no tissue. Add it to [tissues].")
             reviewed = int(np.count_nonzero(labels[truth[artery.window] == 0]))

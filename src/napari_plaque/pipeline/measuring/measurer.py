@@ -10,10 +10,9 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.measure.cache import Cache
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.composition import core_labels
-from napari_plaque.measure.hemorrhage import find_bright
+from napari_plaque.measure.hemorrhage import BrightVoxels, find_bright
 from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.measure.slices import (
-    BrightVoxels,
     TissueLabels,
     measure_slices,
 )
@@ -24,10 +23,12 @@ from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.measuring.label_source import UNKNOWN_SOURCE, LabelSource
 from napari_plaque.pipeline.measuring.measures import ArteryMeasures, Measures
 from napari_plaque.pipeline.measuring.notes import (
+    LUMEN_ONLY,
     overall_status,
     read_remarks,
     slice_statuses,
     sum_up_flags,
+    unpainted_slices,
 )
 from napari_plaque.pipeline.prepare import align_artery, prepare_artery
 from napari_plaque.vessel.arteries import Artery
@@ -87,7 +88,8 @@ class Measurer:
         measured, is_complete = [], True
         for artery, part in progress.each(arteries):
             reviewed = () if source.is_given else edits.reviewed_slices(artery)
-            tissue = None if labels is None else TissueLabels(labels, assessed, reviewed)
+            predicted = () if source.tissues is None else unpainted_slices(edits, artery)
+            tissue = None if labels is None else TissueLabels(labels, assessed, reviewed, predicted)
             mprage = self._mprage(edits, artery, hurried, part.part(0, 0.5))
             is_complete &= mprage is not _WAITING
             measured.append(
@@ -123,13 +125,18 @@ class Measurer:
             "core_tissues": self._core or None,
         }
         statuses = slice_statuses(edits, artery, tissue, source)
-        notes = edits.notes.on_artery(artery).slices
+        said = edits.notes.on_artery(artery)
+        notes = said.slices
+        total.flag(
+            "the marked muscle is taken as adjacent: say if it is the sternocleidomastoid",
+            settings.measure.mprage_reference == "muscle" and said.muscle and not said.muscle_kind,
+        )
         for each in slices:
             values, note = each.values, notes.get(each.index)
             values.update(shared, status=statuses[each.index], image_quality=note and note.grade)
             values.flag("the traced outline is unsure", note and note.unsure)
             values.flag("MPRAGE may be misaligned", each.index in mprage.doubtful)
-            if values["status"] != "reviewed":
+            if values["status"] not in ("reviewed", LUMEN_ONLY):
                 values.flags += source.flags_on(artery.name, each.index)
         total.update(shared, status=overall_status(slices), image_quality=edits.notes.grade)
         sum_up_flags(total, slices, artery, remarks)
@@ -147,14 +154,15 @@ class Measurer:
         notes = edits.notes.on_artery(artery)
         steps = self.exam.settings.steps.model_copy(update={"normalize": "none"})
 
+        muscle = notes.muscle, notes.muscle_kind
+
         def find() -> _Mprage:
             aligned = align_artery(self.exam, artery, ["MPRAGE"], steps, progress.part(0, 0.5))
             ready = prepare_artery(
                 artery, ["MPRAGE"], aligned, notes, None, steps, progress.part(0.5, 1)
             )
-            muscle = None if notes.muscle is None else np.array(notes.muscle)
             limits = self.exam.settings.measure
-            found = find_bright(ready.images["MPRAGE"], ready.region, artery, limits, muscle)
+            found = find_bright(ready.images["MPRAGE"], ready.region, artery, limits, *muscle)
             return _Mprage(found, ready.doubtful_slices("MPRAGE"))
 
         shifts = {
@@ -162,5 +170,5 @@ class Measurer:
             for at, each in notes.slices.items()
             if "MPRAGE" in each.shifts
         }
-        key = repr(artery.window), artery.labels.tobytes(), frozenset(shifts), notes.muscle
+        key = repr(artery.window), artery.labels.tobytes(), frozenset(shifts), muscle
         return _WAITING if hurried and key not in self._cache else self._cache.get(key, find)

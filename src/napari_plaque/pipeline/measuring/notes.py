@@ -16,11 +16,14 @@ from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.pipeline.measuring.label_source import LabelSource
 from napari_plaque.vessel.arteries import Artery
 
+LUMEN_ONLY = "lumen only"
+
 
 def read_remarks(edits: Edits, artery: Artery) -> ReaderInput:
     notes = edits.notes.on_artery(artery)
     return ReaderInput(
         excluded=edits.excluded_slices(artery),
+        unseen=edits.unseen_slices(artery),
         bifurcation=notes.bifurcation,
         reference=notes.reference,
         internal=None if notes.internal is None else np.array(notes.internal),
@@ -34,24 +37,27 @@ def read_remarks(edits: Edits, artery: Artery) -> ReaderInput:
     )
 
 
+def unpainted_slices(edits: Edits, artery: Artery) -> list[int]:
+    painted = np.asarray(edits.certain(artery).any(axis=(1, 2)))
+    return [index for index in artery.slices if not painted[index - artery.window[0].start]]
+
+
 def slice_statuses(
     edits: Edits, artery: Artery, tissue: TissueLabels | None, source: LabelSource
 ) -> dict[int, str]:
+    unseen = dict.fromkeys(edits.unseen_slices(artery), LUMEN_ONLY)
     if tissue is None or source.is_given:
-        return dict.fromkeys(artery.slices, "given" if tissue else "wall only")
-    painted = np.asarray(edits.certain(artery).any(axis=(1, 2)))
-    statuses = {
-        index: "corrected" if painted[index - artery.window[0].start] else "automatic"
-        for index in artery.slices
-    }
-    return statuses | dict.fromkeys(tissue.reviewed_slices, "reviewed")
+        return dict.fromkeys(artery.slices, "given" if tissue else "wall only") | unseen
+    statuses = dict.fromkeys(artery.slices, "corrected")
+    statuses |= dict.fromkeys(unpainted_slices(edits, artery), "automatic")
+    return statuses | dict.fromkeys(tissue.reviewed_slices, "reviewed") | unseen
 
 
 def overall_status(slices: Sequence[MeasuredSlice]) -> str | None:
     statuses: set[str] = {each.values["status"] for each in slices if each.wall.wall.any()}
     if len(statuses) > 1:
         return "partly reviewed" if "reviewed" in statuses else "corrected"
-    return next(iter(statuses), None)
+    return next(iter(statuses), LUMEN_ONLY if any(s.wall.is_unseen for s in slices) else None)
 
 
 def sum_up_flags(

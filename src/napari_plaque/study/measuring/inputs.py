@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import binary_fill_holes
 
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.contrasts import contrast_key
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import LUMEN, VESSEL_PARTS, WALL
-from napari_plaque.core.volume import Volume
+from napari_plaque.core.tissues import VESSEL_PARTS, WALL
 from napari_plaque.io.volumes import read_labels, read_volume
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
@@ -132,8 +129,6 @@ def load_measure_inputs(
 def load_measured_exam(case: Case, all_images: bool = False, progress: Progress = SILENT) -> Exam:
     """The reference and MPRAGE or, without any image, the mask alone."""
     files, vessel = image_files(case), case.read_vessel()
-    if vessel and _is_hollow_binary(vessel):
-        vessel = Volume(vessel.data * np.uint8(WALL), vessel.grid)
     if not files:
         if vessel is None:
             raise PlaqueError(
@@ -150,15 +145,6 @@ def load_measured_exam(case: Case, all_images: bool = False, progress: Progress 
         for name, part in progress.each(files)
     }
     return Exam(images, vessel, case.settings)
-
-
-def _is_hollow_binary(vessel: Volume) -> bool:
-    """A mask of nothing but 1 that is a ring on most slices is a wall: no lumen has that shape."""
-    if vessel.data.max() != LUMEN:
-        return False
-    planes = reorder(vessel, upright(vessel.grid).directions).data
-    rings = [binary_fill_holes(each).sum() > 1.1 * each.sum() for each in planes if each.any()]
-    return bool(np.mean(rings) > 0.5)
 
 
 def _refuse_foreign_labels(case: Case, digests: Mapping[str, str]) -> None:

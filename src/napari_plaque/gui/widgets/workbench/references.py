@@ -13,6 +13,11 @@ from napari_plaque.gui.widgets.controls import button, choice, column, require, 
 from napari_plaque.session.measure_edits import call_internal, mark_muscle, note_artery
 
 _CLICK_PIXELS = 4
+_MUSCLES = {
+    None: "Which muscle is it?",
+    "adjacent": "Muscle adjacent to the artery",
+    "sternocleidomastoid": "Sternocleidomastoid",
+}
 _SLICES = {
     "reference": "A normal slice for stenosis and remodeling; for NASCET, a distal one.",
     "bifurcation": "The last slice of the common carotid.",
@@ -35,14 +40,18 @@ class References(QWidget):
         )
         self.muscle = button(
             "Mark muscle",
-            "Then click the muscle beside the artery. It sets the MPRAGE threshold.",
+            "Then click the muscle. It sets the MPRAGE threshold.",
             self._arm,
             checkable=True,
+        )
+        self.muscle_kind = choice(
+            "Which muscle you marked. Each has its own MPRAGE threshold.",
+            partial(self._set, "muscle_kind"),
         )
         for control in self.here.values():
             control.setMaximumWidth(80)
         lines = (row(name.capitalize(), self.slices[name], self.here[name]) for name in _SLICES)
-        column(*lines, row(self.swap, self.muscle), holder=self)
+        column(*lines, row(self.swap, self.muscle), self.muscle_kind, holder=self)
         self.muscle.toggled.connect(self._listen)
         live.workspace.tool_changed.connect(self._disarm)
 
@@ -65,7 +74,9 @@ class References(QWidget):
         require(
             self.swap, live.lacking or (None if has_both else "Go to a slice with both branches.")
         )
-        require(self.muscle, live.lacking or self._lacking_for_muscle())
+        require(self.muscle, no_muscle := live.lacking or self._lacking_for_muscle())
+        set_options(self.muscle_kind, _MUSCLES, notes and notes.muscle_kind)
+        self.muscle_kind.setVisible(not no_muscle)
 
     def hideEvent(self, event: Any) -> None:
         self._disarm()
@@ -81,8 +92,8 @@ class References(QWidget):
             )
         return None
 
-    def _set(self, name: str, index: int | None) -> None:
-        self._state.edit(note_artery, self._state.artery, **{name: index})
+    def _set(self, name: str, value: int | str | None) -> None:
+        self._state.edit(note_artery, self._state.artery, **{name: value})
 
     def _take(self, name: str) -> None:
         self._set(name, self._state.slice)
