@@ -31,18 +31,9 @@ contributions:
     - id: napari-plaque.read
       title: Open a case, an image, outlines or landmarks
       python_name: napari_plaque.gui.files.reader:get_reader
-    - id: napari-plaque.write_image
-      title: Save an image with its geometry
-      python_name: napari_plaque.gui.files.writers:write_image
-    - id: napari-plaque.write_labels
-      title: Save labels with their geometry
-      python_name: napari_plaque.gui.files.writers:write_labels
-    - id: napari-plaque.write_shapes
-      title: Save contours for QuPath
-      python_name: napari_plaque.gui.files.writers:write_shapes
-    - id: napari-plaque.write_points
-      title: Save points
-      python_name: napari_plaque.gui.files.writers:write_points
+    - id: napari-plaque.write
+      title: Save a layer with its geometry
+      python_name: napari_plaque.gui.files.writers:write
     - id: napari-plaque.sample_neck
       title: Open the simulated neck
       python_name: napari_plaque.gui.files.reader:sample_neck
@@ -90,24 +81,33 @@ contributions:
         "*.scn", "*.bif", "*.qptiff", "*.mrxs", "*.czi", "*.vms", "*.vmu", "*.svslide", "*.vsi",
         "*.isyntax", "*.png", "*.jpg", "*.jpeg",
         "*.bmp", "*.geojson", "*.json", "*.xml", "*.roi", "*.zip", "*.csv", "*.fcsv",
-        "*.tsv", "*.txt", "*[0-9][0-9]", "*.plaque", "*case.toml", "*study.toml",
+        "*.tsv", "*.txt", "*.plaque", "*case.toml", "*study.toml",
+        "*visu_pars",
+        # DICOM files often have no extension, or a number for one. An extension that merely ends
+        # in a digit, such as .h5 or .nd2, is another format's.
+        "[0-9]", "[!.][0-9]", "[!.][!.][0-9]", "[!.][!.][!.][0-9]", "*[!.][!.][!.][!.][0-9]",
+        "*.[0-9]", "*.[0-9][0-9]", "*.[0-9][0-9][0-9]", "*.[0-9][0-9][0-9][0-9]",
+        # Patterns are made lower case and names are not, so DICOMDIR is any eight capitals.
+        "*dicomdir", "[@-_][@-_][@-_][@-_][@-_][@-_][@-_][@-_]",
       ]
+  # When napari asks for its own writer, npe2 offers every one whose name begins with "napari", and
+  # prefers those with the fewest layer types. The optional second type puts napari's own first.
   writers:
-    - command: napari-plaque.write_image
+    - command: napari-plaque.write
       display_name: Image with geometry
-      layer_types: [image]
+      layer_types: [image, "tracks?"]
       filename_extensions: [.nii.gz, .nii, .nrrd, .mha, .ome.tif, .ome.tiff]
-    - command: napari-plaque.write_labels
+    - command: napari-plaque.write
       display_name: Labels with geometry
-      layer_types: [labels]
+      layer_types: [labels, "tracks?"]
       filename_extensions: [.nii.gz, .nii, .seg.nrrd, .nrrd, .mha, .ome.tif, .ome.tiff]
-    - command: napari-plaque.write_shapes
+    - command: napari-plaque.write
       display_name: Contours for QuPath
-      layer_types: [shapes]
+      layer_types: [shapes, "tracks?"]
       filename_extensions: [.geojson]
-    - command: napari-plaque.write_points
+    - command: napari-plaque.write
       display_name: Points in mm or pixels
-      layer_types: [points]
+      layer_types: [points, "tracks?"]
       filename_extensions: [.csv, .mrk.json]
   sample_data:
     - command: napari-plaque.sample_neck

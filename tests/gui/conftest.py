@@ -1,3 +1,5 @@
+import gc
+
 import napari
 import pytest
 from qtpy.QtWidgets import QDialog
@@ -12,7 +14,10 @@ def window(qapp):
     """One real viewer serves a whole file of tests, as it serves a day of cases."""
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
+    # napari collects all garbage for each layer that a test removes.
+    gc.freeze()
     yield viewer
+    gc.unfreeze()
     viewer.close()
 
 
@@ -27,6 +32,6 @@ def user(window, qtbot, monkeypatch):
     window.layers.clear()
     user.settle()
     assert user.session is None
-    user.state.view = View()
+    user.state.set_view(**dict(View()))
     user.state.show_message("")
     show_dock(window, "Workbench")

@@ -100,7 +100,7 @@ def test_the_numbers_follow_the_brush_and_equal_the_commands(user, tmp_path, ope
         assert user.state.slice == dock.table.marked == index
 
     user.settle()
-    lines = user.page.calipers.layer
+    lines = user.page.calipers.overlay.layer
     start_mm, end_mm = (lines.data_to_world(end) for end in lines.data[0])
     thickest = next(iter(dock.live.rows_here.values()))["max_thickness_mm"]
     assert np.linalg.norm(np.subtract(start_mm, end_mm)) == pytest.approx(thickest, abs=0.01)
@@ -167,18 +167,18 @@ def test_drawings_leave_the_view_as_it_was_and_go_with_the_case(user, tmp_path):
     user.press(page.in_3d)
     user.key("G")
     assert viewer.dims.ndisplay == 2 and not any("3D" in name for name in names(user))
-    assert user.state.mosaic and not page.calipers.layer.visible
+    assert user.state.mosaic and not page.calipers.overlay.layer.visible
     user.key("G")
     assert view() == before
 
     user.press(page.in_3d)
-    old = page.calipers.layer
+    old = page.calipers.overlay.layer
     user.open(write_case(tmp_path / "two", move=rotation((0, 0, 0), (0, 0, 7.3))))
     calm(user)
     assert viewer.dims.ndisplay == 2 and not any("3D" in name for name in names(user))
     assert old not in viewer.layers and user.layer("T1").visible
     assert viewer.dims.nsteps[0] == 6
-    viewer.layers.remove(page.calipers.layer)
+    viewer.layers.remove(page.calipers.overlay.layer)
     user.step("Measure")
     assert "wall and cap" not in names(user) and not page.lines.isChecked()
     user.press(page.lines)

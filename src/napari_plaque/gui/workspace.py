@@ -1,28 +1,29 @@
 """The plugin's presence in one window: it opens and closes cases, and listens to the viewer."""
 
-import gc
+import atexit
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import napari
-from qtpy.QtCore import QEvent, QObject, Signal
-from qtpy.QtWidgets import QWidget
+from napari.layers import Layer
+from napari.utils.notifications import show_warning
+from qtpy.QtCore import QEvent, QObject
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
+from napari_plaque.gui import compat
 from napari_plaque.gui.layers.captions import Captions
 from napari_plaque.gui.layers.case_view import CaseView
-from napari_plaque.gui.layers.geometry import axes_in
+from napari_plaque.gui.layers.geometry import axes_in, inherit_geometry, is_own
 from napari_plaque.gui.layers.paint_layer import warm_up
 from napari_plaque.gui.state.autosave import Autosave
-from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.state.navigation import shown_slice
-from napari_plaque.gui.state.view import View, read_view
-from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.state.jobs import Deferred, Jobs, Steps
+from napari_plaque.gui.state.navigation import shown_slice, shows_slices
+from napari_plaque.gui.state.viewer_state import Update, ViewerState
 from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.job_bar import notify_if_unseen
+from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.pipeline.display import raw_images
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.session.case_session import CaseSession
@@ -30,49 +31,52 @@ from napari_plaque.store.case import Case
 from napari_plaque.store.recovery import discard, save_as_case
 from napari_plaque.study.case import find_study
 
+Shared = TypeVar("Shared", bound=QObject)
+_PAN_PAUSE_MS = 200
+
 
 def workspace_of(viewer: napari.Viewer) -> "Workspace":
-    # Widgets are handed a proxy, whose layers would be proxies too.
-    viewer = getattr(viewer, "__wrapped__", viewer)
-    window = viewer.window.main_menu.parentWidget()
-    found: Workspace | None = window.findChild(Workspace)
-    return found or Workspace(viewer, window)
+    viewer = compat.unwrapped(viewer)
+    found: Workspace | None = compat.main_window(viewer).findChild(Workspace)
+    return found or Workspace(viewer)
 
 
 class Workspace(QObject):
-    """`moved` follows a change of slice, `tool_changed` one of the active layer or its mode."""
+    """Once `is_closed`, the window is about to be deleted, and nothing may touch it."""
 
-    moved = Signal()
-    tool_changed = Signal()
-    closing = Signal()
-
-    def __init__(self, viewer: napari.Viewer, window: QWidget) -> None:
-        super().__init__(window)
-        self.viewer, self.window = viewer, window
+    def __init__(self, viewer: napari.Viewer) -> None:
+        self.viewer, self.window = viewer, compat.main_window(viewer)
+        super().__init__(self.window)
         self.state = ViewerState(viewer, self)
         self.case_view: CaseView | None = None
+        self.is_closed = False
         self._given_up: Edits | None = None
-        self._was_closed = False
         self.autosave = Autosave(self.state, self._view_saver)
-        self.closing.connect(self.state.jobs.shut_down)
         self.state.message_changed.connect(self._notify)
         self.state.changed.connect(self._refresh)
         self.state.segmented.connect(self._show_result)
+        # Layers must not be removed from within one of napari's own events.
+        self._close_soon = Deferred(self, self._close_if_empty)
+        self._restore_soon = Deferred(self, self._restore_layers)
+        self._panned = Deferred(self, self._follow_camera, _PAN_PAUSE_MS)
         viewer.layers.events.inserted.connect(self._notice_layer)
         viewer.layers.events.removed.connect(self._forget_layer)
         viewer.layers.selection.events.active.connect(self._notice_tool)
+        viewer.scene.camera.events.center.connect(self._panned.request)
         viewer.dims.events.point.connect(self._notice_slice)
-        viewer.dims.events.order.connect(self._leave_side_by_side)
-        viewer.dims.events.ndisplay.connect(self._leave_side_by_side)
+        viewer.dims.events.range.connect(self._fit_sliders)
+        viewer.dims.events.order.connect(self._notice_plane)
+        viewer.dims.events.ndisplay.connect(self._notice_plane)
+        self.captions = Captions(self.state)
         for layer in viewer.layers:
-            self.autosave.watch(layer)
-        window.installEventFilter(self)
-        self.captions = Captions(self.state, window)
-        if not viewer.layers:
-            # napari collects garbage at each change of layers, and most objects by far are those
-            # of the libraries. With no layer open yet, setting them aside holds on to no image.
-            gc.freeze()
-            self.closing.connect(gc.unfreeze)
+            self._watch(layer)
+        self.window.installEventFilter(self)
+        atexit.register(self._save_at_exit)
+
+    def shared(self, kind: type[Shared]) -> Shared:
+        """The window's one object of this kind, made from the workspace when first asked for."""
+        make: Callable[[Workspace], Shared] = kind
+        return self.findChild(kind) or make(self)
 
     def wait(self) -> None:
         """Return once all jobs are done. For scripts; the window stays alive meanwhile."""
@@ -82,15 +86,16 @@ class Workspace(QObject):
         """A case, or the first case of a study."""
 
         def found(place: tuple[Case, Path | None, list[Case]]) -> None:
-            first, self.state.study, self.state.cases = place
-            self.state.changed.emit()
-            self.open_case(first)
+            self.state.set_study(*place[1:])
+            self.open_case(place[0])
 
+        self._close_if_empty()
         self.state.jobs.cancel()
         self.state.jobs.submit("Looking for cases", lambda progress: find_study(path), found)
 
     def open_case(self, case: Case, then: Callable[[], object] = lambda: None) -> None:
         """The open case stays if this one cannot be read. `then` follows once it shows."""
+        self._close_if_empty()
         if not self.may_close():
             return
         state, case = self.state, Case(case)
@@ -160,13 +165,28 @@ class Workspace(QObject):
         return self._given_up is session.edits
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
-        if event and event.type() == QEvent.Type.Close:
-            if not self.may_close():
-                event.ignore()
-                return True
-            self._was_closed = True
-            self.closing.emit()
-        return False
+        if not (event and event.type() == QEvent.Type.Close) or self.is_closed:
+            return False
+        if not self.may_close():
+            event.ignore()
+        # napari may yet ask the user, who may say no.
+        elif self.window.event(event) and event.isAccepted():
+            self._shut_down()
+        return True
+
+    def _shut_down(self) -> None:
+        self.is_closed = True
+        atexit.unregister(self._save_at_exit)
+        for part in (self.state, *self.window.findChildren((Deferred, Jobs))):
+            part.blockSignals(True)
+        for jobs in self.window.findChildren(Jobs):
+            jobs.shut_down()
+
+    def _save_at_exit(self) -> None:
+        """A script may end with the window open, when no thread can be started any more."""
+        self._shut_down()
+        if self.case_view and (session := self.state.session):
+            session.saver()()
 
     def _show(
         self, session: CaseSession, raw: dict[str, Array], then: Callable[[], object]
@@ -174,96 +194,96 @@ class Workspace(QObject):
         # The old case was open to edits while the new one was read.
         if not self.may_close():
             return
-        state, was = self.state, self.state.view
-        state.session, state.mosaic = None, None
-        self.autosave.forget_case()
+        state = self.state
         if self.case_view:
-            self.case_view.is_built = False
-        state.changed.emit()
-        exam, own = session.exam, self.case_view.layers if self.case_view else []
-        if axes_in(others := [layer for layer in self.viewer.layers if layer not in own]):
-            for layer in others:
-                layer.visible = False
-        if session.case not in state.cases:
-            state.study, state.cases = None, [session.case]
-        step = "Review" if session.has_result else "Classify" if session.arteries else "Vessel"
-        view = read_view(session.case.edits) or View(
-            step=step, side_by_side=was.side_by_side, outline=was.outline, live=was.live
-        )
-        tissues = [*exam.settings.tissues]
-        state.view = view.model_copy(
-            update={
-                "contrast": view.contrast if view.contrast in raw else exam.reference,
-                "tissue": view.tissue if view.tissue in tissues else tissues[1],
-                "armed": None if session.arteries else "trace",
-                "map": "",
-            }
-        )
-        state.session, state.raw, state.corrected = session, raw, {}
+            self.case_view.unload()
+        with compat.batched(self.viewer):
+            state.close()
+            if axes_in(others := [layer for layer in self.viewer.layers if not is_own(layer)]):
+                for layer in others:
+                    layer.visible = False
+        state.open(session, raw)
         self.case_view = self.case_view or CaseView(state, session)
         yield from self.case_view.build(session)
-        state.changed.emit()
+        state.changed.emit(Update.VIEW)
         if session.problem:
             state.show_error(session.problem)
         elif session.has_result and not session.outdated_by():
             state.refit()
         then()
 
-    def _close(self) -> None:
-        state, case_view, self.case_view = self.state, self.case_view, None
-        state.jobs.cancel()
-        state.session, state.raw, state.corrected = None, {}, {}
-        self.autosave.forget_case()
-        if case_view:
+    def _close_if_empty(self) -> None:
+        case_view = self.case_view
+        if case_view and case_view.is_built and not case_view.layers and self.may_close():
+            self.case_view = None
+            self.state.jobs.cancel()
+            case_view.unload()
+            self.state.close()
             case_view.take_down()
-        state.show_message("")
-        state.set_view(step="Open", armed=None)
-        state.changed.emit()
+            self.state.show_message("")
+            self.state.set_view(step="Open")
 
     def _notify(self) -> None:
-        notify_if_unseen(self.state, self.window)
+        bars = self.window.findChildren(JobBar)
+        if self.state.is_error and not any(bar.isVisible() for bar in bars):
+            show_warning(self.state.message)
 
     def _view_saver(self) -> Callable[[], None]:
         return self.case_view.view_saver() if self.case_view else lambda: None
 
-    def _refresh(self) -> None:
-        if self.case_view:
+    def _refresh(self, change: Update) -> None:
+        if self.case_view and change & Update.CONTENT:
             self.case_view.refresh()
+        elif self.case_view and Update.SLICE in change:
+            self.case_view.follow_slice()
 
     def _show_result(self) -> None:
         if self.case_view:
             self.state.set_view(step="Review", armed=None)
             self.case_view.restore()
 
+    def _restore_layers(self) -> None:
+        if self.case_view and self.case_view.is_built:
+            self.case_view.panels.refresh(force=True)
+
+    def _follow_camera(self) -> None:
+        if self.case_view:
+            self.case_view.follow_camera()
+
+    def _fit_sliders(self) -> None:
+        if self.case_view:
+            self.case_view.fit_sliders()
+
     def _notice_layer(self, event: Any) -> None:
-        self.autosave.watch(event.value)
-        event.value.events.mode.connect(self._notice_tool)
-        event.value.events.visible.connect(self.captions.refresh)
+        if self.case_view and self.case_view.case_layers.take_back(event.value):
+            self._restore_soon.request()
+        inherit_geometry(event.value, self.viewer.layers)
+        self._watch(event.value)
+
+    def _watch(self, layer: Layer) -> None:
+        self.autosave.watch(layer)
+        layer.events.mode.connect(self._notice_tool)
+        layer.events.visible.connect(self.captions.refresh)
+        if not is_own(layer):
+            layer.events.visible.connect(self._fit_sliders)
 
     def _forget_layer(self, event: Any) -> None:
-        # A closed window has saved all, and is about to be deleted. The user may still say no.
-        if self._was_closed and not self.window.isVisible():
-            return
-        if self.case_view and self.case_view.is_built:
+        if self.case_view and not self.is_closed:
             self.case_view.case_layers.forget(event.value)
-            if not self.case_view.layers and self.may_close():
-                self._close()
+            self._close_soon.request()
 
-    def _leave_side_by_side(self) -> None:
+    def _notice_plane(self) -> None:
         """The panels are flat, and lie in the slice plane."""
-        dims = self.viewer.dims
-        if dims.displayed != (dims.ndim - 2, dims.ndim - 1):
+        if not shows_slices(self.viewer):
             self.state.set_view(side_by_side=False)
+        self._fit_sliders()
 
     def _notice_tool(self) -> None:
         active = self.viewer.layers.selection.active
-        if active is not None and active.mode != "pan_zoom" and self.state.view.armed == "trace":
+        if active is not None and active.mode != "pan_zoom" and self.state.view.awaits_click:
             self.state.set_view(armed=None)
-        self.tool_changed.emit()
+        self.state.changed.emit(Update.TOOL)
 
     def _notice_slice(self) -> None:
-        if self.case_view and self.state.slice != (index := shown_slice(self.state)):
-            self.state.slice = index
-            self.case_view.follow_slice()
-            self.captions.refresh()
-            self.moved.emit()
+        if self.case_view and self.state.session and self.viewer.dims.ndim > 2:
+            self.state.set_slice(shown_slice(self.state))

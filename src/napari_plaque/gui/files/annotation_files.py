@@ -14,8 +14,9 @@ from napari_plaque.gui.files.annotations import (
     patient_points_layer,
     pixel_points_layer,
 )
-from napari_plaque.gui.files.images import LayerData, image_layers, image_name
+from napari_plaque.gui.files.images import image_layers, image_name
 from napari_plaque.gui.files.open_files import FILES, file_fingerprint
+from napari_plaque.gui.layers.geometry import LayerData
 from napari_plaque.gui.layers.pixel_space import PixelSpace
 from napari_plaque.gui.layers.placement import top_image
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks

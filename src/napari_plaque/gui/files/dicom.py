@@ -5,9 +5,9 @@ from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.files.images import LayerData, volume_layer
+from napari_plaque.gui.files.images import volume_layer
 from napari_plaque.gui.files.open_files import FILES, file_fingerprint
-from napari_plaque.gui.layers.geometry import WorldAxes
+from napari_plaque.gui.layers.geometry import LayerData, WorldAxes
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.store.folders import children
 

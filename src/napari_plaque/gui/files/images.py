@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import DEFAULT_TISSUES, VESSEL_COLORS, VESSEL_PARTS, tissue_colors
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files.open_files import FILES, file_fingerprint
-from napari_plaque.gui.layers.geometry import WorldAxes, place
+from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, place
 from napari_plaque.gui.layers.paint_layer import label_style
 from napari_plaque.gui.layers.pixel_space import OFFSET
 from napari_plaque.io.qupath import bounds_offset
@@ -34,8 +34,6 @@ from napari_plaque.io.volumes import (
 from napari_plaque.io.volumes.segments import read_segments
 from napari_plaque.io.volumes.stacks import Stack, is_stack_folder, open_stack
 from napari_plaque.pipeline.display import gray_window
-
-LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 
 # In the metadata of labels from a file: their checksum, as they were read.
 AS_READ = "napari-plaque checksum"

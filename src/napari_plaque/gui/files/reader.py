@@ -18,10 +18,14 @@ from napari_plaque.gui.files.annotation_files import (
     is_annotation_file,
 )
 from napari_plaque.gui.files.dicom import SeveralSeries, dicom_layers
-from napari_plaque.gui.files.images import LayerData, SeveralVolumes, image_layers, volume_layer
+from napari_plaque.gui.files.images import SeveralVolumes, image_layers, volume_layer
 from napari_plaque.gui.files.open_files import FILES, is_shown
-from napari_plaque.gui.layers.geometry import GEOMETRY, WorldAxes, axes_in
-from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
+from napari_plaque.gui.layers.geometry import (
+    GEOMETRY,
+    LayerData,
+    WorldAxes,
+    axes_in,
+)
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import choice, set_options
 from napari_plaque.gui.widgets.docks import show_dock
@@ -35,9 +39,19 @@ from napari_plaque.study.samples import SAMPLE_NAME, SPECIMEN_NAME, copy_sample
 
 # napari's way to say that a reader has done its work without handing back a layer.
 _NO_LAYERS: list[Any] = [(None,)]
+_ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
 
 
-def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[Any]]:
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[Any]] | None:
+    """napari offers every folder, and every file whose name ends in a number."""
+    first = Path(path if isinstance(path, str | Path) else path[0])
+    if first.is_dir():
+        is_zarr = first.suffix.lower() == ".zarr" or any((first / x).exists() for x in _ZARR_FILES)
+        return None if is_zarr else read
+    if first.name[-1:].isdigit() and first.is_file():
+        from napari_plaque.io.dicom.series import is_dicom
+
+        return read if is_dicom(first) else None
     return read
 
 
@@ -68,11 +82,19 @@ def own_sample(name: str) -> Path:
 
 
 def sample_neck() -> list[Any]:
-    return read(str(own_sample(SAMPLE_NAME)))
+    return _open_sample(SAMPLE_NAME)
 
 
 def sample_specimen() -> list[Any]:
-    return read(str(own_sample(SPECIMEN_NAME)))
+    return _open_sample(SPECIMEN_NAME)
+
+
+def _open_sample(name: str) -> list[Any]:
+    """napari insists on adding a sample's layer itself, so the open case lends it one."""
+    layers, viewer = read(str(own_sample(name))), napari.current_viewer()
+    if viewer and (case_view := workspace_of(viewer).case_view):
+        return [case_view.case_layers.lend(case_view.state.view.contrast)]
+    return layers
 
 
 def _read_all(workspace: Workspace | None, paths: list[Path]) -> list[LayerData]:
@@ -104,7 +126,6 @@ def _read_in_window(
 ) -> list[LayerData]:
     """napari wants the layers from this very call, so it waits while the window stays alive."""
     viewer, state = workspace.viewer, workspace.state
-    inherit_geometry(workspace)
     if case:
         show_dock(viewer, "Workbench")
         workspace.open(case)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Layer
-from napari.utils.colormaps.standardize_color import rgb_to_hex
+from qtpy.QtGui import QColor
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
@@ -42,7 +42,7 @@ def names_and_colors(
     features, colormap = attributes["features"], attributes["colormap"]
     pairs = zip(features.get("index", ()), features.get("name", ()), strict=False)
     present = [label for label in np.unique(labels).tolist() if label]
-    colors = {label: str(rgb_to_hex(colormap.map(label))[0])[:7] for label in present}
+    colors = {label: QColor.fromRgbF(*colormap.map(label)[:3]).name() for label in present}
     return {int(label): str(name) for label, name in pairs}, colors
 
 

@@ -1,6 +1,7 @@
 """Saving layers so that they overlay the original in other tools."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,19 +12,23 @@ from napari.layers import Layer
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tissues import ARTIFACT
 from napari_plaque.core.volume import Volume
+from napari_plaque.gui import compat
 from napari_plaque.gui.files.annotations import colors_by_name, outlines_for_file, points_for_file
 from napari_plaque.gui.files.recovery import names_and_colors
 from napari_plaque.gui.layers.case_layers import ALL_OUTLINES
 from napari_plaque.gui.layers.geometry import (
     GEOMETRY,
+    LayerData,
     geometry_of,
     in_memory,
+    is_own,
     to_picture,
     to_volume,
 )
 from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE, PixelSpace, pixel_space_of
-from napari_plaque.gui.layers.placement import place_of
+from napari_plaque.gui.layers.placement import has_size, place_of
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.landmarks import write_points as write_point_file
@@ -36,42 +41,63 @@ from napari_plaque.io.volumes import write_volume
 Value = TypeVar("Value")
 
 
-def write_image(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    target = _new(path)
-    if _is_picture(target, attributes):
-        picture = to_picture(data, attributes)
-        _run(lambda progress: write_picture(picture, target, progress))
+def write(path: str, layers: list[LayerData]) -> list[str]:
+    if len(layers) > 1:
+        raise PlaqueError("This file type holds one layer. Select one, and save it alone.")
+    ((data, attributes, kind),), target = layers, _new(path)
+    if kind == "points":
+        _write_points(target, data, attributes)
+    elif kind == "shapes":
+        _write_shapes(target, data, attributes)
+    elif _is_naparis(target, data, attributes, kind):
+        return compat.write_plain_image(path, data, attributes, kind)
+    elif kind == "labels":
+        _write_labels(target, data, attributes)
+    else:
+        _write_image(target, data, attributes)
+    return [path]
+
+
+def _is_naparis(path: Path, data: Any, attributes: dict[str, Any], kind: str) -> bool:
+    """A name that ends in .ome.tif comes here unasked, also for a layer that is no scan."""
+    if suffix_of(path) not in OME_SUFFIXES or attributes["multiscale"]:
+        return False
+    ndim, is_sized = len(attributes["scale"]), has_size(attributes["scale"], attributes["units"])
+    is_scan = ndim == 2 or (ndim == 3 and is_sized and not attributes.get("rgb"))
+    return not is_scan or (kind == "labels" and not 0 <= data.min() <= data.max() <= ARTIFACT)
+
+
+def _write_image(path: Path, data: Any, attributes: dict[str, Any]) -> None:
+    if _is_picture(path, attributes):
+        _run(partial(write_picture, to_picture(data, attributes), path))
     else:
         volume = _volume(data, attributes, "image")
-        _run(lambda progress: write_volume(in_memory(volume, attributes["name"]), target, progress))
-    return [path]
+        _run(lambda progress: write_volume(in_memory(volume, attributes["name"]), path, progress))
 
 
-def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    target, labels = _new(path), np.array(data[0] if attributes["multiscale"] else data)
+def _write_labels(path: Path, data: Any, attributes: dict[str, Any]) -> None:
+    labels = np.array(data[0] if attributes["multiscale"] else data)
     attributes = attributes | {"multiscale": False, "rgb": False}
-    if _is_picture(target, attributes):
-        return write_image(path, labels, attributes)
-    volume = _volume(labels, attributes, "labels")
-    names, colors = names_and_colors(labels, attributes)
-    _run(lambda progress: write_label_file(volume, target, names, colors, progress))
-    return [path]
+    if _is_picture(path, attributes):
+        _write_image(path, labels, attributes)
+    else:
+        volume = _volume(labels, attributes, "labels")
+        _run(partial(write_label_file, volume, path, *names_and_colors(labels, attributes)))
 
 
-def write_shapes(path: str, data: list[Floats], attributes: dict[str, Any]) -> list[str]:
+def _write_shapes(path: Path, data: list[Floats], attributes: dict[str, Any]) -> None:
     """A case's contour layer shows one slice, and saves all."""
-    target, offset = _new(path), (0.0, 0.0)
-    if every_slice := attributes["metadata"].get(ALL_OUTLINES):
+    (_, layer), offset = _find(attributes), (0.0, 0.0)
+    if layer is not None and is_own(layer) and (every_slice := layer.metadata.get(ALL_OUTLINES)):
         outlines, colors = _run(every_slice)
     else:
         space = _pixel_space(attributes)
         outlines, offset = outlines_for_file(data, attributes, space), space.offset
         colors = colors_by_name(each.name for each in outlines)
-    write_outlines(outlines, target, colors, offset=offset)
-    return [path]
+    write_outlines(outlines, path, colors, offset=offset)
 
 
-def write_points(path: str, data: Floats, attributes: dict[str, Any]) -> list[str]:
+def _write_points(path: Path, data: Floats, attributes: dict[str, Any]) -> None:
     space = _pixel_space(attributes)
     if data.shape[1] > 2 and not (space.has_size or PixelSpace(attributes).has_size):
         attributes = _placed(attributes)
@@ -79,8 +105,7 @@ def write_points(path: str, data: Floats, attributes: dict[str, Any]) -> list[st
     names = [
         name if isinstance(name, str) else "" for name in attributes["features"].get("name", ())
     ]
-    write_point_file(points, names or None, _new(path))
-    return [path]
+    write_point_file(points, names or None, path)
 
 
 def _is_picture(path: Path, attributes: dict[str, Any]) -> bool:
@@ -114,10 +139,8 @@ def _pixel_space(attributes: dict[str, Any]) -> PixelSpace:
 
 
 def _find(attributes: dict[str, Any]) -> tuple[napari.Viewer, Layer | None]:
-    """napari hands a writer the layer's state, whose metadata are the layer's own."""
     viewer = napari.current_viewer()
-    layers = viewer.layers if viewer else ()
-    return viewer, next((each for each in layers if each.metadata is attributes["metadata"]), None)
+    return viewer, compat.layer_being_saved(viewer, attributes) if viewer else None
 
 
 def _run(work: Callable[[Progress], Value]) -> Value:

@@ -1,14 +1,19 @@
 """The thickest wall and the thinnest cap of the shown slice, drawn on the image."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from napari.layers import Shapes
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.layers.overlays import add_quietly, on_case, remove_if_there
+from napari_plaque.gui.layers.geometry import on_case
+from napari_plaque.gui.layers.overlays import Overlay
+from napari_plaque.gui.layers.placement import set_changed
+from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.live_measures import LiveMeasures
+from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.measuring.measures import CALIPER_COLORS, Caliper
 from napari_plaque.session.case_session import CaseSession
 
@@ -22,80 +27,43 @@ class _Line(NamedTuple):
     text: str = ""
 
 
-def calipers_of(live: LiveMeasures) -> "Calipers":
-    found: Calipers | None = live.findChild(Calipers)
-    return found or Calipers(live)
-
-
 class Calipers(QObject):
     """Shown while the measures are. Deleting the layer turns them off."""
 
-    def __init__(self, live: LiveMeasures) -> None:
-        super().__init__(live)
-        self._live, self._state, self._viewer = live, live.state, live.state.viewer
-        self.is_on, self._was_deleted = True, False
-        self.layer: Shapes | None = None
-        self._session: CaseSession | None = None
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._live, self._state = workspace.shared(LiveMeasures), workspace.state
+        self.is_on, self.overlay = True, Overlay(workspace)
         self._drawn: list[object] = []
-        self._applied: tuple[bool, ...] = ()
-        # Later, since the layer list may be in mid-change, and the numbers go first.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._refresh)
-        live.changed.connect(self._refresh_soon)
-        live.workspace.closing.connect(self._soon.stop)
-        self._viewer.dims.events.ndisplay.connect(self._refresh_soon)
-        self._viewer.layers.events.removed.connect(self._notice_removal)
+        self._was_wanted = False
+        # The numbers go first.
+        self._soon = Deferred(self, self._refresh)
+        self._live.changed.connect(self._soon.request)
+        workspace.viewer.dims.events.ndisplay.connect(self._soon.request)
+        self.overlay.deleted.connect(partial(self.turn, False))
 
     def turn(self, is_on: bool) -> None:
         self.is_on = is_on
         self._live.changed.emit()
 
-    def _refresh_soon(self) -> None:
-        if self._live.is_switching:
-            self._refresh()
-        self._soon.start(0)
-
-    def _notice_removal(self, event: Any) -> None:
-        if event.value is self.layer:
-            self.layer, self._was_deleted = None, True
-            self._soon.start(0)
-
     def _refresh(self) -> None:
-        session, is_grid = self._state.session, self._state.view.side_by_side
-        case_view, was_deleted = self._live.workspace.case_view, self._was_deleted
-        # Whoever clears the layer list closes the case, and has not singled this layer out.
-        has_layers, self._was_deleted = bool(case_view and case_view.layers), False
-        if was_deleted and has_layers:
-            self.turn(False)
-        if self.layer is not None and (session is not self._session or not self.is_on):
-            layer, self.layer = self.layer, None
-            remove_if_there(self._viewer, layer)
-        if session is None or not (self.is_on and has_layers):
+        state, session, case_view = self._state, self._state.session, self._live.workspace.case_view
+        if session is None or not (self.is_on and case_view and case_view.is_built):
+            self.overlay.remove()
             return
-        is_wanted = self._live.is_watched and not is_grid and self._viewer.dims.ndisplay == 2
-        if self.layer is None:
-            if not (is_wanted and self._live.shown):
-                return
-            self._add(session)
-        assert self.layer is not None
-        if self._applied != (is_wanted, is_grid):
-            self._applied, self.layer.visible = (is_wanted, is_grid), is_wanted
-        if is_wanted:
-            self._draw(self.layer, self._lines(session))
-
-    def _add(self, session: CaseSession) -> None:
-        self._session, self._drawn, self._applied = session, [], ()
-        text = {"string": "{text}", "size": 7, "color": "white", "anchor": "center"}
-        self.layer = Shapes(
-            ndim=3,
-            name=NAME,
-            opacity=1,
-            features={"text": np.array([], dtype=str)},
-            text=text,
-            **on_case(session.exam),
-        )
-        add_quietly(self._viewer, self.layer)
+        is_plain = state.view.showing == "case" and not state.view.side_by_side
+        is_wanted = self._live.is_watched and is_plain and state.viewer.dims.ndisplay == 2
+        if self.overlay.layer is None and is_wanted and self._live.shown and case_view.layers:
+            text = {"string": "{text}", "size": 7, "color": "white", "anchor": "center"}
+            style = {"ndim": 3, "opacity": 1, "features": {"text": np.array([], str)}, "text": text}
+            self.overlay.show(([], {"name": NAME, **style, **on_case(session.exam)}, "shapes"))
+            self._drawn = []
+        if (layer := self.overlay.layer) is not None:
+            # What the user hides stays hidden while nothing else changes.
+            set_changed(layer, visible=is_wanted and (layer.visible or not self._was_wanted))
+            if is_wanted:
+                self._draw(layer, self._lines(session))
+        self._was_wanted = is_wanted
 
     def _lines(self, session: CaseSession) -> list[_Line]:
         if (shown := self._live.shown) is None:

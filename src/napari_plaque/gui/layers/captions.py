@@ -5,12 +5,12 @@ These are Qt labels: napari's text overlays cost more to draw than the images un
 
 import napari
 import numpy as np
-from napari.components.overlays import BrushCircleOverlay
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
-from qtpy.QtWidgets import QLabel, QWidget
+from qtpy.QtWidgets import QLabel
 
+from napari_plaque.gui import compat
 from napari_plaque.gui.layers.geometry import axes_in
+from napari_plaque.gui.state.navigation import screen_signs
 from napari_plaque.gui.state.viewer_state import ViewerState
 
 _ENDS = (("R", "L"), ("A", "P"), ("F", "H"))
@@ -19,13 +19,11 @@ _EDGE = 4
 
 
 class Captions(QObject):
-    """`suspended` silences them while the canvas shows something other than the case."""
-
-    def __init__(self, state: ViewerState, window: QWidget) -> None:
+    def __init__(self, state: ViewerState) -> None:
         super().__init__(state)
         self._state, self._viewer = state, state.viewer
-        self.suspended = False
-        self._canvas: QWidget = window.findChildren(QOpenGLWidget)[0]
+
+        self._canvas = compat.canvas_widget(state.viewer)
         self.caption = self._label("")
         self.sides = [self._label("font-size: 18px; font-weight: bold;") for _ in range(2)]
         self.panel_names: list[QLabel] = []
@@ -38,11 +36,12 @@ class Captions(QObject):
         camera.events.center.connect(self._place_panel_names)
         camera.events.zoom.connect(self._place_panel_names)
         state.changed.connect(self.refresh)
-        # The brush's backdrop outlives it, and drawn alone it crashes Mesa's software renderer.
-        for overlay in viewer.canvas.overlays.values():
-            if isinstance(overlay, BrushCircleOverlay):
-                overlay.box = False
         self.refresh()
+
+    @property
+    def _is_covered(self) -> bool:
+        """A section has captions of its own."""
+        return self._state.view.showing == "section"
 
     def refresh(self) -> None:
         width, height = self._canvas.width(), self._canvas.height()
@@ -52,7 +51,7 @@ class Captions(QObject):
         )
         texts = (self._caption(), *(side_letters(self._viewer) if is_placed else ("", "")))
         for label, text, along in zip((self.caption, *self.sides), texts, (0.5, 0, 1), strict=True):
-            _write(label, "" if self.suspended else text)
+            _write(label, "" if self._is_covered else text)
             room = width - label.width() - 2 * _EDGE
             label.move(_EDGE + round(along * room), height - label.height() - _EDGE)
         self._place_panel_names()
@@ -80,7 +79,7 @@ class Captions(QObject):
 
     def _place_panel_names(self) -> None:
         state, camera = self._state, self._viewer.scene.camera
-        names = [*state.raw] if state.mosaic and state.session and not self.suspended else []
+        names = [*state.raw] if state.mosaic and state.session and not self._is_covered else []
         # Arrow keys nudge the contrast that is chosen, so that one stands out.
         names = [f"▸ {name}" if name == state.view.contrast else name for name in names]
         while len(self.panel_names) < len(names):
@@ -93,9 +92,7 @@ class Captions(QObject):
                     np.array([first, first + state.mosaic.size])
                     * state.session.exam.grid.spacing[1:]
                 )
-                signs = np.where(
-                    np.equal([*map(str, camera.orientation2d)], ("down", "right")), 1, -1
-                )
+                signs = screen_signs(self._viewer)
                 offsets = (corners - camera.center[1:]) * camera.zoom * signs
                 top, left = offsets.min(axis=0) + np.divide(
                     (self._canvas.height(), self._canvas.width()), 2

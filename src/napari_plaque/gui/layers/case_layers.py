@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer
-from qtpy.QtCore import QTimer
 
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.tissues import (
@@ -16,10 +15,12 @@ from napari_plaque.core.tissues import (
     VESSEL_PARTS,
     tissue_colors,
 )
+from napari_plaque.gui import compat
 from napari_plaque.gui.layers.contour_layer import Contours
-from napari_plaque.gui.layers.geometry import OWN, WorldAxes
-from napari_plaque.gui.layers.paint_layer import Labels, label_style
-from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.layers.geometry import LayerData, claim, on_case
+from napari_plaque.gui.layers.paint_layer import PaintLayer, label_style
+from napari_plaque.gui.layers.placement import set_changed
+from napari_plaque.gui.state.jobs import Deferred, Steps
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.pipeline.display import bias_field, gray_window
 from napari_plaque.session import contour_editing, editing
@@ -38,6 +39,7 @@ FLUID_COLOR = "#cc79a7"
 _PAUSE_MS = 200
 # In a contour layer's metadata: a function that gives the outlines of all slices, and their colors.
 ALL_OUTLINES = "napari-plaque outlines"
+_LENT = "napari-plaque contrast"
 
 
 class CaseLayers:
@@ -49,9 +51,7 @@ class CaseLayers:
         self.on_added: Callable[[str, Layer], object] = lambda role, layer: None
         self._contours: dict[str, Contours] = {}
         self._sources: dict[str, tuple[object, ...]] = {}
-        self._contours_due = QTimer()
-        self._contours_due.setSingleShot(True)
-        self._contours_due.timeout.connect(self._fill_contours_in_a_pause)
+        self._contours_due = Deferred(None, self._fill_contours_in_a_pause, _PAUSE_MS)
         self._windows: dict[str, tuple[float, float]] = {}
 
     @property
@@ -74,10 +74,11 @@ class CaseLayers:
         wanted = (*raw, PROBABILITY, VESSEL, TISSUE, VESSEL_CONTOURS, TISSUE_CONTOURS)
         unfit = self.layers.keys() - {*wanted}
         unfit |= set() if names == self.names else {TISSUE, TISSUE_CONTOURS} & self.layers.keys()
-        for layer in [self.layers[role] for role in unfit]:
-            self.forget(layer)
-            present.remove(layer)
-        place = self._placement()
+        with compat.batched(self.state.viewer):
+            for layer in [self.layers[role] for role in unfit]:
+                self.forget(layer)
+                present.remove(layer)
+        place = on_case(self.session.exam)
         for role, layer in self.layers.items():
             self._refill(role, layer)
             set_changed(layer, scale=place["scale"], translate=place["translate"])
@@ -97,10 +98,6 @@ class CaseLayers:
             layer.data = self._map(role)
         else:
             self._contours[role].clear()
-
-    def _placement(self) -> dict[str, Any]:
-        exam = self.session.exam
-        return WorldAxes.of(exam.grid).placement(exam.grid, exam.stored_grid)
 
     def image(self, contrast: str) -> Array:
         state = self.state
@@ -132,19 +129,39 @@ class CaseLayers:
         present = self.state.viewer.layers
         if role not in self.layers:
             name = role if role not in present else f"{role} (case)"
-            layer = self._make(role, {"name": name, **self._placement()})
-            layer.metadata[OWN] = True
-            order = [*self.state.raw, *_ORDER]
-            above = [
-                self.layers[each] for each in order[order.index(role) :] if each in self.layers
-            ]
-            selected = present.selection.active
-            self.layers[role] = layer
-            present.insert(min(map(present.index, above), default=len(present)), layer)
+            layer = self._make(role, {"name": name, **on_case(self.session.exam)})
+            selected, self.layers[role] = present.selection.active, claim(layer)
+            present.insert(self._index_for(role), layer)
             if selected in self.layers.values():
                 present.selection.active = selected
             self.on_added(role, layer)
         return self.layers[role]
+
+    def lend(self, contrast: str) -> LayerData:
+        """Take a contrast's layer away, for napari to add again. `take_back` then knows it."""
+        layer = self.need(contrast)
+        data, arguments, kind = layer.as_layer_data_tuple()
+        self.state.viewer.layers.remove(layer)
+        return data, arguments | {"metadata": {**layer.metadata, _LENT: contrast}}, kind
+
+    def take_back(self, layer: Layer) -> bool:
+        present, role = self.state.viewer.layers, layer.metadata.pop(_LENT, None)
+        if role is not None:
+            self.layers[role] = claim(layer)
+            present.move(present.index(layer), self._index_for(role))
+            self.on_added(role, layer)
+        return role is not None
+
+    def commit_strokes(self) -> None:
+        for role in PAINTERS.keys() & self.layers.keys():
+            self.layers[role].commit()
+        for contours in self._contours.values():
+            contours.commit()
+
+    def _index_for(self, role: str) -> int:
+        order, present = [*self.state.raw, *_ORDER], self.state.viewer.layers
+        above = [self.layers[x] for x in order[order.index(role) + 1 :] if x in self.layers]
+        return int(min(map(present.index, above), default=len(present)))
 
     def forget(self, layer: Layer) -> None:
         for role in [role for role, own in self.layers.items() if own is layer]:
@@ -181,11 +198,11 @@ class CaseLayers:
         if view.outline or any(each.layer is active for each in self._contours.values()):
             self._fill_contours()
         else:
-            self._contours_due.start(_PAUSE_MS)
+            self._contours_due.start()
 
     def _fill_contours_in_a_pause(self) -> None:
         if self.state.is_updating:
-            self._contours_due.start(_PAUSE_MS)
+            self._contours_due.start()
         else:
             self._fill_contours()
 
@@ -212,7 +229,12 @@ class CaseLayers:
                 **arguments,
             )
         if role in PAINTERS:
-            return self._make_labels(role, arguments)
+            on_stroke, style = partial(state.edit, PAINTERS[role]), self.label_style(role)
+            layer = PaintLayer(
+                state, self.labels(role), on_stroke, opacity=0.4, **style, **arguments
+            )
+            layer.brush_size = self.brush_size
+            return layer
         if role in (TISSUE_CONTOURS, VESSEL_CONTOURS):
             is_tissue = role == TISSUE_CONTOURS
             redraw = contour_editing.redraw_tissue if is_tissue else contour_editing.redraw_vessel
@@ -220,6 +242,7 @@ class CaseLayers:
                 self.colors if is_tissue else VESSEL_COLORS,
                 partial(state.edit, redraw),
                 self.refresh_contours,
+                state.show_error,
                 opacity=1,
                 **arguments,
             )
@@ -233,13 +256,6 @@ class CaseLayers:
             BIAS: {"colormap": "viridis", "contrast_limits": (0.5, 1.8), "opacity": 0.6},
         }
         return Image(self._map(role), visible=False, **({"rgb": False} | styles[role]), **arguments)
-
-    def _make_labels(self, role: str, arguments: dict[str, Any]) -> Labels:
-        layer = Labels(self.labels(role), opacity=0.4, **self.label_style(role), **arguments)
-        layer.brush_size = self.brush_size
-        layer.on_stroke = partial(self.state.edit, PAINTERS[role])
-        layer.on_undo, layer.on_redo = self.state.undo, self.state.redo
-        return layer
 
     def labels(self, role: str) -> LabelArray:
         if role == VESSEL:
@@ -271,10 +287,3 @@ class CaseLayers:
         old = self._sources.get(role, ())
         self._sources[role] = sources
         return [*map(id, old)] != [*map(id, sources)]
-
-
-def set_changed(layer: Layer, **values: Any) -> None:
-    """napari redraws on every assignment, also of the same value."""
-    for name, value in values.items():
-        if not np.array_equal(getattr(layer, name), value):
-            setattr(layer, name, value)

@@ -4,16 +4,27 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from napari.layers import Layer
 
 from napari_plaque.core.tissues import VESSEL_PARTS
+from napari_plaque.gui import compat
 from napari_plaque.gui.layers import case_layers as roles
-from napari_plaque.gui.layers.case_layers import CaseLayers, set_changed
-from napari_plaque.gui.layers.paint_layer import Labels
+from napari_plaque.gui.layers.case_layers import CaseLayers
+from napari_plaque.gui.layers.geometry import is_own, on_case
+from napari_plaque.gui.layers.paint_layer import PaintLayer
 from napari_plaque.gui.layers.panels import Panels
+from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.keys import Keys
-from napari_plaque.gui.state.navigation import go_to, shown_slice, zoom_to_artery
+from napari_plaque.gui.state.navigation import (
+    artery_in_view,
+    go_to,
+    show_slices,
+    shown_slice,
+    shows_slices,
+    zoom_to_artery,
+)
 from napari_plaque.gui.state.view import Place, write_view
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.session.case_session import CaseSession
@@ -30,30 +41,29 @@ class CaseView:
         self.case_layers.on_added = self._connect
         self.is_built = self._is_refreshing = False
         self._artery: str | None = None
+        compat.hide_brush_backdrop(self.viewer)
 
     @property
     def layers(self) -> list[Layer]:
-        tiles = self.panels.tiles.layers if self.panels.tiles else []
-        return [
-            *self.case_layers.layers.values(),
-            *(each for each in tiles if each in self.viewer.layers),
-        ]
+        return self.panels.layers
 
     def build(self, session: CaseSession) -> Steps:
         state, place = self.state, self.state.view.place
-        self.is_built, self._artery = False, None
         yield from self.case_layers.load(session)
         index = session.exam.grid.shape[0] // 2
         if artery := state.artery:
             index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
         go_to(state, place.slice if place else index)
-        state.slice = shown_slice(state)
+        state.set_slice(shown_slice(state))
         for name, window in place.windows.items() if place else ():
             if name in self.case_layers.layers:
                 self.case_layers.layers[name].contrast_limits = window
         yield
-        self.is_built = True
+        self.is_built, self._artery = True, state.artery.name if state.artery else None
+        if not shows_slices(self.viewer):
+            state.set_view(side_by_side=False)
         self.panels.refresh(force=True)
+        self.fit_sliders()
         zoom_to_artery(state)
         if place:
             self.viewer.scene.camera.update({"center": place.center, "zoom": place.zoom})
@@ -67,7 +77,7 @@ class CaseView:
         finally:
             self._is_refreshing = False
         self.case_layers.refresh()
-        self._keys.refresh()
+        self._keys.bind_arrows(self.layers)
         self._follow_artery()
         for role in roles.PAINTERS:
             if (layer := self.panels.layer_for(role)) is not None and layer.selected_label:
@@ -88,13 +98,41 @@ class CaseView:
             self.panels.refresh_tiles()
 
     def commit_strokes(self) -> None:
-        for layer in self.layers:
-            if isinstance(layer, Labels):
-                layer.commit()
+        self.case_layers.commit_strokes()
+        if self.panels.tiles:
+            self.panels.tiles.labels.commit()
+
+    def fit_sliders(self) -> None:
+        """napari's sliders step by the finest layer and span all, also those that are hidden."""
+        dims, layers = self.viewer.dims, self.viewer.layers
+        if not self.is_built or dims.ndim < 3 or len(layers.extent.step) != dims.ndim:
+            return
+        ranges = np.column_stack([*layers.extent.world, layers.extent.step])
+        if not any(x.visible and x.ndim > 2 and not is_own(x) for x in layers):
+            exam = self.case_layers.session.exam
+            start, step = on_case(exam)["translate"], exam.grid.spacing
+            own = np.column_stack([start, start + step * np.subtract(exam.grid.shape, 1), step])
+            for axis in {each - dims.ndim for each in dims.not_displayed} & {-3, -2, -1}:
+                ranges[axis] = own[axis]
+        if not np.allclose(ranges, dims.range):
+            dims.range = ranges.tolist()
+
+    def follow_camera(self) -> None:
+        """Whoever pans over to another artery means to work on that one."""
+        artery = artery_in_view(self.state) if self.is_built else None
+        if artery and artery is not self.state.artery:
+            self._artery = artery.name
+            self.state.set_view(artery=self._artery)
 
     def pick_tool(self, role: str, mode: str) -> None:
         """Make one of napari's tools the active one, on the layer that it is meant for."""
-        is_edited = role == self.panels.edited_role
+        is_edited, dims = role == self.panels.edited_role, self.viewer.dims
+        # Contours lie in the slices, and napari's tools are flat.
+        is_across = dims.ndim - 3 in dims.displayed and not is_edited
+        if mode != "pan_zoom" and (is_across or dims.ndisplay == 3):
+            show_slices(self.viewer)
+            zoom_to_artery(self.state)
+        self.state.set_view(showing="case")
         self.state.set_view(armed=None, side_by_side=self.state.view.side_by_side and is_edited)
         self.case_layers.need(role)
         layer = self.panels.layer_for(role)
@@ -117,16 +155,20 @@ class CaseView:
         view = self.state.view.model_copy(update={"place": place})
         return partial(write_view, view, self.case_layers.session.case.edits)
 
-    def take_down(self) -> None:
+    def unload(self) -> None:
+        """Leave the layers idle, for the next case to fill."""
         self.is_built = False
+        self.panels.cover(False)
+        self.panels.put_down_tools()
+
+    def take_down(self) -> None:
         self._keys.release()
-        self.state.mosaic = None
 
     def _follow_artery(self) -> None:
-        """When the artery in view is gone, the view moves to the one that takes its place."""
+        """The view moves with the chosen artery, also where an edit has changed which it is."""
         artery = self.state.artery
         was, self._artery = self._artery, artery.name if artery else None
-        if was and artery and all(each.name != was for each in self.case_layers.session.arteries):
+        if was and self._artery not in (was, None):
             zoom_to_artery(self.state)
 
     def _label_for(self, role: str) -> int:
@@ -135,7 +177,7 @@ class CaseView:
 
     def _connect(self, role: str, layer: Layer) -> None:
         self._keys.bind(layer)
-        if isinstance(layer, Labels) and role != roles.FLUID:
+        if isinstance(layer, PaintLayer) and role != roles.FLUID:
             layer.events.selected_label.connect(self._follow_label)
         layer.events.visible.connect(self._catch_up)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Shapes
-from qtpy.QtCore import QTimer
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.session.contour_editing import Handle, Redrawn
 
 _FINISHED = ("added", "changed", "removed")
@@ -23,17 +23,17 @@ class Contours:
         colors: Mapping[int, str],
         on_redrawn: Callable[[int, list[Redrawn]], object],
         on_released: Callable[[], object],
+        on_refused: Callable[[str], object],
         **arguments: Any,
     ) -> None:
         self.layer = Shapes(ndim=3, face_color="transparent", edge_width=_WIDTH, **arguments)
         self.drawing = next(iter(colors))
         self._colors, self._on_redrawn, self._on_released = colors, on_redrawn, on_released
+        self._on_refused = on_refused
         self._handles: Sequence[Handle] = ()
         self._index = 0
         self._is_held = False
-        self._soon = QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._commit)
+        self._soon = Deferred(None, self.commit)
         self.layer.events.data.connect(self._notice)
         self.layer.mouse_drag_callbacks.append(self._hold)
 
@@ -103,9 +103,12 @@ class Contours:
         if str(event.action) in _FINISHED:
             self._soon.start(0)
 
-    def _commit(self) -> None:
+    def commit(self) -> None:
         if self._is_held:
             self._soon.start(20)
+        elif any(np.ptp(vertices[:, 0]) > 0 for vertices in self.layer.data):
+            self._fill(self._index, self._handles)
+            self._on_refused("Contours lie in the slices. Press Draw to go back to those.")
         elif changes := self._changes():
             self._fill(self._index, self._handles)
             self._on_redrawn(self._index, changes)

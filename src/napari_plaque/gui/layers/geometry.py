@@ -4,13 +4,13 @@ napari paints the wrong slice through a tilted affine. So the viewer's world has
 stack, layers get a scale and a translation only, and each remembers the way back to the patient.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
-from napari.layers import Layer
+from napari.layers import Layer, Shapes
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
@@ -18,12 +18,22 @@ from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
 from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.resample import resample, resample_labels
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.layers.placement import base_of, data_to_world, has_size, millimeters
+from napari_plaque.gui import compat
+from napari_plaque.gui.layers.placement import (
+    base_of,
+    data_to_world,
+    has_size,
+    is_twin,
+    millimeters,
+    shape_of,
+)
 from napari_plaque.io.entries import check_size
 from napari_plaque.io.slides.pictures import Picture
+from napari_plaque.pipeline.exam import Exam
 
+LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 GEOMETRY = "napari-plaque"
-# In the metadata of a layer whose edits the plugin stores by itself.
+# In the metadata of a layer that the plugin fills and stores by itself: the layer's own id.
 OWN = "napari-plaque own"
 AXES = ("slice", "row", "column")
 
@@ -91,6 +101,30 @@ class LayerGeometry(NamedTuple):
 
 # For layers from elsewhere: lengths hold, but nothing says how the patient lay.
 PLAIN = WorldAxes(np.eye(3)[::-1], anatomical=False)
+
+
+def claim(layer: Layer) -> Layer:
+    layer.metadata[OWN] = layer.unique_id
+    return layer
+
+
+def is_own(layer: Layer) -> bool:
+    """A copy of such a layer has its metadata, but is the user's."""
+    return bool(layer.metadata.get(OWN) == layer.unique_id)
+
+
+def on_case(exam: Exam) -> dict[str, Any]:
+    """Layer arguments for data in the voxels of the upright grid."""
+    return WorldAxes.of(exam.grid).placement(exam.grid, exam.stored_grid)
+
+
+def inherit_geometry(layer: Layer, layers: Sequence[Layer]) -> None:
+    """A layer made on an image keeps that image's geometry, also once the image is gone."""
+    if geometry := geometry_of(layer, layers):
+        layer.metadata.setdefault(GEOMETRY, geometry)
+    base = base_of(layer, layers) if isinstance(layer, Shapes) else None
+    if geometry and base is not None and is_twin(layer, base):
+        compat.convert_at_shape(layer, shape_of(base))
 
 
 def axes_in(layers: Iterable[Layer]) -> WorldAxes | None:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from napari import layers
 from napari.utils import DirectLabelColormap
-from qtpy.QtCore import QTimer
 
 from napari_plaque.core.arrays import Array, LabelArray
+from napari_plaque.gui import compat
+from napari_plaque.gui.state.jobs import Deferred
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.session.editing import Voxels
 
 
@@ -33,26 +35,28 @@ def warm_up() -> None:
     layers.Shapes([np.array([(0, 0), (0, 1), (1, 0)])], shape_type="polygon")
 
 
-# napari finds a layer's kind, and with it the writers and the controls, by the name of its class.
-class Labels(layers.Labels):  # type: ignore[misc]
+@compat.counts_as_labels
+class PaintLayer(layers.Labels):  # type: ignore[misc]
     """Undo belongs to the case: napari's would write old voxels into a newer prediction."""
 
     data: LabelArray
-    on_stroke: Callable[[Voxels, LabelArray], object]
-    on_undo: Callable[[], object]
-    on_redo: Callable[[], object]
 
-    def __init__(self, data: LabelArray, **arguments: Any) -> None:
+    def __init__(
+        self,
+        state: ViewerState,
+        data: LabelArray,
+        on_stroke: Callable[[Voxels, LabelArray], object],
+        **arguments: Any,
+    ) -> None:
         super().__init__(data.copy(), **arguments)
+        self._viewer_state, self._on_stroke = state, on_stroke
         self._shown = data
         self._touched: list[Array] = []
         self._marker = max(set(range(256)) - self.colormap.color_dict.keys())
         # The polygon tool announces its stroke before it writes.
-        self._soon = QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.commit)
-        self.events.paint.connect(self._commit_soon)
-        self.events.data.connect(self._commit_soon)
+        self._soon = Deferred(None, self.commit)
+        self.events.paint.connect(self._soon.request)
+        self.events.data.connect(self._soon.request)
         self.mouse_drag_callbacks.append(_commit_at_release)
 
     def reset(self, labels: LabelArray) -> None:
@@ -80,7 +84,7 @@ class Labels(layers.Labels):  # type: ignore[misc]
         if stroke.size:
             before, painted = self._shown, self.data.copy()
             self._shown = painted
-            self.on_stroke(
+            self._on_stroke(
                 np.unravel_index(stroke, painted.shape), painted.flat[stroke].astype(np.uint8)
             )
             if self._shown is painted:
@@ -92,10 +96,10 @@ class Labels(layers.Labels):  # type: ignore[misc]
         return self.selected_label if value == self._marker else value
 
     def undo(self) -> None:
-        self.on_undo()
+        self._viewer_state.undo()
 
     def redo(self) -> None:
-        self.on_redo()
+        self._viewer_state.redo()
 
     def paint(self, coord: Any, new_label: int, refresh: bool = True) -> None:
         size = self.brush_size + 1
@@ -134,11 +138,8 @@ class Labels(layers.Labels):  # type: ignore[misc]
     def _touched_voxels(self) -> Array:
         return np.concatenate([np.zeros(0, dtype=int), *self._touched])
 
-    def _commit_soon(self) -> None:
-        self._soon.start(0)
 
-
-def _commit_at_release(layer: Labels, event: Any) -> Iterator[None]:
+def _commit_at_release(layer: PaintLayer, event: Any) -> Iterator[None]:
     """Ahead of the timer, so that the refit starts before the window redraws."""
     is_stroke = event.button == 1 and layer.mode in ("paint", "erase", "fill")
     yield

@@ -2,8 +2,11 @@
 
 from napari.layers import Layer
 
+from napari_plaque.gui import compat
 from napari_plaque.gui.layers import case_layers as roles
-from napari_plaque.gui.layers.case_layers import CaseLayers, set_changed
+from napari_plaque.gui.layers.case_layers import CaseLayers
+from napari_plaque.gui.layers.paint_layer import PaintLayer
+from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.gui.layers.side_by_side import SideBySide
 from napari_plaque.gui.state.navigation import zoom_to_artery
 
@@ -17,14 +20,18 @@ class Panels:
     """It acts when the view changes, so what the user shows or hides meanwhile stays that way."""
 
     def __init__(self, case_layers: CaseLayers) -> None:
-        self.case_layers, self.state, self.viewer = (
-            case_layers,
-            case_layers.state,
-            case_layers.state.viewer,
-        )
+        self.case_layers, self.state = case_layers, case_layers.state
+        self.viewer = self.state.viewer
         self.tiles: SideBySide | None = None
         self._hidden: list[Layer] = []
+        self._covered: list[Layer] | None = None
         self._applied: tuple[object, ...] = ()
+        self._step = ""
+
+    @property
+    def layers(self) -> list[Layer]:
+        tiles = [x for x in (self.tiles.layers if self.tiles else ()) if x in self.viewer.layers]
+        return [*self.case_layers.layers.values(), *tiles]
 
     @property
     def edited_role(self) -> str:
@@ -52,6 +59,13 @@ class Panels:
 
     def refresh(self, force: bool = False) -> None:
         view = self.state.view
+        # A tool belongs to the step that it was picked in, and a click must not also paint.
+        if view.step != self._step or view.awaits_click:
+            self._step = view.step
+            self.put_down_tools()
+        self.cover(view.showing != "case")
+        if self._covered is not None:
+            return
         wanted = (
             view.side_by_side,
             self.edited_role,
@@ -65,7 +79,7 @@ class Panels:
             before = self.viewer.layers.selection.active
             # A layer that napari hides forgets its tool.
             mode = None if before is None else before.mode
-            with self.viewer.layers.batched_update():
+            with compat.batched(self.viewer):
                 labels = self._show_all() if view.side_by_side else self._show_one()
             is_faint = view.outline or (view.map and not view.side_by_side)
             fill = _VESSEL_OPACITY if self.edited_role == roles.VESSEL else _FILL_OPACITY
@@ -80,20 +94,38 @@ class Panels:
         self.refresh_tiles()
 
     def refresh_tiles(self) -> None:
-        if self.tiles and self.state.view.side_by_side and self.tiles.refresh(self.edited_role):
+        is_tiled = self.state.view.side_by_side and self._covered is None
+        if self.tiles and is_tiled and self.tiles.refresh(self.edited_role):
             zoom_to_artery(self.state)
 
+    def put_down_tools(self) -> None:
+        for layer in self.layers:
+            set_changed(layer, mode="pan_zoom")
+
+    def cover(self, is_covered: bool) -> None:
+        """Hide all layers while a section or surfaces take their place, or show them again."""
+        if is_covered == (self._covered is not None):
+            return
+        self.put_down_tools()
+        layers = self._covered or [layer for layer in self.viewer.layers if layer.visible]
+        self._covered = layers if is_covered else None
+        with compat.batched(self.viewer):
+            for layer in layers:
+                set_changed(layer, visible=not is_covered)
+
     def _activate(self, labels: Layer, before: Layer | None, mode: str | None) -> None:
-        """The tool in hand stays in hand."""
+        """The tool in hand stays in hand, and none comes back that a hidden layer remembers."""
         self.viewer.layers.selection.active = labels
-        if isinstance(before, type(labels)):
+        if isinstance(before, PaintLayer):
             set_changed(labels, mode=mode, brush_size=before.brush_size)
+        else:
+            set_changed(labels, mode="pan_zoom")
 
     def _show_one(self) -> Layer:
         view, case_layers = self.state.view, self.case_layers
         if self.tiles:
             self.tiles.labels.commit()
-        self.state.mosaic = None
+        self.state.set_mosaic(None)
         shown = {view.contrast, self.edited_role}
         if self.edited_role == roles.TISSUE:
             shown.add(roles.TISSUE_CONTOURS)
@@ -121,8 +153,7 @@ class Panels:
             if layer not in layers:
                 layers.append(layer)
                 self.case_layers.on_added("tiles", layer)
-        own = (*self.case_layers.layers.values(), *tiles.layers)
-        self._hidden += [layer for layer in layers if layer.visible and layer not in own]
+        self._hidden += [layer for layer in layers if layer.visible and layer not in self.layers]
         for layer in layers:
             set_changed(layer, visible=layer in shown)
         return tiles.labels

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from napari.utils.transforms import CompositeAffine
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.gui import compat
 
 
 def has_size(scale: Iterable[float], units: Iterable[Any]) -> bool:
@@ -36,7 +36,7 @@ def data_to_world(place: Mapping[str, Any], in_mm: bool = True) -> Floats:
     """A 4 × 4 affine, from a layer's state or arguments. A flat layer is one slice."""
     ndim = len(place["scale"])
     parts = {key: place[key] for key in ("scale", "translate", "rotate", "shear") if key in place}
-    own = place.get("affine", np.eye(ndim + 1)) @ CompositeAffine(**parts, ndim=ndim).affine_matrix
+    own = place.get("affine", np.eye(ndim + 1)) @ compat.composed_affine(ndim, **parts)
     if in_mm:
         own = np.diag([*(millimeters(unit) or 1 for unit in place["units"]), 1]) @ own
     whole = np.eye(4)
@@ -56,7 +56,7 @@ def base_of(layer: Layer, layers: Iterable[Layer]) -> Layer | None:
     Failing that, points, shapes and labels with units belong to the image that shows.
     """
     below = list(takewhile(lambda each: each is not layer, layers))
-    twins = [each for each in below if isinstance(each, Image | Labels) and _is_twin(layer, each)]
+    twins = [each for each in below if isinstance(each, Image | Labels) and is_twin(layer, each)]
     twins.sort(key=lambda each: (layer.name.startswith(f"{each.name} - "), each.visible))
     if twins:
         return twins[-1]
@@ -70,10 +70,17 @@ def shape_of(layer: Layer) -> tuple[int, ...]:
     return tuple(layer.data.shape[: layer.ndim])
 
 
-def _is_twin(layer: Layer, other: Layer) -> bool:
+def is_twin(layer: Layer, other: Layer) -> bool:
     return bool(
         layer.ndim == other.ndim
         and np.allclose(layer.scale, other.scale)
         and np.allclose(layer.translate, other.translate)
         and (not isinstance(layer, Image | Labels) or shape_of(layer) == shape_of(other))
     )
+
+
+def set_changed(layer: Layer, **values: Any) -> None:
+    """napari redraws on every assignment, also of the same value."""
+    for name, value in values.items():
+        if not np.array_equal(getattr(layer, name), value):
+            setattr(layer, name, value)

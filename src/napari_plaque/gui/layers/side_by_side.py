@@ -6,14 +6,15 @@ napari's own grid needs two layers per panel, which makes each step and stroke m
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Layer, Vectors
+from napari.layers import Image, Vectors
 
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.tissues import VESSEL_COLORS, rgb
 from napari_plaque.gui.layers import case_layers as roles
-from napari_plaque.gui.layers.case_layers import CaseLayers, set_changed
-from napari_plaque.gui.layers.geometry import AXES, OWN
-from napari_plaque.gui.layers.paint_layer import Labels
+from napari_plaque.gui.layers.case_layers import CaseLayers
+from napari_plaque.gui.layers.geometry import AXES, claim
+from napari_plaque.gui.layers.paint_layer import PaintLayer
+from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.pipeline.mosaic import Mosaic
 from napari_plaque.session.editing import Voxels
 
@@ -35,12 +36,10 @@ class SideBySide:
             interpolation2d="linear",
             **flat,
         )
-        self.labels = Labels(
-            blank, name="labels side by side", **case_layers.label_style(self._role), **flat
+        style = case_layers.label_style(self._role)
+        self.labels = PaintLayer(
+            self._state, blank, self._paint, name="labels side by side", **style, **flat
         )
-        self.labels.metadata[OWN] = True
-        self.labels.on_stroke = self._paint
-        self.labels.on_undo, self.labels.on_redo = self._state.undo, self._state.redo
         self.outlines = Vectors(
             ndim=2,
             name="outlines side by side",
@@ -50,9 +49,7 @@ class SideBySide:
             **flat,
         )
 
-    @property
-    def layers(self) -> list[Layer]:
-        return [self.image, self.labels, self.outlines]
+        self.layers = [*map(claim, (self.image, self.labels, self.outlines))]
 
     def refresh(self, role: str) -> bool:
         """Says whether the panels have moved, so that the camera should follow."""
@@ -61,7 +58,9 @@ class SideBySide:
             self.labels.commit()
         if role != self._role or self._layout_for[:1] != (case_layers.session,):
             set_changed(self.labels, brush_size=case_layers.brush_size)
-            self.labels.colormap, self.labels.features = case_layers.label_style(role).values()
+            # A new colormap announces the layer's label as if the user had picked it.
+            with self.labels.events.selected_label.blocker():
+                self.labels.colormap, self.labels.features = case_layers.label_style(role).values()
         self._index, self._role = state.slice, role
         is_moved = self._lay_out()
         assert state.mosaic
@@ -95,7 +94,7 @@ class SideBySide:
         ):
             return False
         self._layout_for = wanted
-        state.mosaic = Mosaic.around(artery, grid, len(state.raw), state.viewer.canvas.size)
+        state.set_mosaic(Mosaic.around(artery, grid, len(state.raw), state.viewer.canvas.size))
         for layer in self.layers:
             set_changed(layer, scale=grid.spacing[1:])
         return True

@@ -4,14 +4,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer, Surface
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject
 
-from napari_plaque.gui.layers.geometry import WorldAxes
-from napari_plaque.gui.layers.overlays import add_quietly, on_case, remove_if_there
-from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.state.live_measures import LiveMeasures
+from napari_plaque.gui import compat
+from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, on_case
+from napari_plaque.gui.layers.overlays import Overlay
+from napari_plaque.gui.state.jobs import Deferred, Steps
 from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
+from napari_plaque.gui.state.viewer_state import Update
+from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure import surfaces
 from napari_plaque.session.case_session import CaseSession
 
@@ -21,27 +22,20 @@ _WALL_OPACITY = 0.25
 class SurfaceView(QObject):
     """It lasts while the Measure step shows, and follows the artery and its labels."""
 
-    changed = Signal()
-
-    def __init__(self, live: LiveMeasures, parent: QObject) -> None:
-        super().__init__(parent)
-        self._live, self._state, self._viewer = live, live.state, live.state.viewer
-        self.layers: list[Surface] = []
-        self._session: CaseSession | None = None
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._workspace, self._state, self._viewer = workspace, workspace.state, workspace.viewer
+        self._overlays: dict[str, Overlay] = {}
         self._built: tuple[object, ...] = ()
-        self._hidden: list[Layer] = []
-        self._slice = 0
-        self._orientation: Any = None
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._follow)
-        self._state.changed.connect(self._follow_soon)
-        self._viewer.dims.events.ndisplay.connect(self._follow_soon)
-        live.workspace.closing.connect(self._soon.stop)
+        # The slice and the camera's orientation to come back to.
+        self._before: tuple[int, Any] | None = None
+        self._soon = Deferred(self, self._follow)
+        self._state.changed.connect(self._notice)
+        self._viewer.dims.events.ndisplay.connect(self._soon.request)
 
     @property
     def is_on(self) -> bool:
-        return self._session is not None
+        return self._before is not None
 
     def toggle(self) -> None:
         if self.is_on:
@@ -62,25 +56,20 @@ class SurfaceView(QObject):
             )
 
     def _show(self, session: CaseSession, built: list[surfaces.Surface]) -> Steps:
-        viewer, is_first = self._viewer, not self.is_on
-        if not self._may_show(session):
+        if session is not self._state.session or not self._may_show:
             return
-        if is_first:
-            self._session, self._slice = session, self._state.slice
-            self._orientation = viewer.scene.camera.orientation
-            self._hidden = [layer for layer in viewer.layers if layer.visible]
-            for layer in self._hidden:
-                layer.visible = False
-            viewer.dims.ndisplay = 3
-            self.changed.emit()
+        if not self.is_on:
+            self._before = self._state.slice, self._viewer.scene.camera.orientation
+            self._state.set_view(showing="surfaces")
+            self._viewer.dims.ndisplay = 3
         self._remove_layers()
         # The see-through wall is drawn last.
         for surface in sorted(built, key=lambda each: each.name == "wall"):
             yield
             if not self.is_on:
                 return
-            self.layers.append(_layer(surface, session))
-            add_quietly(viewer, self.layers[-1])
+            self._overlays[surface.name] = Overlay.named(self._workspace, f"3D {surface.name}")
+            self._overlays[surface.name].show(_layer(surface, session))
         self._aim(session, np.vstack([each.vertices for each in built]))
 
     def _aim(self, session: CaseSession, vertices: Any) -> None:
@@ -100,55 +89,54 @@ class SurfaceView(QObject):
         )
 
     def _leave(self) -> None:
-        viewer, session, self._session = self._viewer, self._session, None
+        assert self._before
+        state, (index, orientation), self._before = self._state, self._before, None
         self._remove_layers()
-        viewer.dims.ndisplay = 2
-        viewer.scene.camera.orientation = self._orientation
-        hidden, self._hidden = self._hidden, []
-        is_grid = self._state.view.side_by_side and session is self._state.session
-        for layer in () if is_grid else hidden:
-            layer.visible = True
-        if session is self._state.session and (case_view := self._live.workspace.case_view):
-            case_view.panels.refresh(force=True)
-            go_to(self._state, self._slice)
-            zoom_to_artery(self._state)
-            self._state.show_message("")
-        self.changed.emit()
+        self._viewer.dims.ndisplay = 2
+        self._viewer.scene.camera.orientation = orientation
+        if state.view.showing == "surfaces":
+            state.set_view(showing="case")
+        if state.session and state.view.showing == "case":
+            go_to(state, index)
+            zoom_to_artery(state)
+            state.show_message("")
 
     def _remove_layers(self) -> None:
-        while self.layers:
-            remove_if_there(self._viewer, self.layers.pop())
+        with compat.batched(self._viewer):
+            while self._overlays:
+                self._overlays.popitem()[1].remove()
 
-    def _may_show(self, session: CaseSession | None) -> bool:
-        view = self._state.view
-        return session is self._state.session and view.step == "Measure" and not view.side_by_side
+    @property
+    def _may_show(self) -> bool:
+        return self._state.view.step == "Measure" and not self._state.view.side_by_side
 
-    def _follow_soon(self) -> None:
-        if self._live.is_switching:
-            self._follow()
+    def _notice(self, change: Update) -> None:
+        if self.is_on and Update.CASE in change:
+            self._leave()
         elif self.is_on:
-            self._soon.start(0)
+            self._soon.request()
 
     def _follow(self) -> None:
-        if self._session is None:
+        state = self._state
+        if not (self.is_on and state.session):
             return
-        if not self._may_show(self._session) or self._viewer.dims.ndisplay == 2:
+        is_shown = state.view.showing == "surfaces" and self._viewer.dims.ndisplay == 3
+        if not (self._may_show and is_shown and state.artery):
             self._leave()
-        elif [*map(id, self._built)] != [id(self._state.artery), id(self._session.labels())]:
+        elif [*map(id, self._built)] != [id(state.artery), id(state.session.labels())]:
             self._build()
 
 
-def _layer(surface: surfaces.Surface, session: CaseSession) -> Surface:
+def _layer(surface: surfaces.Surface, session: CaseSession) -> LayerData:
     """The first tissue fills most of the wall and would hide the others."""
-    is_wall = surface.name == "wall"
-    return Surface(
-        (surface.vertices, surface.faces),
-        name=f"3D {surface.name}",
+    is_wall, exam = surface.name == "wall", session.exam
+    style = {
+        "name": f"3D {surface.name}",
         # napari's own light fails on a flipped axis, and leaves the artery dark.
-        vertex_colors=surface.lit_colors(session.exam.grid.spacing),
-        shading="none",
-        opacity=_WALL_OPACITY if is_wall else 1,
-        blending="translucent" if is_wall else "opaque",
-        visible=surface.name != next(iter(session.exam.settings.tissues.values())),
-        **on_case(session.exam),
-    )
+        "vertex_colors": surface.lit_colors(exam.grid.spacing),
+        "shading": "none",
+        "opacity": _WALL_OPACITY if is_wall else 1,
+        "blending": "translucent" if is_wall else "opaque",
+        "visible": surface.name != next(iter(exam.settings.tissues.values())),
+    }
+    return (surface.vertices, surface.faces), style | on_case(exam), "surface"

@@ -7,17 +7,28 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import VESSEL_PARTS
-from napari_plaque.gui.state.navigation import following, voxel_at, zoom_to, zoom_to_artery
+from napari_plaque.gui.state.navigation import (
+    following,
+    screen_signs,
+    show_slices,
+    voxel_at,
+    zoom_to,
+    zoom_to_artery,
+)
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.pipeline import tracing
 from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.measure_edits import mark_muscle
 
 NUDGE_PIXELS = 0.5
 
 
 def toggle(state: ViewerState, option: str) -> None:
+    # The panels lie in the slice plane.
+    if option == "side_by_side" and state.view.showing == "case":
+        show_slices(state.viewer)
     state.set_view(**{option: not getattr(state.view, option)})
 
 
@@ -58,6 +69,22 @@ def nudge(state: ViewerState, contrast: str, down_and_right: ArrayLike | None) -
         state.edit(editing.nudge, artery, state.slice, contrast, move)
 
 
+def nudge_on_screen(state: ViewerState, step: tuple[int, int]) -> None:
+    """Nudge the chosen contrast down and right as it shows, however the view is turned."""
+    dims, moved = state.viewer.dims, np.multiply(step, screen_signs(state.viewer))
+    nudge(
+        state,
+        state.view.contrast,
+        moved[::-1] if dims.displayed[-2] > dims.displayed[-1] else moved,
+    )
+
+
+def mark_muscle_at(state: ViewerState, world: ArrayLike) -> None:
+    if artery := state.artery:
+        state.edit(mark_muscle, artery, voxel_at(state, world))
+        state.set_view(armed="muscle" if state.is_error else None)
+
+
 def await_click(state: ViewerState) -> None:
     """The artery to trace lies outside a view that is zoomed on another."""
     state.set_view(armed="trace", side_by_side=state.view.side_by_side and not state.artery)
@@ -74,7 +101,7 @@ def remove_artery(state: ViewerState) -> None:
 
 
 def trace_at(state: ViewerState, world: ArrayLike) -> None:
-    if state.session is None:
+    if state.session is None or state.viewer.dims.ndisplay == 3:
         return
     click = voxel_at(state, world).round()
     if (click < 0).any() or (click >= state.session.exam.grid.shape).any():

@@ -9,14 +9,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from napari.layers import Labels, Layer, Points, Shapes
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.recovery import recovery_saver
-from napari_plaque.gui.layers.geometry import OWN
-from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.layers.geometry import is_own
+from napari_plaque.gui.state.jobs import Deferred, Jobs
+from napari_plaque.gui.state.viewer_state import Update, ViewerState
 from napari_plaque.store.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
@@ -30,23 +30,20 @@ class Autosave(QObject):
     """Work on layers of no case goes to a recovery folder. A save that fails is tried again."""
 
     changed = Signal()
+    flushed = Signal()
 
     def __init__(self, state: ViewerState, save_view: Callable[[], Callable[[], None]]) -> None:
         super().__init__(state)
         self._state, self._save_view = state, save_view
         self._saves = Jobs(self)
-        self._timer = QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(partial(self._save, with_results=False))
-        self._lull = QTimer(self)
-        self._lull.setSingleShot(True)
-        self._lull.timeout.connect(partial(self._save, with_results=True))
+        self._timer = Deferred(self, partial(self._save, with_results=False))
+        self._lull = Deferred(self, partial(self._save, with_results=True))
         self._problems: dict[str, str] = {}
         self._edited: dict[Layer, None] = {}
         self._stems: WeakKeyDictionary[Layer, Path] = WeakKeyDictionary()
         self._numbers = count(1)
         self._folder: Path | None = None
-        state.changed.connect(self._soon)
+        state.changed.connect(self._follow)
 
     @property
     def problem(self) -> str:
@@ -58,7 +55,7 @@ class Autosave(QObject):
         return not (self._timer.isActive() or self._lull.isActive() or self._saves.is_busy)
 
     def watch(self, layer: Layer) -> None:
-        if OWN in layer.metadata or layer.ndim > 3 or layer.multiscale:
+        if is_own(layer) or layer.ndim > 3 or layer.multiscale:
             return
         if isinstance(layer, Labels):
             layer.events.paint.connect(self._notice_edit)
@@ -71,13 +68,17 @@ class Autosave(QObject):
         self._save(with_results=True)
         self._saves.wait(take_input=False)
         self._lull.stop()
+        self.flushed.emit()
         if not self._problems:
             self._timer.stop()
         return self._state.session is None or self._state.session.is_saved
 
-    def forget_case(self) -> None:
-        self._ended(_CASE, "")
-        self._ended(_RESULTS, "")
+    def _follow(self, change: Update) -> None:
+        if Update.CASE in change:
+            self._ended(_CASE, "")
+            self._ended(_RESULTS, "")
+        if change & Update.CONTENT:
+            self._soon()
 
     def _notice_edit(self, event: Any) -> None:
         self._edited[event.source] = None

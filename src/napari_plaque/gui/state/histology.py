@@ -10,6 +10,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
+from napari_plaque.gui.state.viewer_state import Update
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.edits import Change
@@ -50,7 +51,7 @@ class HistologyState(QObject):
         self.saves.failed_with.connect(self.state.show_error)
         self.state.changed.connect(self._follow_case)
         self.state.jobs.busy_changed.connect(self._rest)
-        workspace.closing.connect(self.finish_saving)
+        workspace.autosave.flushed.connect(self.finish_saving)
 
     @property
     def needs_reconstruction(self) -> bool:
@@ -95,7 +96,7 @@ class HistologyState(QObject):
             self.state.show_error(str(error))
             self.changed.emit()
             return False
-        self.state.changed.emit()
+        self.state.changed.emit(Update.EDITS)
         return True
 
     def _notice(self, change: Change) -> None:
@@ -207,7 +208,9 @@ class HistologyState(QObject):
         if fork.found.fits or self.in_mri:
             self.saves.submit("Making the truth", work, done)
 
-    def _follow_case(self) -> None:
+    def _follow_case(self, change: Update) -> None:
+        if not change & Update.CONTENT:
+            return
         if self._session and self.state.session is not self._session:
             self._save()
             self._session = self.sections = self.in_mri = None

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -20,6 +21,27 @@ Steps: TypeAlias = Iterator[None]
 _WAKE_UP_MS = 10
 _SWITCH_SECONDS = 0.0005
 _log = logging.getLogger(__name__)
+
+
+_working: list[float] = []
+_working_lock = threading.Lock()
+
+
+class Deferred(QTimer):
+    """Calls `action` once for many requests, and never from within the event that asks."""
+
+    def __init__(
+        self, parent: QObject | None, action: Callable[[], object], delay_ms: int = 0
+    ) -> None:
+        super().__init__(parent)
+        self.setSingleShot(True)
+        self.setInterval(delay_ms)
+        self.timeout.connect(action)
+
+    def request(self) -> None:
+        """Unlike `start`, this does not put off a call that is already due."""
+        if not self.isActive():
+            self.start()
 
 
 @dataclass(eq=False)
@@ -41,16 +63,13 @@ class Jobs(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        # The window waits this long for the worker after each NumPy or Qt call, which adds up.
-        sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
+
         self.fraction, self.text = 0.0, ""
         self._waiting: deque[_Job] = deque()
         self._running: _Job | None = None
         self._thread: threading.Thread | None = None
         self._steps: Steps = iter(())
-        self._turn = QTimer(self)
-        self._turn.setSingleShot(True)
-        self._turn.timeout.connect(self._step)
+        self._turn = Deferred(self, self._step, 1)
         self._worked.connect(self._deliver)
 
     @property
@@ -134,7 +153,9 @@ class Jobs(QObject):
             self.fraction, self.text = fraction, text or self.text
 
         try:
-            self._worked.emit(job, job.work(Progress(listen, job.cancelled.is_set)), None)
+            with _yielding_to_window():
+                value = job.work(Progress(listen, job.cancelled.is_set))
+            self._worked.emit(job, value, None)
         except Exception as error:
             self._worked.emit(job, None, error)
 
@@ -153,8 +174,26 @@ class Jobs(QObject):
     def _step(self) -> None:
         try:
             for _ in self._steps:
-                self._turn.start(1)
+                self._turn.start()
                 return
         except Exception as error:
             self.show_error(error)
         self._start_next()
+
+
+@contextmanager
+def _yielding_to_window() -> Iterator[None]:
+    """The window waits for a worker's turn to end after each NumPy or Qt call, which adds up.
+
+    Turns are short only while a job works. The last job to end restores their length.
+    """
+    with _working_lock:
+        _working.append(_working[0] if _working else sys.getswitchinterval())
+        sys.setswitchinterval(min(_working[0], _SWITCH_SECONDS))
+    try:
+        yield
+    finally:
+        with _working_lock:
+            usual = _working.pop()
+            if not _working:
+                sys.setswitchinterval(usual)

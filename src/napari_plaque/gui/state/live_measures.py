@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from qtpy.QtCore import QEvent, QObject, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.state.jobs import Jobs
+from napari_plaque.gui.state.jobs import Deferred, Jobs
+from napari_plaque.gui.state.viewer_state import Update
 from napari_plaque.gui.widgets.workbench.page import NO_CASE, NO_VESSEL
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure.values import Row
@@ -14,11 +15,6 @@ from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import ArteryMeasures, Measures
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.session.measure_edits import session_source
-
-
-def live_measures(workspace: Workspace) -> "LiveMeasures":
-    found: LiveMeasures | None = workspace.findChild(LiveMeasures)
-    return found or LiveMeasures(workspace)
 
 
 class LiveMeasures(QObject):
@@ -41,13 +37,10 @@ class LiveMeasures(QObject):
         self._is_completing = False
         self._watchers: set[int] = set()
         # A widget is also hidden as it is destroyed, when it must not be called.
-        self._hidden = QTimer(self)
-        self._hidden.setSingleShot(True)
-        self._hidden.timeout.connect(self.changed)
+        self._hidden = Deferred(self, self.changed.emit)
         self.jobs.failed_with.connect(self._give_up)
-        workspace.closing.connect(self._shut_down)
-        workspace.moved.connect(self.changed)
-        self.state.changed.connect(self._follow)
+
+        self.state.changed.connect(self._notice)
 
     @property
     def is_watched(self) -> bool:
@@ -76,23 +69,19 @@ class LiveMeasures(QObject):
             return f"This case is excluded: {self.measures.excluded}"
         return None if self.shown else self._problem or "Measuring…"
 
-    @property
-    def is_switching(self) -> bool:
-        """Between two cases. Layers of the old one must go at once, or they upset the slider."""
-        return self.state.session is None and self.workspace.case_view is not None
-
     def serve(self, widget: QWidget) -> None:
         """Measure while this widget is visible."""
         widget.installEventFilter(self)
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
-        if event and event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+        kinds = (QEvent.Type.Show, QEvent.Type.Hide)
+        if event and event.type() in kinds and not self.workspace.is_closed:
             self._watchers.discard(id(watched))
             if event.type() == QEvent.Type.Show:
                 self._watchers.add(id(watched))
                 self._follow()
             else:
-                self._hidden.start(0)
+                self._hidden.request()
         return False
 
     def _follow(self) -> None:
@@ -136,7 +125,8 @@ class LiveMeasures(QObject):
         self.measures, self._problem = None, problem
         self.changed.emit()
 
-    def _shut_down(self) -> None:
-        self.blockSignals(True)
-        self._watchers.clear()
-        self.jobs.shut_down()
+    def _notice(self, change: Update) -> None:
+        if change & Update.CONTENT:
+            self._follow()
+        elif Update.SLICE in change:
+            self.changed.emit()

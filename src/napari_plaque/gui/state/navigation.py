@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import napari
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -15,6 +16,22 @@ from napari_plaque.vessel.arteries import Artery
 
 Item = TypeVar("Item")
 _MARGIN_MM = 5.0
+
+
+def shows_slices(viewer: napari.Viewer) -> bool:
+    """Whether the canvas shows the plane of the slices, neither rolled, transposed nor in 3D."""
+    return bool(viewer.dims.displayed == (viewer.dims.ndim - 2, viewer.dims.ndim - 1))
+
+
+def show_slices(viewer: napari.Viewer) -> None:
+    viewer.dims.ndisplay = 2
+    viewer.dims.order = tuple(range(viewer.dims.ndim))
+
+
+def screen_signs(viewer: napari.Viewer) -> Floats:
+    """1 where the shown axes run down and right, and -1 where one is flipped."""
+    ways = [*map(str, viewer.scene.camera.orientation2d)]
+    return np.where(np.equal(ways, ("down", "right")), 1.0, -1.0)
 
 
 def voxel_at(state: ViewerState, world: ArrayLike) -> Floats:
@@ -37,9 +54,8 @@ def shown_slice(state: ViewerState) -> int:
 
 def go_to(state: ViewerState, index: int | None = None, artery: str | None = None) -> None:
     """Show a slice of an artery; by default, the artery's nearest to the one that shows."""
-    if state.session is None:
+    if state.session is None or state.viewer.dims.ndim < 3:
         return
-    is_other = artery is not None and artery != (state.artery and state.artery.name)
     if artery is not None:
         state.set_view(artery=artery)
     if index is None:
@@ -47,8 +63,6 @@ def go_to(state: ViewerState, index: int | None = None, artery: str | None = Non
         index = min(drawn, key=lambda at: abs(at - state.slice))
     dims = state.viewer.dims
     dims.set_point(dims.ndim - 3, map_points(_to_world(state.session.exam.grid), (index, 0, 0))[0])
-    if is_other:
-        zoom_to_artery(state)
 
 
 def zoom_to_artery(state: ViewerState) -> None:
@@ -57,8 +71,8 @@ def zoom_to_artery(state: ViewerState) -> None:
 
 def zoom_to(state: ViewerState, artery: Artery | None) -> None:
     """Side by side, to all panels; with no artery, to the whole image."""
-    viewer, dims = state.viewer, state.viewer.dims
-    if state.session is None or dims.displayed[-2:] != (dims.ndim - 2, dims.ndim - 1):
+    viewer = state.viewer
+    if state.session is None or not shows_slices(viewer):
         viewer.fit_to_view()
         return
     grid, margin = state.session.exam.grid, 0.0
@@ -71,6 +85,24 @@ def zoom_to(state: ViewerState, artery: Artery | None) -> None:
     size = np.ptp(corners, axis=0)[1:] + 2 * margin
     viewer.scene.camera.center = tuple(corners.mean(axis=0))
     viewer.scene.camera.zoom = float(min(viewer.canvas.size / size))
+
+
+def artery_in_view(state: ViewerState) -> Artery | None:
+    """The chosen artery if it is on the screen, or else the only one that is."""
+    viewer, session = state.viewer, state.session
+    if session is None or state.mosaic or state.view.showing != "case" or not shows_slices(viewer):
+        return None
+    camera, to_world = viewer.scene.camera, _to_world(session.exam.grid)
+    seen = []
+    for artery in session.arteries:
+        corners = map_points(
+            to_world, [[x.start for x in artery.window], [x.stop for x in artery.window]]
+        )
+        gap = np.clip(camera.center[1:], *corners[:, 1:]) - camera.center[1:]
+        seen += [artery] * bool(
+            (np.abs(gap) * camera.zoom < np.divide(viewer.canvas.size, 2)).all()
+        )
+    return seen[0] if len(seen) == 1 else state.artery
 
 
 def next_artery(state: ViewerState) -> None:

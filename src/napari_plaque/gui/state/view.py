@@ -12,6 +12,7 @@ from napari_plaque.core.tissues import LUMEN
 
 Step = Literal["Open", "Vessel", "Prepare", "Classify", "Review", "Measure"]
 _NAME = "view.json"
+_PASSING = {"armed", "marking_fluid", "showing"}
 
 
 class Place(BaseModel):
@@ -24,7 +25,10 @@ class Place(BaseModel):
 
 
 class View(BaseModel):
-    """`map` is "picture", "bias", a tissue's label or nothing. `armed` says what input means."""
+    """`map` is "picture", "bias", a tissue's label or nothing.
+
+    `armed` says what a click or an arrow key does. `showing` says what takes up the canvas.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -41,8 +45,13 @@ class View(BaseModel):
     corrections_only: bool = False
     live: bool = True
     map: str = ""
-    armed: Literal["trace", "nudge"] | None = None
+    armed: Literal["trace", "muscle", "nudge"] | None = None
+    showing: Literal["case", "section", "surfaces"] = "case"
     place: Place | None = None
+
+    @property
+    def awaits_click(self) -> bool:
+        return self.armed in ("trace", "muscle")
 
 
 def read_view(edits_folder: Path) -> View | None:
@@ -56,6 +65,4 @@ def write_view(view: View, edits_folder: Path) -> None:
     """A case that was only looked at gets no edits folder."""
     if edits_folder.is_dir():
         with suppress(PlaqueError):
-            write_text(
-                edits_folder / _NAME, view.model_dump_json(exclude={"armed", "marking_fluid"})
-            )
+            write_text(edits_folder / _NAME, view.model_dump_json(exclude=_PASSING))

@@ -1,5 +1,6 @@
 """What one viewer is working on. Widgets, keys and layers all go through it."""
 
+import enum
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.state.view import View
+from napari_plaque.gui.state.view import View, read_view
 from napari_plaque.pipeline.display import corrected_images
 from napari_plaque.pipeline.mosaic import Mosaic
 from napari_plaque.pipeline.prepare import PreparedArtery
@@ -28,14 +29,28 @@ _UPDATING = "Updating"
 _INSTANT_VOXELS = 250_000
 
 
+class Update(enum.Flag):
+    """What `ViewerState.changed` reports."""
+
+    STUDY = enum.auto()
+    CASE = enum.auto()
+    EDITS = enum.auto()
+    RESULT = enum.auto()
+    VIEW = enum.auto()
+    SLICE = enum.auto()
+    TOOL = enum.auto()
+    # What the case's layers show, apart from the slice, and what is saved.
+    CONTENT = CASE | EDITS | RESULT | VIEW
+
+
 class ViewerState(QObject):
-    """`changed` follows every change of the case, its result or the view.
+    """Others read its attributes, and change them through its methods alone.
 
     `raw` and `corrected` hold the contrasts on the reference's grid. `cases` are those of the
     open study, or the one open case. `mosaic` is the layout while contrasts show side by side.
     """
 
-    changed = Signal()
+    changed = Signal(Update)
     message_changed = Signal()
     segmented = Signal()
     study_changed = Signal()
@@ -76,16 +91,51 @@ class ViewerState(QObject):
         self.message_changed.emit()
 
     def set_view(self, **values: Any) -> None:
-        """Change the view."""
         if (view := self.view.model_copy(update=values)) != self.view:
             self.view = view
-            self.changed.emit()
+            self.changed.emit(Update.VIEW)
+
+    def set_slice(self, index: int) -> None:
+        """Follow napari's slider. To move it, see `navigation.go_to`."""
+        if index != self.slice:
+            self.slice = index
+            self.changed.emit(Update.SLICE)
+
+    def set_mosaic(self, mosaic: Mosaic | None) -> None:
+        self.mosaic = mosaic
+
+    def set_study(self, study: Path | None, cases: list[Case]) -> None:
+        self.study, self.cases = study, cases
+        self.changed.emit(Update.STUDY)
+
+    def open(self, session: CaseSession, raw: dict[str, Array]) -> None:
+        """Take up a case with the view that it was left in, or else the present one."""
+        if session.case not in self.cases:
+            self.set_study(None, [session.case])
+        was, tissues = self.view, [*session.exam.settings.tissues]
+        step = "Review" if session.has_result else "Classify" if session.arteries else "Vessel"
+        view = read_view(session.case.edits) or View(
+            step=step, side_by_side=was.side_by_side, outline=was.outline, live=was.live
+        )
+        fitting = {
+            "contrast": view.contrast if view.contrast in raw else session.exam.reference,
+            "tissue": view.tissue if view.tissue in tissues else tissues[1],
+            "armed": None if session.arteries else "trace",
+            "map": "",
+        }
+        self.session, self.raw, self.view = session, raw, view.model_copy(update=fitting)
+        self.changed.emit(Update.CASE)
+
+    def close(self) -> None:
+        self.session, self.mosaic, self.raw, self.corrected = None, None, {}, {}
+        self.view = self.view.model_copy(update={"armed": None, "showing": "case"})
+        self.changed.emit(Update.CASE)
 
     def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> None:
         """Call `change(reading, ...)`, and bring up to date whatever follows from it."""
         if (session := self.session) is None:
             return
-        before = session.edits
+        before, artery = session.edits, self.artery
         self.show_message("")
         try:
             change(session, *arguments, **options)
@@ -99,7 +149,10 @@ class ViewerState(QObject):
                 self.refit()
             elif session.prepared and not is_stroke:
                 self.prepare()
-        self.changed.emit()
+        # The artery in view stays the chosen one, whichever others an edit or an undo brings.
+        if artery and any(each.name == artery.name for each in session.arteries):
+            self.view = self.view.model_copy(update={"artery": artery.name})
+        self.changed.emit(Update.EDITS)
 
     def undo(self) -> None:
         self._step_in_history(CaseSession.undo, "Undone")
@@ -120,7 +173,7 @@ class ViewerState(QObject):
             if session is self.session:
                 session.adopt_results(stored)
                 self.show_message("Another program has segmented this case. These are its labels.")
-                self.changed.emit()
+                self.changed.emit(Update.RESULT)
                 if not stored.changes:
                     self.refit()
 
@@ -153,7 +206,7 @@ class ViewerState(QObject):
 
     def _show_preview(self, session: CaseSession, prediction: LabelArray) -> None:
         session.adopt_preview(prediction)
-        self.changed.emit()
+        self.changed.emit(Update.RESULT)
 
     def _step_in_history(self, move: Callable[[CaseSession], None], word: str) -> None:
         if (session := self.session) is None:
@@ -184,7 +237,7 @@ class ViewerState(QObject):
                 session.adopt_prepared(prepared)
                 if run:
                     session.adopt(run)
-                self.changed.emit()
+                self.changed.emit(Update.RESULT)
                 if run and by_request:
                     self.segmented.emit()
 
@@ -194,7 +247,7 @@ class ViewerState(QObject):
             is_early = isinstance(error, NothingToLearnFrom) and not by_request
             if is_early or not session.arteries:
                 session.adopt(None)
-                self.changed.emit()
+                self.changed.emit(Update.RESULT)
             if is_early:
                 self.show_message(
                     self.message or "Paint a second tissue, and the rest of the wall fills in."

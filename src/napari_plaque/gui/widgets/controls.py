@@ -8,10 +8,13 @@ from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPolygon
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
+    QFrame,
     QGridLayout,
     QHBoxLayout,
     QLabel,
+    QPlainTextEdit,
     QPushButton,
+    QScrollArea,
     QVBoxLayout,
     QWidget,
 )
@@ -19,6 +22,7 @@ from superqt import QCollapsible
 
 Control = TypeVar("Control", bound=QWidget)
 CHECKED_STYLE = "QPushButton:checked { background-color: #2f6fb0; color: white; }"
+_FONT_PIXELS, _LINE_PIXELS, _MARGIN_PIXELS = 12, 15, 10
 
 
 def button(
@@ -118,6 +122,23 @@ def grid(parts: Iterable[QWidget], columns: int) -> QWidget:
     return holder
 
 
+def scrolled(content: QWidget) -> QScrollArea:
+    scroller = QScrollArea()
+    scroller.setWidget(content)
+    scroller.setWidgetResizable(True)
+    scroller.setFrameShape(QFrame.Shape.NoFrame)
+    scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    return scroller
+
+
+def keep_room(control: QWidget) -> None:
+    """Hiding it then moves nothing from under the mouse."""
+    policy = control.sizePolicy()
+    policy.setRetainSizeWhenHidden(True)
+    control.setSizePolicy(policy)
+
+
 def folded(title: str, *parts: QWidget) -> QCollapsible:
     section = QCollapsible(
         title,
@@ -155,3 +176,19 @@ def _described(control: Control, tip: str) -> Control:
     control.setProperty("tip", tip)
     control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     return control
+
+
+def text_box(tip: str, lines: int) -> QPlainTextEdit:
+    box = QPlainTextEdit()
+    box.setReadOnly(True)
+    box.setToolTip(tip)
+    box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    box.setStyleSheet(f"QPlainTextEdit {{ font-size: {_FONT_PIXELS}px; padding: 0px; }}")
+    box.setFixedHeight(lines * _LINE_PIXELS + _MARGIN_PIXELS)
+    return box
+
+
+def put(box: QPlainTextEdit, text: str) -> None:
+    """The same text again leaves it scrolled as it is."""
+    if box.toPlainText() != text:
+        box.setPlainText(text)

@@ -1,15 +1,77 @@
-"""The plugin's dock widgets, by the names that napari.yaml gives them."""
+"""What the plugin's docks share: one of each kind in a window, its place, and its job bar."""
 
 from typing import Any
 
 import napari
+from npe2 import plugin_manager
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
 
-PLUGIN = "napari-plaque"
+from napari_plaque.gui import compat
+from napari_plaque.gui.state.jobs import Deferred
+from napari_plaque.gui.widgets.controls import CHECKED_STYLE
+from napari_plaque.gui.workspace import Workspace, workspace_of
+
+_Area = Qt.DockWidgetArea
+_PLUGIN = "napari-plaque"
+_OURS = "napari-plaque dock"
 
 
-def show_dock(viewer: napari.Viewer, name: str) -> Any:
-    """Add a widget, or bring it to the front. All share one column, as tabs."""
-    dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+def show_dock(viewer: napari.Viewer, title: str) -> Any:
+    """Add the widget that has this title in napari.yaml, or bring it to the front."""
+    viewer = compat.unwrapped(viewer)
+    widgets = plugin_manager.get_manifest(_PLUGIN).contributions.widgets or ()
+    kind = next(each.get_callable() for each in widgets if each.display_name == title)
+    widget: Any = next((x for x in viewer.window.dock_widgets.values() if type(x) is kind), None)
+    if widget is None:
+        widget = kind(viewer)
+        viewer.window.add_dock_widget(widget, name=compat.dock_name(title), tabify=True)
+    dock = getattr(widget, "native", widget).parentWidget()
     dock.show()
     dock.raise_()
     return widget
+
+
+def settle_dock(workspace: Workspace, widget: Any) -> QDockWidget | None:
+    """Put a new widget's dock on the plugin's tabs, where it replaces one of the same kind."""
+    viewer, window = workspace.viewer, workspace.window
+    native = getattr(widget, "native", widget)
+    if not isinstance(dock := native.parentWidget(), QDockWidget):
+        return None
+    for other in [*viewer.window.dock_widgets.values()]:
+        if type(other) is type(widget) and other is not widget:
+            viewer.window.remove_dock_widget(old := getattr(other, "native", other))
+            old.deleteLater()
+    column = [x for x in docks_at_right(window) if x.property(_OURS)]
+    dock.setProperty(_OURS, True)
+    if column and dock in docks_at_right(window) and not window.tabifiedDockWidgets(dock):
+        window.tabifyDockWidget(column[-1], dock)
+        dock.show()
+        dock.raise_()
+    return dock
+
+
+def docks_at_right(window: QMainWindow) -> list[QDockWidget]:
+    docks = [dock for dock in window.findChildren(QDockWidget) if dock.isVisible()]
+    return [dock for dock in docks if window.dockWidgetArea(dock) == _Area.RightDockWidgetArea]
+
+
+class Dock(QWidget):
+    """Many changes come at once and the picture goes first, so `refresh` is asked for later."""
+
+    def __init__(self, viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.workspace = workspace_of(viewer)
+        self.state = self.workspace.state
+        self.refresh_soon = Deferred(self, self.refresh)
+        self.setContentsMargins(6, 2, 6, 2)
+        self.setMinimumWidth(330)
+        self.setStyleSheet(CHECKED_STYLE)
+        Deferred(self, self.settle).request()
+
+    def settle(self) -> QDockWidget | None:
+        """Called once napari has docked the widget."""
+        return settle_dock(self.workspace, self)
+
+    def refresh(self) -> None:
+        """Show the state as it is now."""

@@ -1,11 +1,10 @@
 """Progress, a way to cancel, and the latest message."""
 
-from napari.utils.notifications import show_warning
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QProgressBar, QWidget
 
 from napari_plaque.gui.state.viewer_state import ViewerState
-from napari_plaque.gui.widgets.controls import button, column, row, set_text, text_label
+from napari_plaque.gui.widgets.controls import button, column, keep_room, row, set_text, text_label
 
 ERROR_STYLE = "background-color: #7a2e2e; color: white; padding: 4px; border-radius: 3px;"
 _POLL_MS = 150
@@ -24,9 +23,7 @@ class JobBar(QWidget):
         self.cancel = button("Cancel", "Stop the running job. No edit is lost.", state.jobs.cancel)
         self.cancel.setMaximumWidth(70)
         self._running = row(self.bar, self.cancel)
-        policy = self._running.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self._running.setSizePolicy(policy)
+        keep_room(self._running)
         column(self.message, self._running, holder=self)
         self._running.hide()
         self.message.hide()
@@ -51,8 +48,3 @@ class JobBar(QWidget):
     def _show_message(self) -> None:
         self.message.setStyleSheet(ERROR_STYLE if self._state.is_error else "")
         set_text(self.message, self._state.message)
-
-
-def notify_if_unseen(state: ViewerState, window: QWidget) -> None:
-    if state.is_error and not any(bar.isVisible() for bar in window.findChildren(JobBar)):
-        show_warning(state.message)

@@ -12,8 +12,8 @@ from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.files.images import AS_READ, LayerData, checksum
-from napari_plaque.gui.layers.geometry import GEOMETRY, PLAIN, volume_of
+from napari_plaque.gui.files.images import AS_READ, checksum
+from napari_plaque.gui.layers.geometry import GEOMETRY, PLAIN, LayerData, volume_of
 from napari_plaque.gui.layers.placement import has_size, has_units
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.widgets import dialogs

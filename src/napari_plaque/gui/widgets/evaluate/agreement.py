@@ -8,10 +8,9 @@ from qtpy.QtWidgets import QLabel
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.evaluate.agreement import ICC_FORM
-from napari_plaque.gui.files.images import LayerData
-from napari_plaque.gui.layers.geometry import axes_in, place
+from napari_plaque.gui.layers.geometry import LayerData, axes_in, place
+from napari_plaque.gui.layers.overlays import Overlay
 from napari_plaque.gui.layers.paint_layer import label_style
-from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.gui.widgets.controls import (
     button,
@@ -24,7 +23,6 @@ from napari_plaque.gui.widgets.controls import (
 )
 from napari_plaque.gui.widgets.evaluate.fields import form
 from napari_plaque.gui.widgets.evaluate.label_choice import LabelChoice, ready_sources
-from napari_plaque.gui.widgets.evaluate.overlay import overlay_of
 from napari_plaque.gui.widgets.evaluate.results import Findings, Results
 from napari_plaque.gui.widgets.evaluate.tab import Tab
 from napari_plaque.gui.workspace import Workspace
@@ -48,7 +46,7 @@ class AgreementTab(Tab):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.result: Agreement | None = None
-        self.overlay = overlay_of(workspace, "disagreement")
+        self.overlay = Overlay.named(workspace, "disagreement")
         self.first, self.second = (LabelChoice(workspace, self.refresh) for _ in range(2))
         self.overlap = check_box(
             "Only where both have a label",
@@ -126,14 +124,10 @@ class AgreementTab(Tab):
             title = "disagreement" if name == NO_CASE else f"disagreement in {name}"
             return data, {"name": title, **style, **arguments}, "labels"
 
-        def show(made: LayerData) -> Steps:
-            if session is not state.session:
-                return
-            yield from self.overlay.show(made)
-            yield
-            if (layer := self.overlay.layer) is not None:
-                layer.editable = False
-                _go_to_most(state, layer)
+        def show(made: LayerData) -> None:
+            if session is state.session:
+                state.set_view(side_by_side=False)
+                _go_to_most(state, self.overlay.show(made))
                 self.refresh()
 
         state.jobs.submit("Placing the layer", work, show)

@@ -6,12 +6,10 @@ import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.files.images import LayerData
-from napari_plaque.gui.layers.overlays import on_case
-from napari_plaque.gui.state.jobs import Steps
+from napari_plaque.gui.layers.geometry import LayerData, on_case
+from napari_plaque.gui.layers.overlays import Overlay
 from napari_plaque.gui.widgets.controls import choice, column, require, set_options, text_label
 from napari_plaque.gui.widgets.evaluate.fields import GROUP_TIPS, form
-from napari_plaque.gui.widgets.evaluate.overlay import overlay_of
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.display import gray_window
 from napari_plaque.session.case_session import CaseSession
@@ -25,7 +23,7 @@ class FeatureView(QWidget):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._state, self.overlay = workspace.state, overlay_of(workspace, "feature")
+        self._state, self.overlay = workspace.state, Overlay.named(workspace, "feature")
         self._group, self._name = "", ""
         self._sources: tuple[object, ...] = ()
         self.group = choice("The kind of feature to lay over the wall.", self._choose_group)
@@ -73,9 +71,10 @@ class FeatureView(QWidget):
         state.jobs.cancel(_JOB)
         if session and session.arteries and name:
 
-            def show(made: LayerData) -> Steps:
+            def show(made: LayerData) -> None:
                 if session is state.session:
-                    yield from self.overlay.show(made)
+                    state.set_view(side_by_side=False)
+                    self.overlay.show(made)
 
             state.jobs.submit(_JOB, partial(_feature_layer, session, name), show, key=_JOB)
         else:

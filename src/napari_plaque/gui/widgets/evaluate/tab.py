@@ -6,6 +6,7 @@ from typing import Any
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_plaque.core.progress import Progress
+from napari_plaque.gui.state.viewer_state import Update
 from napari_plaque.gui.widgets.controls import column
 from napari_plaque.gui.widgets.workbench.outputs import once_saved
 from napari_plaque.gui.workspace import Workspace
@@ -27,11 +28,15 @@ class Tab(QWidget):
         layout = column(*parts, holder=self).layout()
         assert isinstance(layout, QVBoxLayout)
         layout.addStretch()
-        self.state.changed.connect(self.refresh)
+        self.state.changed.connect(self._notice)
         self.state.jobs.busy_changed.connect(self._notice_stop)
 
     def refresh(self) -> None:
         raise NotImplementedError
+
+    def _notice(self, change: Update) -> None:
+        if change & (Update.CONTENT | Update.STUDY):
+            self.refresh()
 
     def showEvent(self, event: Any) -> None:
         self.refresh()

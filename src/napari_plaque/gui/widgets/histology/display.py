@@ -6,14 +6,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QEvent, QObject, QTimer, Signal
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QEvent, QObject, Signal
 
+from napari_plaque.gui import compat
 from napari_plaque.gui.layers.slide import SlideLayer
 from napari_plaque.gui.layers.truth import TruthLayers
 from napari_plaque.gui.state.histology import HistologyState
+from napari_plaque.gui.state.jobs import Deferred
+from napari_plaque.gui.state.keys import CASE_KEYS
 from napari_plaque.gui.state.navigation import go_to
+from napari_plaque.gui.state.viewer_state import Update
 from napari_plaque.gui.widgets.histology.options import SectionOptions
 from napari_plaque.gui.widgets.histology.overlay import SectionOverlay
 from napari_plaque.pipeline.section_fits import SectionRow
@@ -33,25 +35,21 @@ class SectionDisplay(QObject):
         self.histology, self.workspace, self.state = histology, histology.workspace, histology.state
         self.options = SectionOptions()
         self.view: SectionView | None = None
-        self.keys: dict[str, Callable[[], object]] = {}
+        self.keys: dict[str | int, Callable[[], object]] = {}
         # Whether the widget is in sight; without it nobody could find the way back to the MRI.
         self.is_visible = False
         viewer = self.workspace.viewer
-        self.canvas: QWidget = self.workspace.window.findChildren(QOpenGLWidget)[0]
-        self.slide, self.truth = SlideLayer(viewer), TruthLayers(self.workspace)
+        self.canvas = compat.canvas_widget(viewer)
+        self.slide, self.truth = SlideLayer(self.workspace), TruthLayers(self.workspace)
         self.overlay = SectionOverlay(self.canvas, self.slide)
-        self._is_same_case = True
-        self._left_behind: tuple[object, ...] = ()
         self._located: InMri | None = None
         # Layers must not be changed from within one of napari's own events.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._settle)
-        self.workspace.closing.connect(self._stop)
+        self._soon = Deferred(self, self._settle)
+        self.truth.labels.deleted.connect(lambda: self.set(truth=False))
         self.canvas.installEventFilter(self)
         histology.fitted.connect(self._follow_fit)
-        histology.changed.connect(self._settle_soon)
-        self.workspace.moved.connect(self._follow_slice)
+        histology.changed.connect(self._soon.request)
+        self.state.changed.connect(self._notice)
         dims, layers = viewer.dims.events, viewer.layers
         for event in (
             layers.selection.events.active,
@@ -59,7 +57,7 @@ class SectionDisplay(QObject):
             dims.order,
             dims.ndisplay,
         ):
-            event.connect(self._settle_soon)
+            event.connect(self._soon.request)
         for event in (viewer.scene.camera.events.center, viewer.scene.camera.events.zoom):
             event.connect(self._repaint)
 
@@ -75,11 +73,6 @@ class SectionDisplay(QObject):
             [*sections.inputs.exam.images, *[MICROCT] * bool(has_scan), TRUTH] if sections else []
         )
 
-    @property
-    def _case_state(self) -> tuple[object, ...]:
-        session = self.state.session
-        return id(session), self.state.view, session and session.has_result
-
     def set(self, **values: Any) -> None:
         was, self.options = self.options, replace(self.options, **values)
         options, split = self.options, self.overlay.split
@@ -92,12 +85,12 @@ class SectionDisplay(QObject):
         self.overlay.present(self.view, self.options)
         if self.view and split != self.overlay.split:
             self._fit(self.view)
-        self._settle_soon()
+        self._soon.request()
         self.changed.emit()
 
     def set_visible(self, is_seen: bool) -> None:
         self.is_visible = is_seen
-        self._settle_soon()
+        self._soon.request()
 
     def step(self, by: int) -> None:
         if row := self.row:
@@ -126,18 +119,12 @@ class SectionDisplay(QObject):
 
     def _show(self, view: SectionView) -> None:
         assert self.histology.sections
+        self.state.set_view(armed=None, showing="section")
         old, self.view = self.slide.layer, view
-        if old is None:
-            self.state.set_view(armed=None)
-            self._left_behind = self._case_state
-            self._suspend_captions(True)
         is_other = self.slide.show(view, self.histology.sections.inputs)
         if (layer := self.slide.layer) is not old and layer is not None:
             # A layer's keys outrank those that the case has given the viewer.
-            for key in self.workspace.viewer.keymap:
-                layer.bind_key(key, lambda _: None, overwrite=True)
-            for key, action in self.keys.items():
-                layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
+            compat.bind_free_keys(layer, dict.fromkeys(CASE_KEYS, lambda: None) | self.keys)
         self.overlay.resize(self.canvas.size())
         self.overlay.present(view, self.options)
         if is_other:
@@ -153,16 +140,9 @@ class SectionDisplay(QObject):
         self.state.jobs.cancel(_VIEW)
         self.view, self.options = None, replace(self.options, tool=None)
         self.overlay.present(None, self.options)
-        if self.slide.layer is not None:
-            self.slide.take_down(restore_camera=self._is_same_case)
-            self._suspend_captions(False)
-            case_view = self.workspace.case_view
-            if case_view and case_view.is_built and self._left_behind != self._case_state:
-                # The case has gone on to another contrast or step meanwhile.
-                active = self.workspace.viewer.layers.selection.active
-                case_view.panels.refresh(force=True)
-                self.workspace.viewer.layers.selection.active = active
-        self._is_same_case = True
+        self.slide.take_down()
+        if self.state.view.showing == "section":
+            self.state.set_view(showing="case")
 
     def _fit(self, view: SectionView) -> None:
         self.slide.fit(view.box, 0.5 if self.overlay.split else 1)
@@ -170,11 +150,8 @@ class SectionDisplay(QObject):
     def _follow_fit(self) -> None:
         if (sections := self.histology.sections) is None:
             self.options = replace(self.options, name="", on_section=False, truth=False, tool=None)
-            self.view, self._is_same_case = None, False
-            self.state.jobs.cancel(_VIEW)
-            self.overlay.present(None, self.options)
+            self._leave()
             return
-        self._is_same_case = True
         if self.row is None:
             self.options = replace(self.options, name=self.histology.rows[0].name)
         if self.options.backdrop not in self.backdrops:
@@ -198,28 +175,22 @@ class SectionDisplay(QObject):
                 self._cut()
                 self.changed.emit()
 
-    def _settle_soon(self) -> None:
-        self._soon.start(0)
-
     def _settle(self) -> None:
         is_wanted = self.options.on_section and self.is_visible and not self.slide.is_displaced
         if not is_wanted and (self.options.on_section or self.slide.layer is not None):
             self.set(on_section=False)
-        if self.truth.were_deleted and self.options.truth:
-            self.set(truth=False)
+
         if not self.options.on_section:
             self.truth.show(self.histology.in_mri if self.options.truth else None)
         elif self._located is not self.histology.in_mri:
             self._located = self.histology.in_mri
             self._go_to_section()
 
-    def _stop(self) -> None:
-        self.is_visible = False
-        self._soon.blockSignals(True)
-
     def _repaint(self) -> None:
         self.overlay.update()
 
-    def _suspend_captions(self, suspended: bool) -> None:
-        self.workspace.captions.suspended = suspended
-        self.workspace.captions.refresh()
+    def _notice(self, change: Update) -> None:
+        if Update.SLICE in change:
+            self._follow_slice()
+        elif self.view and self.state.view.showing != "section":
+            self.set(on_section=False)

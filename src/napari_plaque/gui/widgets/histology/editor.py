@@ -6,6 +6,7 @@ import numpy as np
 from qtpy.QtCore import QObject
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.gui.state.keys import REDO, UNDO
 from napari_plaque.gui.state.navigation import following
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
@@ -38,8 +39,8 @@ class SectionEditor(QObject):
             "O": lambda: display.set(outlines=not display.options.outlines),
             "G": lambda: display.set(mode="blend" if display.overlay.split else "side by side"),
             "Escape": lambda: display.set(tool=None),
-            "Control-Z": self.undo,
-            "Control-Shift-Z": self.redo,
+            UNDO: self.undo,
+            REDO: self.redo,
         }
 
     def pick(self, tool: Tool) -> None:

@@ -6,9 +6,10 @@ import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt, Signal
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.gui.state.keys import CLICK_PIXELS
 from napari_plaque.gui.widgets.histology.overlay import SectionOverlay
 
-_CLICK_PIXELS, _GRIP_PIXELS = 4, 10
+_GRIP_PIXELS = 10
 _ZOOM_PER_NOTCH, _NOTCH = 1.1, 120
 _LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -83,11 +84,11 @@ class SectionMouse(QObject):
         if held == "pen":
             is_area = (
                 len(stroke) > 2
-                and np.ptp(overlay.slide.to_screen(stroke), axis=0).min() > _CLICK_PIXELS
+                and np.ptp(overlay.slide.to_screen(stroke), axis=0).min() > CLICK_PIXELS
             )
             if is_area:
                 self.drawn.emit(np.round(stroke, 2))
-        elif pressed is not None and not held and np.linalg.norm(spot - pressed) <= _CLICK_PIXELS:
+        elif pressed is not None and not held and np.linalg.norm(spot - pressed) <= CLICK_PIXELS:
             self.clicked.emit(self._pixel(pressed), bool(self._offset(pressed)))
         return bool(held)
 

@@ -5,7 +5,15 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSlider, QWidget
 
-from napari_plaque.gui.widgets.controls import button, choice, column, require, row, set_options
+from napari_plaque.gui.widgets.controls import (
+    button,
+    choice,
+    column,
+    keep_room,
+    require,
+    row,
+    set_options,
+)
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
 
 # Each mode's title, and what the slider sets in it.
@@ -46,9 +54,7 @@ class SectionViewBar(QWidget):
         self.amount = QSlider(Qt.Orientation.Horizontal)
         self.amount.setRange(0, 100)
         self.amount.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        policy = self.amount.sizePolicy()
-        policy.setRetainSizeWhenHidden(True)
-        self.amount.setSizePolicy(policy)
+        keep_room(self.amount)
         self.amount.valueChanged.connect(self._slide)
         self.outlines = button(
             "Outlines",

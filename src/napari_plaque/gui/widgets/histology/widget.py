@@ -1,23 +1,24 @@
 """The dock in which sections are placed, checked and repaired."""
 
 from functools import partial
-from typing import Any
 
 import napari
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QSizePolicy, QWidget
+from qtpy.QtWidgets import QDockWidget, QSizePolicy, QWidget
 
 from napari_plaque.gui.files.reader import own_sample
 from napari_plaque.gui.state.histology import HistologyState
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
-    CHECKED_STYLE,
     button,
     column,
+    put,
     require,
     row,
+    scrolled,
+    text_box,
     text_label,
 )
+from napari_plaque.gui.widgets.docks import Dock
 from napari_plaque.gui.widgets.histology import actions, messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
 from napari_plaque.gui.widgets.histology.editor import SectionEditor
@@ -26,23 +27,20 @@ from napari_plaque.gui.widgets.histology.table import SectionTable
 from napari_plaque.gui.widgets.histology.tools import Tools
 from napari_plaque.gui.widgets.histology.view_bar import SectionViewBar
 from napari_plaque.gui.widgets.job_bar import JobBar
-from napari_plaque.gui.widgets.measures.text_box import put, text_box
 from napari_plaque.gui.widgets.workbench.page import NO_VESSEL
-from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.study.samples import SPECIMEN_NAME
 
 
-class Histology(QWidget):
+class Histology(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
-        self.workspace = workspace = workspace_of(napari_viewer)
-        self.state = workspace.state
+        super().__init__(napari_viewer)
+        workspace = self.workspace
         # The work outlasts this widget, which napari deletes when its dock is closed.
         editor = workspace.findChild(SectionEditor) or SectionEditor(
             SectionDisplay(HistologyState(workspace))
         )
         self.display, self.histology = editor.display, editor.histology
-        self._dock: QDockWidget | None = None
+
         self.summary = text_label()
         self.summary.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
         self.reconstruct = button(
@@ -71,23 +69,13 @@ class Histology(QWidget):
         self._filler = QWidget()
         for part in (self._work, self._filler):
             part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        scroller = QScrollArea()
+
         top = row(self.summary, self.reconstruct)
-        scroller.setWidget(column(top, self._opening, self._work, self._filler))
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller = scrolled(column(top, self._opening, self._work, self._filler))
         column(scroller, self.notes, self.job_bar, holder=self)
-        self.setContentsMargins(6, 2, 6, 2)
-        self.setMinimumWidth(330)
-        self.setStyleSheet(CHECKED_STYLE)
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.refresh)
         busy = (self.state.jobs.busy_changed, self.histology.saves.busy_changed)
-        for signal in (self.histology.changed, self.display.changed, workspace.moved, *busy):
-            signal.connect(self._refresh_soon)
+        for signal in (self.histology.changed, self.display.changed, self.state.changed, *busy):
+            signal.connect(self.refresh_soon.request)
         self.refresh()
 
     def refresh(self) -> None:
@@ -118,24 +106,19 @@ class Histology(QWidget):
             put(self.verdict, messages.verdict(histology, chosen))
             self.tools.refresh(unplaced)
 
-    def showEvent(self, event: Any) -> None:
-        if self._dock is None and isinstance(dock := self.parentWidget(), QDockWidget):
-            # Behind another tab, a widget still counts as visible.
-            self._dock = dock
+    def settle(self) -> QDockWidget | None:
+        # Behind another tab, a widget still counts as visible, but its dock knows better.
+        if dock := super().settle():
             dock.visibilityChanged.connect(self._set_visible)
-        self._set_visible(True)
-
-    def hideEvent(self, event: Any) -> None:
-        self._set_visible(False)
+        self._set_visible(
+            not self.visibleRegion().isEmpty() or not self.workspace.window.isVisible()
+        )
+        return dock
 
     def _set_visible(self, is_seen: bool) -> None:
-        if not self.workspace.window.isMinimized():
+        if not (self.workspace.is_closed or self.workspace.window.isMinimized()):
             self.display.set_visible(is_seen)
-            self._refresh_soon()
-
-    def _refresh_soon(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start(0)
+            self.refresh_soon.request()
 
     def _open(self) -> None:
         if folder := dialogs.ask_folder(self, "Choose a case or a study"):

@@ -19,7 +19,6 @@ class Thumbnails(QObject):
         super().__init__(parent)
         # The workspace outlives the widget, and with it a picture that is still being read.
         self.jobs = Jobs(workspace)
-        workspace.closing.connect(self.jobs.shut_down)
         self.destroyed.connect(self.jobs.cancel)
 
     def fetch(self, rows: Sequence[SeriesRow]) -> None:

@@ -7,13 +7,12 @@ from pathlib import Path
 import napari
 from napari.layers import Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QLineEdit, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.dicom import series_layer
 from napari_plaque.gui.layers.geometry import axes_in
-from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
@@ -23,13 +22,13 @@ from napari_plaque.gui.widgets.controls import (
     folded,
     require,
     row,
+    scrolled,
     text_label,
 )
-from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.gui.widgets.docks import Dock, show_dock
 from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow
 from napari_plaque.gui.widgets.importing.thumbnails import Thumbnails
 from napari_plaque.gui.widgets.job_bar import JobBar
-from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.study.case import find_study
 from napari_plaque.study.exchange.import_plan import ImportPlan, propose
@@ -39,12 +38,10 @@ from napari_plaque.study.exchange.importing import Imported, import_case
 _INVITATION = "Choose the folder as the scanner exported it, or drop it on the window."
 
 
-class Import(QWidget):
+class Import(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
-        self.workspace = workspace = workspace_of(napari_viewer)
-        self.state = workspace.state
-        inherit_geometry(workspace)
+        super().__init__(napari_viewer)
+        workspace = self.workspace
         self.plan: ImportPlan | None = None
         self.study: Path | None = None
         self.rows: list[SeriesRow] = []
@@ -53,10 +50,7 @@ class Import(QWidget):
         self.thumbnails = Thumbnails(workspace, self)
         self.folder = button("Choose a DICOM folder…", "Subfolders are searched.", self._ask_folder)
         self.summary = text_label()
-        self._list = QScrollArea()
-        self._list.setWidgetResizable(True)
-        self._list.setFrameShape(QFrame.Shape.NoFrame)
-        self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._list = scrolled(QWidget())
         self.study_button = button("", "The folder that holds your cases.", self._ask_study)
         self.study_button.setMinimumWidth(1)
         self.name = _line("The new case's folder. Use a code, never the patient's name or ID.")
@@ -77,8 +71,6 @@ class Import(QWidget):
             JobBar(self.state),
             holder=self,
         )
-        self.setContentsMargins(6, 2, 6, 2)
-        self.setMinimumWidth(330)
         self.state.jobs.busy_changed.connect(self.refresh)
         self.use_study(self.state.study)
 
@@ -203,7 +195,7 @@ class Import(QWidget):
         self.name.setModified(False)
         self.use_study(self.study)
         show_dock(self.workspace.viewer, "Workbench")
-        _, state.study, state.cases = find_study(case.folder)
+        state.set_study(*find_study(case.folder)[1:])
         set_text = state.show_error if imported.notes else state.show_message
         self.workspace.open_case(
             case, lambda: set_text(" ".join([f"Imported as {case.name}.", *imported.notes]))

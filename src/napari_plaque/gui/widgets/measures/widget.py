@@ -1,44 +1,50 @@
 """The dock with the table, the plot and the unrolled map."""
 
+from functools import partial
 from typing import Any
 
 import napari
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QSizePolicy, QSplitter, QWidget
+from qtpy.QtWidgets import QApplication, QDockWidget, QSizePolicy, QSplitter
 
-from napari_plaque.gui.layers.calipers import calipers_of
-from napari_plaque.gui.state.live_measures import live_measures
+from napari_plaque.gui.layers.calipers import Calipers
+from napari_plaque.gui.state.jobs import Deferred
+from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
 from napari_plaque.gui.widgets.controls import (
-    CHECKED_STYLE,
     button,
     choice,
     column,
+    put,
     require,
     row,
     set_options,
+    text_box,
     text_label,
 )
+from napari_plaque.gui.widgets.docks import Dock, docks_at_right
 from napari_plaque.gui.widgets.measures import formatting
 from napari_plaque.gui.widgets.measures.charts import Plot, UnrolledMap
 from napari_plaque.gui.widgets.measures.table import SliceTable
-from napari_plaque.gui.widgets.measures.text_box import put, text_box
-from napari_plaque.gui.widgets.measures.under_canvas import UnderCanvas
-from napari_plaque.gui.workspace import workspace_of
 
 _UNITLESS = ("nwi", "eccentricity", "remodeling_index")
 _ROOM_FOR_BOTH = 900
+_HEIGHT_SHARE = 0.33
+# Qt lays the window out between the steps of moving a dock.
+_LAYOUT_MS = 50
 
 
-class Measures(QWidget):
+class Measures(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
-        self.workspace = workspace_of(napari_viewer)
-        self.state, self.live = self.workspace.state, live_measures(self.workspace)
-        calipers_of(self.live)
+        super().__init__(napari_viewer)
+        self.live, window = self.workspace.shared(LiveMeasures), self.workspace.window
+        self.workspace.shared(Calipers)
         self._plotted = "max_thickness_mm"
         self._inputs: tuple[object, ...] = ()
-        UnderCanvas(self, self.workspace.window).placed.connect(self._settle_in)
+        self._widths = {dock: dock.width() for dock in docks_at_right(window)}
+        # Set first: a dock that opens under the side columns too makes the window taller.
+        window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         self.title, self.remarks = (
             text_label(),
             text_box("What to know about the slice that shows.", 2),
@@ -58,7 +64,7 @@ class Measures(QWidget):
         )
         for control in (self.copy, self.unrolled):
             control.setMaximumWidth(50)
-        self.setStyleSheet(CHECKED_STYLE)
+
         self.table, self.plot, self.map = SliceTable(), Plot(), UnrolledMap()
         self._panes = QSplitter()
         for at, pane in enumerate((self.table, self.plot, self.map)):
@@ -71,7 +77,7 @@ class Measures(QWidget):
         self.table.column_clicked.connect(self._plot)
         top = row(self.title, self.plotted, self.unrolled, self.copy)
         column(top, self._panes, self.remarks, holder=self)
-        self.setContentsMargins(4, 2, 4, 0)
+
         self.live.changed.connect(self.refresh)
         self.live.serve(self)
 
@@ -120,6 +126,24 @@ class Measures(QWidget):
         self._panes.setOrientation(
             Qt.Orientation.Horizontal if is_wide else Qt.Orientation.Vertical
         )
+
+    def settle(self) -> QDockWidget | None:
+        """In the Workbench's column the one would hide the other, so it goes under the image."""
+        window = self.workspace.window
+        if (dock := super().settle()) and dock in docks_at_right(window):
+            window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, dock)
+        Deferred(self, partial(self._resize, dock), _LAYOUT_MS).request()
+        return dock
+
+    def _resize(self, dock: QDockWidget | None) -> None:
+        window = self.workspace.window
+        for other in self._widths.keys() & docks_at_right(window):
+            window.resizeDocks([other], [self._widths[other]], Qt.Orientation.Horizontal)
+        if dock:
+            window.resizeDocks(
+                [dock], [round(_HEIGHT_SHARE * window.height())], Qt.Orientation.Vertical
+            )
+        Deferred(self, self._settle_in, _LAYOUT_MS).request()
 
     def _settle_in(self) -> None:
         self.unrolled.setChecked(self.width() >= _ROOM_FOR_BOTH)

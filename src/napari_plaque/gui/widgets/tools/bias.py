@@ -5,8 +5,8 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.files.images import LayerData, volume_layer
-from napari_plaque.gui.layers.geometry import axes_of, in_memory, volume_of
+from napari_plaque.gui.files.images import volume_layer
+from napari_plaque.gui.layers.geometry import LayerData, axes_of, in_memory, volume_of
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.gui.widgets.unsaved_layers import is_gray_image

@@ -1,6 +1,7 @@
 """What the single-step widgets share."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import napari
@@ -8,11 +9,12 @@ from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from napari.layers import Image, Layer
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.gui.files.images import LayerData
-from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
+from napari_plaque.gui.layers.geometry import LayerData
 from napari_plaque.gui.layers.placement import has_units
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
+from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.widgets.controls import folded
+from napari_plaque.gui.widgets.docks import settle_dock
 from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.gui.workspace import workspace_of
 
@@ -27,7 +29,7 @@ class Tool(Container[Widget]):
         self.workspace = workspace_of(viewer)
         self.viewer, self.state = self.workspace.viewer, self.workspace.state
         self._results: dict[tuple[object, str], Layer] = {}
-        inherit_geometry(self.workspace)
+        Deferred(self.native, partial(settle_dock, self.workspace, self)).request()
 
     def arrange(
         self, form: Sequence[Widget], advanced: Sequence[Widget], verb: str, tip: str
@@ -79,6 +81,7 @@ class Tool(Container[Widget]):
         old = self._results.get(key)
         if not role and on in layers:
             # Hiding the result should show what it is compared with.
+            on.visible = True
             for above in layers[layers.index(on) + 1 :]:
                 above.visible = above.visible and not isinstance(above, Image)
         if old is not None and old in layers:

@@ -22,7 +22,6 @@ class CaseList(QTreeWidget):
         self._cases: list[Case] = []
         self._known: set[int] = set()
         self._lookups = Jobs(self)
-        workspace.closing.connect(self._lookups.shut_down)
         self.setHeaderLabels(["Case", "State"])
         self.setRootIsDecorated(False)
         self.setUniformRowHeights(True)

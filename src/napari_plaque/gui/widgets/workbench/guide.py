@@ -99,8 +99,6 @@ def next_case(workspace: Workspace) -> None:
 
 def _trace(workspace: Workspace) -> None:
     workspace.state.set_view(step="Vessel")
-    if workspace.case_view:
-        workspace.case_view.pick_tool("vessel", "pan_zoom")
     actions.await_click(workspace.state)
 
 

@@ -1,8 +1,8 @@
 """The artery's numbers and grades, and the files made from them."""
 
-from napari_plaque.gui.layers.calipers import calipers_of
+from napari_plaque.gui.layers.calipers import Calipers
 from napari_plaque.gui.layers.surfaces import SurfaceView
-from napari_plaque.gui.state.live_measures import live_measures
+from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.widgets.controls import (
     button,
     check_box,
@@ -26,8 +26,8 @@ from napari_plaque.gui.workspace import Workspace
 class MeasurePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.live = live = live_measures(workspace)
-        self.calipers, self.surface_view = calipers_of(live), SurfaceView(live, self)
+        self.live = live = workspace.shared(LiveMeasures)
+        self.calipers, self.surface_view = workspace.shared(Calipers), workspace.shared(SurfaceView)
         self.origin, self.summary, self.remarks = text_label(), Summary(), text_label()
         self.table = button(
             "Table and plot",
@@ -58,8 +58,7 @@ class MeasurePage(Page):
             self.grading,
             self.remarks,
         )
-        for signal in (live.changed, self.surface_view.changed):
-            signal.connect(self._refresh_if_shown)
+        live.changed.connect(self._refresh_if_shown)
         live.serve(self)
 
     def refresh(self) -> None:

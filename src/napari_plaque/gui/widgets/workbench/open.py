@@ -5,7 +5,6 @@ from pathlib import Path
 
 from napari_plaque.gui.files.reader import open_path, own_sample
 from napari_plaque.gui.layers.geometry import axes_in
-from napari_plaque.gui.layers.inherit_geometry import inherit_geometry
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import button, choice, folded, require, row, set_options
 from napari_plaque.gui.widgets.docks import show_dock
@@ -27,7 +26,6 @@ class OpenPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         viewer = workspace.viewer
-        inherit_geometry(workspace)
         self.open = button(
             "Open a case or study…",
             "A case is a folder with one image per contrast; a study is a folder of cases.",

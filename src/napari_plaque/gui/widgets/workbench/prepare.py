@@ -118,7 +118,10 @@ class PreparePage(Page):
                 go_to(self.state, following(flag.slices, self.state.slice), flag.artery)
 
     def _nudge(self, arrow: str | None) -> None:
-        actions.nudge(self.state, self.state.view.contrast, ARROWS[arrow] if arrow else None)
+        if arrow:
+            actions.nudge_on_screen(self.state, ARROWS[arrow])
+        else:
+            actions.nudge(self.state, self.state.view.contrast, None)
 
     def _set_method(self, name: str, method: str) -> None:
         if session := self.state.session:

@@ -1,18 +1,13 @@
 """What the measures are taken against: a normal slice, the bifurcation, a branch, a muscle."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-import numpy as np
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.gui.state.live_measures import LiveMeasures
-from napari_plaque.gui.state.navigation import voxel_at
 from napari_plaque.gui.widgets.controls import button, choice, column, require, row, set_options
-from napari_plaque.session.measure_edits import call_internal, mark_muscle, note_artery
+from napari_plaque.session.measure_edits import call_internal, note_artery
 
-_CLICK_PIXELS = 4
 _MUSCLES = {
     None: "Which muscle is it?",
     "adjacent": "Muscle adjacent to the artery",
@@ -52,8 +47,6 @@ class References(QWidget):
             control.setMaximumWidth(80)
         lines = (row(name.capitalize(), self.slices[name], self.here[name]) for name in _SLICES)
         column(*lines, row(self.swap, self.muscle), self.muscle_kind, holder=self)
-        self.muscle.toggled.connect(self._listen)
-        live.workspace.tool_changed.connect(self._disarm)
 
     def refresh(self) -> None:
         session, artery, live = self._state.session, self._state.artery, self._live
@@ -74,12 +67,10 @@ class References(QWidget):
         require(
             self.swap, live.lacking or (None if has_both else "Go to a slice with both branches.")
         )
+        self.muscle.setChecked(self._state.view.armed == "muscle")
         require(self.muscle, no_muscle := live.lacking or self._lacking_for_muscle())
         set_options(self.muscle_kind, _MUSCLES, notes and notes.muscle_kind)
         self.muscle_kind.setVisible(not no_muscle)
-
-    def hideEvent(self, event: Any) -> None:
-        self._disarm()
 
     def _lacking_for_muscle(self) -> str | None:
         assert self._state.session
@@ -104,27 +95,6 @@ class References(QWidget):
                 self._state.edit(call_internal, self._state.artery, each)
 
     def _arm(self) -> None:
-        if is_armed := self.muscle.isChecked():
-            # The click must not also paint.
-            if (active := self._state.viewer.layers.selection.active) is not None:
-                active.mode = "pan_zoom"
-            self.muscle.setChecked(True)
-        self._state.show_message("Click in the muscle beside the artery." * is_armed)
-
-    def _listen(self, is_armed: bool) -> None:
-        callbacks = self._state.viewer.mouse_drag_callbacks
-        (callbacks.append if is_armed else callbacks.remove)(self._click)
-
-    def _disarm(self) -> None:
-        self.muscle.setChecked(False)
-
-    def _click(self, viewer: Any, event: Any) -> Iterator[None]:
-        if event.button != 1 or viewer.dims.ndisplay == 3:
-            return
-        pressed, position = np.array(event.pos), event.position
-        yield
-        while event.type == "mouse_move":
-            yield
-        if self._state.artery and np.linalg.norm(event.pos - pressed) <= _CLICK_PIXELS:
-            self._state.edit(mark_muscle, self._state.artery, voxel_at(self._state, position))
-            self.muscle.setChecked(self._state.is_error)
+        is_armed = self.muscle.isChecked()
+        self._state.set_view(armed="muscle" if is_armed else None)
+        self._state.show_message("Click in the muscle." * is_armed)

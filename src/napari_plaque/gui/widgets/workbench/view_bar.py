@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.gui.state import actions
+from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.navigation import go_to, voxel_at, zoom_to_artery
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.gui.widgets.controls import (
@@ -85,14 +86,11 @@ class Probe(QWidget):
             "Under the mouse: each contrast's normalized intensity, the likeliest tissues."
         )
         column(self.text, holder=self)
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self._read)
+        self._soon = Deferred(self, self._read, _PROBE_MS)
         state.viewer.cursor.events.position.connect(self.refresh)
 
     def refresh(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start(_PROBE_MS)
+        self._soon.request()
 
     def _read(self) -> None:
         state, lines = self._state, []

@@ -13,14 +13,15 @@ from napari_plaque.gui.widgets.controls import (
     button,
     choice,
     column,
+    put,
     require,
     row,
     set_options,
     set_text,
+    text_box,
     text_label,
 )
 from napari_plaque.gui.widgets.docks import show_dock
-from napari_plaque.gui.widgets.measures.text_box import put, text_box
 from napari_plaque.gui.widgets.workbench import outputs
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.case import Case

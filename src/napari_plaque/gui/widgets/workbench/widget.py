@@ -3,11 +3,19 @@
 from functools import partial
 
 import napari
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QFrame, QPushButton, QScrollArea, QWidget
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QFrame, QPushButton, QWidget
 
 from napari_plaque.gui.state.view import Step
-from napari_plaque.gui.widgets.controls import CHECKED_STYLE, button, column, grid, row, text_label
+from napari_plaque.gui.widgets.controls import (
+    button,
+    column,
+    grid,
+    row,
+    scrolled,
+    text_label,
+)
+from napari_plaque.gui.widgets.docks import Dock
 from napari_plaque.gui.widgets.job_bar import ERROR_STYLE, JobBar
 from napari_plaque.gui.widgets.workbench import guide
 from napari_plaque.gui.widgets.workbench.classify import ClassifyPage
@@ -18,7 +26,6 @@ from napari_plaque.gui.widgets.workbench.prepare import PreparePage
 from napari_plaque.gui.widgets.workbench.review import ReviewPage
 from napari_plaque.gui.widgets.workbench.vessel import VesselPage
 from napari_plaque.gui.widgets.workbench.view_bar import Probe, ViewBar
-from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.store.recovery import is_recovered
 
 _PAGES: dict[Step, tuple[type[Page], str]] = {
@@ -32,11 +39,10 @@ _PAGES: dict[Step, tuple[type[Page], str]] = {
 _DISK_CHECK_MS = 2000
 
 
-class Workbench(QWidget):
+class Workbench(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__()
-        self.workspace = workspace = workspace_of(napari_viewer)
-        self.state = state = workspace.state
+        super().__init__(napari_viewer)
+        workspace, state = self.workspace, self.state
         self.title = text_label()
         self.steps = {
             step: button(step, tip, partial(self._go, step), checkable=True)
@@ -53,12 +59,7 @@ class Workbench(QWidget):
         )
         self.next_case.setFixedWidth(90)
         self.view_bar, self.probe, self.job_bar = ViewBar(state), Probe(state), JobBar(state)
-        scroller = QScrollArea()
-        scroller.setWidget(column(*self.pages.values()))
-        scroller.setWidgetResizable(True)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller = scrolled(column(*self.pages.values()))
         parts = (row(self.title, self.next_case), grid(self.steps.values(), 3), self.next)
         column(
             *parts,
@@ -70,16 +71,8 @@ class Workbench(QWidget):
             self.job_bar,
             holder=self,
         )
-        self.setContentsMargins(6, 2, 6, 2)
-        self.setMinimumWidth(330)
-        self.setStyleSheet(CHECKED_STYLE)
-        # Many changes come at once, and the picture goes first.
-        self._soon = QTimer(self)
-        self._soon.setSingleShot(True)
-        self._soon.timeout.connect(self.refresh)
-        changes = (state.changed, state.jobs.busy_changed, workspace.autosave.changed)
-        for signal in (*changes, workspace.moved, workspace.tool_changed):
-            signal.connect(self._refresh_soon)
+        for signal in (state.changed, state.jobs.busy_changed, workspace.autosave.changed):
+            signal.connect(self.refresh_soon.request)
         self._disk_check = QTimer(self)
         self._disk_check.timeout.connect(state.follow_results)
         self._disk_check.timeout.connect(self._show_warning)
@@ -119,11 +112,9 @@ class Workbench(QWidget):
         )
         self.probe.refresh()
 
-    def _refresh_soon(self) -> None:
-        if not self._soon.isActive():
-            self._soon.start(0)
-
     def _show_warning(self) -> None:
+        if self.workspace.is_closed:
+            return
         self.warning.show_advice(guide.warning(self.workspace))
 
     def _go(self, step: Step) -> None:
