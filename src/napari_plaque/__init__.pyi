@@ -32,3 +32,5 @@ from .study.simulation import simulate_study as simulate_study
 from .study.tracing import trace as trace
 from .study.training import TrainingOptions as TrainingOptions
 from .study.training import train as train
+
+__version__: str

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.workbench import outputs
-from napari_plaque.study import batch_beside
+from napari_plaque.study import segmenting
 from napari_plaque.study.measuring.cases import measure_case
 from tests.geometry import rotation
 from tests.gui.necks import deepest, small_neck, write_case
@@ -203,7 +203,7 @@ def test_a_batch_names_the_bad_case_and_leaves_the_open_one_to_the_window(
         progress.report(0)
 
     with monkeypatch.context() as patch:
-        patch.setattr(batch_beside, "segment", cancelled)
+        patch.setattr(segmenting, "segment", cancelled)
         user.press(study.segment)
     assert study.outcome.text().startswith("Stopped: 1 done")
     labels = tmp_path / "a" / "results" / "tissue.nii.gz"

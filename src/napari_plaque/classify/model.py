@@ -23,7 +23,7 @@ from napari_plaque.classify.novelty import judge
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import atomic_write
+from napari_plaque.core.files import PathLike, atomic_write
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess, Protocol
 from napari_plaque.core.tissues import WALL
@@ -80,6 +80,9 @@ class Model:
     parameters: Parameters
     source: Path | None = None
 
+    def __repr__(self) -> str:
+        return f"<Model {self.summary}, from {', '.join(self.card.contrasts)}>"
+
     @property
     def labels(self) -> list[int]:
         """The tissues that its training data held, in the order of its probabilities."""
@@ -122,7 +125,7 @@ class Model:
         iterations = METHODS[self.card.method].contour_iterations
         return compete(probabilities, wall, spacing, iterations=iterations)
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: PathLike) -> None:
         check_model_path(Path(path))
         members = {_CARD_NAME: self.card.model_dump_json(indent=2).encode()}
         for name, array in self.parameters.items():

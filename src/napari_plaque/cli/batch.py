@@ -1,6 +1,5 @@
 """The options and the loop of every command that takes a study."""
 
-from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
@@ -74,13 +73,11 @@ def follow(
 
 def finish(outcomes: "Sequence[Outcome[object]]") -> None:
     """Sum up a study, name the cases that failed, and exit with 2 if any did."""
-    from napari_plaque.study.batch import Status
+    from napari_plaque.study.batch import Outcomes, Status
 
     failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
     if len(outcomes) > 1:
-        counts = Counter(each.status for each in outcomes)
-        parts = (f"{counts[status]} {status}" for status in Status if counts[status])
-        typer.echo(f"{len(outcomes)} cases: {', '.join(parts)}.")
+        typer.echo(f"{len(outcomes)} cases: {Outcomes(outcomes).summary}.")
         if failed:
             complain(f"These cases failed: {', '.join(failed)}.")
     if failed:

@@ -28,10 +28,10 @@ def segment(
     force: Force = False,
 ) -> None:
     """Classify the wall of each artery."""
-    from napari_plaque.study.segmenting import segment_study
+    from napari_plaque.study.segmenting import segment_cases
 
     outcomes = follow(
-        lambda progress: segment_study(
+        lambda progress: segment_cases(
             path, model, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
         ),
         _describe,

@@ -25,10 +25,10 @@ def measure(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the measures of each slice and artery."""
-    from napari_plaque.study.measuring.cases import measure_study, study_results
+    from napari_plaque.study.measuring.cases import measure_cases, study_results
 
     outcomes = follow(
-        lambda progress: measure_study(
+        lambda progress: measure_cases(
             path, labels, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
         ),
         lambda case, summary: summary,

@@ -44,6 +44,11 @@ class Grid:
         object.__setattr__(self, "affine", affine)
         object.__setattr__(self, "shape", tuple(int(size) for size in self.shape))
 
+    def __repr__(self) -> str:
+        shape = " x ".join(map(str, self.shape))
+        size = " x ".join(f"{mm:.4g}" for mm in self.spacing)
+        return f"<Grid {shape} voxels of {size} mm>"
+
     @classmethod
     def axial(
         cls,

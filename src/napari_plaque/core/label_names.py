@@ -48,6 +48,15 @@ def match_tissue(name: str, tissues: Tissues) -> int | None:
     return None
 
 
+def tissue_label(tissue: int | str, tissues: Tissues) -> int:
+    """The label of a tissue that a caller gives by name or by number."""
+    label = match_tissue(tissue, tissues) if isinstance(tissue, str) else tissue
+    if label is None or label not in tissues:
+        listed = ", ".join(f"{number} {name}" for number, name in tissues.items())
+        raise PlaqueError(f"There is no tissue {tissue!r}. Choose from {listed}.")
+    return label
+
+
 def map_names(
     names: Iterable[str], tissues: Tissues, chosen: Mapping[str, str], source: str = ""
 ) -> dict[str, int]:

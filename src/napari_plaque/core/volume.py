@@ -20,5 +20,8 @@ class Volume:
                 f"An array of shape {self.data.shape} cannot lie on a grid of {self.grid.shape}."
             )
 
+    def __repr__(self) -> str:
+        return f"<Volume of {self.data.dtype} on {self.grid}>"
+
     def crop(self, window: Window) -> "Volume":
         return Volume(self.data[window], self.grid.crop(window))

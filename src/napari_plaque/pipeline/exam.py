@@ -24,6 +24,7 @@ class Exam:
     images: Mapping[str, Volume]
     vessel: Volume | None = None
     settings: Settings = field(default_factory=Settings)
+    name: str = ""
 
     def __post_init__(self) -> None:
         if not self.images:
@@ -32,6 +33,10 @@ class Exam:
             raise PlaqueError(f"Two of {', '.join(self.images)} are the same contrast. Drop one.")
         named = {contrast_name(name): image for name, image in self.images.items()}
         object.__setattr__(self, "images", named)
+
+    def __repr__(self) -> str:
+        mask = " with a vessel mask" * bool(self.vessel)
+        return f"<Exam of {', '.join(self.images)}{mask} on {self.stored_grid}>"
 
     def find(self, contrast: str) -> str | None:
         """This exam's name for a contrast, if it has it."""

@@ -1,4 +1,6 @@
-"""Whether a case fits a model."""
+"""What a model means for an exam: whether it fits, and what is recorded of it."""
+
+from typing import Any
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
@@ -43,3 +45,7 @@ def spell_tissues(tissues: Tissues) -> str:
 def is_simulated(exam: Exam, model: Model | None) -> bool:
     """Whether the images, or those that the model learned from, are simulated."""
     return exam.settings.simulated or bool(model and model.card.trained_on.simulated)
+
+
+def describe_model(model: Model | None) -> dict[str, Any] | None:
+    return model and {"sha256": model.sha256, **model.card.model_dump(mode="json")}

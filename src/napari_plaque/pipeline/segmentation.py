@@ -9,12 +9,18 @@ from numpy.typing import DTypeLike
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, Floats, LabelArray
-from napari_plaque.core.tissues import WALL, rgb, tissue_colors
+from napari_plaque.core.label_names import tissue_label
+from napari_plaque.core.tables import HasTables
+from napari_plaque.core.tissues import ARTIFACT, WALL, rgb, tissue_colors
 from napari_plaque.core.volume import Volume
+from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.flags import Flag, find_flags
-from napari_plaque.pipeline.models import is_simulated
+from napari_plaque.pipeline.measuring.label_source import model_source
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.pipeline.measuring.measures import Measures
+from napari_plaque.pipeline.models import describe_model, is_simulated
 from napari_plaque.pipeline.prepare import PreparedArtery
 from napari_plaque.vessel.outlines import label_rings
 
@@ -26,6 +32,9 @@ class ClassifiedArtery:
     prepared: PreparedArtery
     probabilities: Floats
     memberships: Floats
+
+    def __repr__(self) -> str:
+        return f"<ClassifiedArtery {self.prepared.artery.title}>"
 
     @cached_property
     def confidence(self) -> Floats:
@@ -42,9 +51,12 @@ class Contour:
     points: Floats
     is_hole: bool
 
+    def __repr__(self) -> str:
+        return f"<Contour of label {self.label}, artery {self.artery}, slice {self.slice}>"
+
 
 @dataclass(frozen=True, eq=False)
-class Segmentation:
+class Segmentation(HasTables):
     """Volumes lie on the reference's grid. `labels` are the tissues that could be predicted."""
 
     exam: Exam
@@ -52,6 +64,10 @@ class Segmentation:
     model: Model | None
     labels: Sequence[int]
     arteries: Sequence[ClassifiedArtery]
+
+    def __repr__(self) -> str:
+        titles = ", ".join(each.prepared.artery.title for each in self.arteries)
+        return f"<Segmentation of {titles}; {self.source}; flags: {len(self.flags)}>"
 
     @cached_property
     def tissue(self) -> Volume:
@@ -63,8 +79,25 @@ class Segmentation:
         """The best probability minus the second."""
         return self.exam.as_stored(self._spread(each.confidence for each in self.arteries))
 
-    def probability(self, label: int) -> Volume:
-        chosen = np.equal(self.labels, label)
+    @cached_property
+    def measures(self) -> Measures:
+        arteries = self.edits.arteries(self.exam)
+        labels = with_edits(self.prediction, self.exam, self.edits)
+        source = model_source(describe_model(self.model), self.flags, ())
+        return Measurer(self.exam).measure(self.edits, arteries, labels, source, self.exam.name)
+
+    @property
+    def tables(self) -> dict[str, list[Row]]:
+        return self.measures.tables
+
+    def mask(self, label: int | str) -> Volume:
+        """1 where the wall has this tissue, given by name or number, and 0 elsewhere."""
+        label = tissue_label(label, {**self.exam.settings.tissues, ARTIFACT: "artifact"})
+        return Volume((self.tissue.data == label).astype(np.uint8), self.tissue.grid)
+
+    def probability(self, label: int | str) -> Volume:
+        """That of a tissue, given by name or number. It is 0 for one that the model never saw."""
+        chosen = np.equal(self.labels, tissue_label(label, self.exam.settings.tissues))
         return self.exam.as_stored(
             self._spread(each.probabilities @ chosen for each in self.arteries)
         )

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from markupsafe import Markup
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import atomic_write
+from napari_plaque.core.files import PathLike, atomic_write
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.report.case import CasePart, is_current, make_part, stored_part
 from napari_plaque.report.pages import template
@@ -27,11 +27,11 @@ PICTURES_IN_STUDY = 3
 
 
 def write_report(
-    path: str | Path,
-    out: str | Path,
-    labels: str | Path | None = None,
+    path: PathLike,
+    out: PathLike,
+    labels: PathLike | None = None,
     *,
-    results: str | Path | None = None,
+    results: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> Path:
     """Write the report. A case that fails is named in it; if all do, that is an error."""
@@ -44,11 +44,11 @@ def write_report(
 
 
 def report_study(
-    path: str | Path,
-    out: str | Path,
-    labels: str | Path | None = None,
+    path: PathLike,
+    out: PathLike,
+    labels: PathLike | None = None,
     *,
-    results: str | Path | None = None,
+    results: PathLike | None = None,
     details: int = DETAILED_CASES,
     force: bool = False,
     jobs: int = 1,

@@ -13,8 +13,8 @@ from napari_plaque.pipeline.measuring.label_source import (
     LabelSource,
     model_source,
 )
+from napari_plaque.pipeline.models import describe_model
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.store.freshness import describe_model
 from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
 

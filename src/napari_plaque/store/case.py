@@ -42,14 +42,10 @@ _STUDY_FILE_SPELLINGS = [
 class Case:
     """The folder of one visit. It serves wherever a path does.
 
-    Parameters
-    ----------
-    folder
-        Holds one image for each contrast.
-    out
-        Takes the place of results/, for data that may not be written to.
-    reader
-        Gives a further reader edits/ and results/ of their own, under readers/NAME.
+    Args:
+        folder: Holds one image for each contrast.
+        out: Takes the place of results/, for data that may not be written to.
+        reader: Gives a further reader edits/ and results/ of their own, under readers/NAME.
     """
 
     folder: Path
@@ -192,7 +188,7 @@ class Case:
             name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
             for name, part in progress.each(files)
         }
-        return Exam(images, self.read_vessel(), self.settings)
+        return Exam(images, self.read_vessel(), self.settings, self.name)
 
     def load_labelled(self) -> tuple[Exam, Edits]:
         """The mask and the edits, with the stored tissue labels standing in for the images."""

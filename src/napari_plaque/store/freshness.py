@@ -8,10 +8,10 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files, write_text
 from napari_plaque.pipeline.edits import EDIT_VOLUMES
+from napari_plaque.pipeline.models import describe_model
 from napari_plaque.store.case import TISSUE_FILE, Case
 from napari_plaque.store.edit_store import EditStore
 from napari_plaque.store.models import choose_model
@@ -59,10 +59,6 @@ def changes_since(case: Case, step: str, sources: Mapping[str, Any]) -> list[str
 def describe_sources(**sources: Any) -> dict[str, Any]:
     """A step's inputs, edits, settings and model, with the version of the methods."""
     return sources | {"version": f"{_versions()['napari-plaque']}, revision {METHODS_REVISION}"}
-
-
-def describe_model(model: Model | None) -> dict[str, Any] | None:
-    return model and {"sha256": model.sha256, **model.card.model_dump(mode="json")}
 
 
 def segment_sources(

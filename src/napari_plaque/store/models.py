@@ -40,10 +40,8 @@ def starter_file() -> Path:
 def load_model(source: ModelLike) -> Model:
     """Read a model.
 
-    Parameters
-    ----------
-    source
-        A .plaque file, or "starter" for the model trained on simulated data.
+    Args:
+        source: A .plaque file, or "starter" for the model trained on simulated data.
     """
     if isinstance(source, Model):
         return source

@@ -13,15 +13,10 @@ from napari_plaque.io.tables import write_table
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.flags import Flag
 from napari_plaque.pipeline.measuring.label_source import UNKNOWN_SOURCE, LabelSource, model_source
+from napari_plaque.pipeline.models import describe_model
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.store.case import TISSUE_FILE, Case
-from napari_plaque.store.freshness import (
-    describe_model,
-    finish_step,
-    read_step,
-    segment_sources,
-    write_step,
-)
+from napari_plaque.store.freshness import finish_step, read_step, segment_sources, write_step
 from napari_plaque.store.models import model_reference
 
 _ALIGNMENT_COLUMNS = ("artery", "contrast", "slice", "shift_x_mm", "shift_y_mm", "flagged")

@@ -1,5 +1,6 @@
 """Run one job on many cases: here, on local processes, or on a Dask cluster."""
 
+from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Generic, Protocol, TypeVar
 
 from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tables import HasTables
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.store.case import Case
 from napari_plaque.study.case import about_case
@@ -40,6 +42,23 @@ class Outcome(Generic[Value]):
     status: Status
     value: Value | None = None
     reason: str = ""
+
+
+class Outcomes(list[Outcome[Value]], HasTables):
+    """What came of each case of a batch."""
+
+    def __repr__(self) -> str:
+        return f"<Outcomes: {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(each.status for each in self)
+        return ", ".join(f"{counts[each]} {each}" for each in Status if counts[each]) or "none done"
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, str]]]:
+        rows = [{"case": x.case.name, "status": str(x.status), "reason": x.reason} for x in self]
+        return {"cases": rows}
 
 
 def run_batch(

@@ -1,11 +1,14 @@
 """Finding the cases of a study."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 from napari_plaque.core.errors import PlaqueError, ReadOnly, about
-from napari_plaque.store.case import Case, named_path
+from napari_plaque.core.files import PathLike
+from napari_plaque.store.case import Case, CaseLike, named_path
 from napari_plaque.store.folders import (
     children,
     find_file,
@@ -15,6 +18,7 @@ from napari_plaque.store.folders import (
     protect_results,
 )
 
+Cases: TypeAlias = CaseLike | Sequence[CaseLike]
 # At the top of a drive, and closed to its users.
 _SYSTEM_FOLDERS = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
 
@@ -44,18 +48,25 @@ def _is_member(folder: Path, listed: Iterable[str]) -> bool:
         return folder.name not in _SYSTEM_FOLDERS
 
 
-def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
-    """The case at `path`, or the cases of the study there. A study's results go to out/<case>."""
-    whole = Case(Path(path), None if out is None else Path(out))
-    if whole.out:
-        protect_results(whole.out)
+def find_cases(path: Cases, out: PathLike | None = None) -> list[Case]:
+    """The cases of a study, or a list of the one case.
+
+    Args:
+        path: A study, a case, or a list of cases.
+        out: Takes the place of results/. Those of several cases go to out/<case>.
+    """
+    if not isinstance(path, str | os.PathLike):
+        if not (cases := [only_case(each) for each in path]):
+            raise NoCases("The list of cases is empty.")
+        if len({case.name for case in cases}) < len(cases):
+            raise PlaqueError("Two cases in the list have the same name. Rename one folder.")
+        return [_at(case, out and Path(out, case.name)) for case in cases]
+    whole = _at(path, out)
     if is_case(whole.folder):
         return [whole]
     listed = whole.settings.contrasts or ()
     folders = [folder for folder in children(whole.folder) if _is_member(folder, listed)]
-    cases = [Case(folder, whole.out and whole.out / folder.name) for folder in folders]
-    for case in cases if whole.out else ():
-        protect_results(case.results)
+    cases = [_at(folder, whole.out and whole.out / folder.name, whole.reader) for folder in folders]
     if not cases and not any(find_volume(whole.folder, name) for name in listed):
         raise NoCases(
             f"{whole.folder} is neither a case nor a study. A case holds one image per contrast, "
@@ -64,10 +75,10 @@ def find_cases(path: str | Path, out: str | Path | None = None) -> list[Case]:
     return cases or [whole]
 
 
-def only_case(path: str | Path, out: str | Path | None = None) -> Case:
+def only_case(path: CaseLike, out: PathLike | None = None) -> Case:
     case, *_ = find_cases(path, out)
     if case.folder != named_path(path):
-        raise PlaqueError(f"{path} is a study. Give one of its cases, such as {case.folder}.")
+        raise PlaqueError(f"{Path(path)} is a study. Give one of its cases, such as {case.folder}.")
     return case
 
 
@@ -80,3 +91,15 @@ def find_study(path: Path) -> tuple[Case, Path | None, list[Case]]:
     if find_file(parent, "study.toml") and not is_case(parent):
         return first, parent, find_cases(parent)
     return first, None, cases
+
+
+def as_case(case: CaseLike, out: PathLike | None = None) -> Case:
+    """A `Case` is taken at its word, and its settings are read anew."""
+    return _at(case, out) if isinstance(case, Case) else only_case(case, out)
+
+
+def _at(folder: CaseLike, out: PathLike | None, reader: str | None = None) -> Case:
+    case = Case(folder, out, reader)
+    if out:
+        protect_results(case.results)
+    return case

@@ -1,7 +1,6 @@
 """Cases with known tissue, to learn from or to score against."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from napari_plaque.pipeline.models import same_tissues
 from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import find_volume
-from napari_plaque.study.case import find_cases
+from napari_plaque.study.case import Cases, find_cases
 from napari_plaque.vessel.arteries import Artery
 
 
@@ -58,7 +57,7 @@ class KnownCase(NamedTuple):
     arteries: list[KnownArtery]
 
 
-def labelled_cases(study: str | Path, reviewed_only: bool = False) -> list[Case]:
+def labelled_cases(study: Cases, reviewed_only: bool = False) -> list[Case]:
     """Those with truth or reviewed slices that are not excluded."""
     cases = [case for case in find_cases(study) if _is_labelled(case, reviewed_only)]
     if not cases:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from napari_plaque.core.files import writing
+from napari_plaque.core.files import PathLike, writing
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import children
 from napari_plaque.store.models import sample_data
@@ -20,7 +20,7 @@ def sample_specimen(out: Path | None = None) -> Case:
     return Case(sample_data() / SPECIMEN_NAME, out)
 
 
-def copy_sample(folder: str | Path, name: str = SAMPLE_NAME) -> Case:
+def copy_sample(folder: PathLike, name: str = SAMPLE_NAME) -> Case:
     """A sample case in a folder of its own, to paint on. Files already there are kept."""
     folder = Path(folder)
     with writing(folder):

@@ -2,19 +2,20 @@
 
 from collections.abc import Generator
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import about
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.flags import Flag
+from napari_plaque.pipeline.models import describe_model
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.pipeline.segmenter import Pipeline
-from napari_plaque.store.case import Case
-from napari_plaque.store.freshness import decisive_edits, describe_model, read_step, stale_reasons
+from napari_plaque.store.case import Case, CaseLike
+from napari_plaque.store.freshness import decisive_edits, read_step, stale_reasons
 from napari_plaque.store.models import (
     ModelLike,
     choose_model,
@@ -24,8 +25,8 @@ from napari_plaque.store.models import (
 )
 from napari_plaque.store.results import write_results
 from napari_plaque.store.settings_file import STARTER
-from napari_plaque.study.batch import Outcome, run_batch
-from napari_plaque.study.case import find_cases, only_case
+from napari_plaque.study.batch import Outcome, Outcomes, run_batch
+from napari_plaque.study.case import Cases, as_case, find_cases
 
 
 class Summary(NamedTuple):
@@ -42,36 +43,54 @@ class Summary(NamedTuple):
 
 
 def segment_study(
-    path: str | Path,
-    model: Model | str | Path | None = None,
+    path: Cases,
+    model: ModelLike | None = None,
     *,
-    out: str | Path | None = None,
+    out: PathLike | None = None,
     force: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress = SILENT,
+) -> Outcomes[Summary]:
+    """Segment the cases that are not up to date. One that fails does not stop the others.
+
+    Args:
+        path: A study, a case, or a list of cases.
+        model: As for `segment`.
+        out: Write each case's results to out/<case> instead of its results/.
+        force: Also redo the cases that are up to date.
+        jobs: How many cases to work on at once, each in a process of its own.
+        scheduler: The address of a Dask cluster to work on instead.
+    """
+    batch = segment_cases(
+        path, model, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
+    )
+    return Outcomes(batch)
+
+
+def segment_cases(
+    path: Cases,
+    model: ModelLike | None,
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
+    **where: Any,
 ) -> Generator[Outcome[Summary], None, None]:
-    """Segment the cases that are not up to date, as their outcomes are asked for."""
+    """As `segment_study`, yielding each outcome as it comes. `where` goes to `run_batch`."""
     cases = find_cases(path, out)
     if model and not isinstance(model, Model):
-        loaded = load_model(model)
         # Workers are sent the file's name, since a model can be large.
-        model = STARTER if loaded.source == starter_file() else loaded.source
-    return run_batch(
-        partial(_segment_briefly, model=model),
-        cases,
-        skip=None if force else partial(is_segmented, model=model),
-        jobs=jobs,
-        scheduler=scheduler,
-        progress=progress,
-    )
+        source = load_model(model).source
+        model = STARTER if source == starter_file() else source
+    skip = None if force else partial(_is_current, model=model)
+    return run_batch(partial(_segment_briefly, model=model), cases, skip=skip, **where)
 
 
-def _segment_briefly(case: Case, model: Model | str | Path | None, progress: Progress) -> Summary:
+def _segment_briefly(case: Case, model: ModelLike | None, progress: Progress) -> Summary:
     return Summary.of(segment(case, model, progress=progress))
 
 
-def is_segmented(case: Case, model: ModelLike | None) -> bool:
+def _is_current(case: Case, model: ModelLike | None) -> bool:
     if stale_reasons(case):
         return False
     wanted = describe_model(choose_model(case, model or case.settings.model))
@@ -79,15 +98,21 @@ def is_segmented(case: Case, model: ModelLike | None) -> bool:
 
 
 def segment(
-    case: Case | str | Path,
-    model: Model | str | Path | None = None,
+    case: CaseLike,
+    model: ModelLike | None = None,
     *,
-    out: str | Path | None = None,
+    out: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> Segmentation:
-    """Segment one case with its edits, and write the results."""
-    if not isinstance(case, Case):
-        case = only_case(case, out)
+    """Segment one case with its edits, and write the results.
+
+    Args:
+        case: The case, or its folder.
+        model: A `Model`, its file, or "starter". By default, the one in the settings, else the
+            one that was used last. With none, the tissue is learned from the paint.
+        out: Write here instead of results/, and leave the case untouched.
+    """
+    case = as_case(case, out)
     with about(case.name):
         chosen = choose_model(case, model or case.settings.model)
         also = chosen.card.contrasts if chosen else ()
@@ -103,10 +128,22 @@ def segment(
 
 
 def segment_exam(
-    exam: Exam,
-    model: Model | str | Path | None,
-    edits: Edits = NO_EDITS,
+    exam: Exam | CaseLike,
+    model: ModelLike | None = None,
+    edits: Edits | None = None,
     progress: Progress = SILENT,
 ) -> Segmentation:
-    """Segment images in memory. Nothing is written."""
-    return Pipeline(exam).segment(None if model is None else load_model(model), edits, progress)
+    """Segment in memory. Nothing is written.
+
+    Args:
+        exam: An `Exam`, or a case to read.
+        model: A `Model`, its file, or "starter". A case has its own by default.
+        edits: A reader's work. A case has its own by default.
+    """
+    chosen = load_model(model) if model else None
+    if not isinstance(exam, Exam):
+        case = as_case(exam)
+        chosen = chosen or choose_model(case)
+        exam = case.load(progress.part(0, 0.2), chosen.card.contrasts if chosen else ())
+        edits, progress = edits or case.edit_store().load(exam), progress.part(0.2, 1)
+    return Pipeline(exam).segment(chosen, edits or NO_EDITS, progress)

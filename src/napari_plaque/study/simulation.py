@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings, parse_settings
 from napari_plaque.io.volumes import write_volume
@@ -29,7 +30,7 @@ def write_neck(neck: Neck, folder: Path) -> None:
 
 
 def simulate_study(
-    folder: str | Path,
+    folder: PathLike,
     subjects: int,
     seed: int = 0,
     *,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_plaque.core.errors import PlaqueError, about
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.orientation import stored_index
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
@@ -15,10 +16,10 @@ from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.edits import Edits, Notes
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.tracing import trace_at, with_tracing
-from napari_plaque.store.case import Case
+from napari_plaque.store.case import CaseLike
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import read_step, write_step
-from napari_plaque.study.case import about_case, only_case
+from napari_plaque.study.case import about_case, as_case
 from napari_plaque.vessel.arteries import Artery
 
 VESSEL_FILE = "vessel.nii.gz"
@@ -33,18 +34,18 @@ class TracedMask(NamedTuple):
 
 
 def trace(
-    case: Case | str | Path,
+    case: CaseLike,
     points: Iterable[Sequence[float]] = (),
     *,
     fresh: bool = False,
-    out: str | Path | None = None,
+    out: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> TracedMask:
     """Write results/vessel.nii.gz from (column, row, slice) points in the reference's file.
 
     Earlier points are traced again unless `fresh`. With `out`, the case folder is not written to.
     """
-    case = case if isinstance(case, Case) else only_case(case, out)
+    case = as_case(case, out)
     with about_case(case):
         last = {} if case.is_traced_elsewhere() else read_step(case, "trace")
         if case.out and not last and (other := find_volume(case.out, "vessel")):

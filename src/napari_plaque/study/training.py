@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from napari_plaque.core.settings import Settings
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.evaluate.scores import classes_of
+from napari_plaque.study.case import Cases
 from napari_plaque.study.examples import Example as Example
 from napari_plaque.study.examples import (
     KnownArtery,
@@ -90,7 +90,7 @@ class TrainingSample(NamedTuple):
 
 
 def train(
-    study: str | Path,
+    study: Cases,
     method: str = DEFAULT_METHOD,
     *,
     reviewed_only: bool = False,

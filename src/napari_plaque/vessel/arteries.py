@@ -39,6 +39,9 @@ class Artery:
     labels: LabelArray
     side: Side = "unknown"
 
+    def __repr__(self) -> str:
+        return f"<{self.title} on {len(self.slices)} slices>"
+
     @property
     def title(self) -> str:
         return f"artery {self.name}" + ("" if self.side == "unknown" else f" ({self.side})")

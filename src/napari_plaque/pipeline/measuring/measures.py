@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.core.tables import HasTables
 from napari_plaque.measure.slices import MeasuredSlice
 from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.measuring.label_source import LabelSource
@@ -35,6 +36,9 @@ class ArteryMeasures:
     slices: list[Row]
     shapes: Sequence[MeasuredSlice]
 
+    def __repr__(self) -> str:
+        return f"<ArteryMeasures of {self.artery.title}>"
+
     def calipers(self) -> Iterator[Caliper]:
         """The thickest wall and the thinnest cap of each branch on each slice."""
         for each in self.shapes:
@@ -59,13 +63,21 @@ class ArteryMeasures:
 
 
 @dataclass(frozen=True, eq=False)
-class Measures:
+class Measures(HasTables):
     """`excluded` is why the reader left the whole case out; it then has no rows."""
 
     by_artery: list[ArteryMeasures]
     source: LabelSource
     excluded: str | None = None
     is_complete: bool = True
+
+    def __repr__(self) -> str:
+        excluded = "" if self.excluded is None else f"; excluded: {self.excluded}"
+        return f"<Measures with the tables {self._spell_tables()}{excluded}>"
+
+    @property
+    def tables(self) -> dict[str, list[Row]]:
+        return {"arteries": self.arteries, "slices": self.slices}
 
     @property
     def slices(self) -> list[Row]:

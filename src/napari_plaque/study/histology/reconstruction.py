@@ -1,18 +1,20 @@
 """Reconstruct a case's histology, and find a section's points in the MRI."""
 
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tables import HasTables
 from napari_plaque.io.landmarks import read_landmarks, write_points
 from napari_plaque.pipeline.section_fits import SectionRow, StoredFit
-from napari_plaque.store.case import Case
+from napari_plaque.store.case import Case, CaseLike
 from napari_plaque.store.freshness import changes_since, read_step
 from napari_plaque.store.overwriting import replacing
-from napari_plaque.study.case import only_case
+from napari_plaque.study.case import as_case
 from napari_plaque.study.histology.results import (
     histology_sources,
     read_reconstruction,
@@ -21,20 +23,33 @@ from napari_plaque.study.histology.run import STEP, edits_digest
 from napari_plaque.study.histology.session import HistologySession
 
 
+class Sections(list[SectionRow], HasTables):
+    """The sections of a case, in cutting order."""
+
+    def __repr__(self) -> str:
+        flagged = ", ".join(row.name for row in self if row.flagged) or "none"
+        return f"<{len(self)} sections; flagged: {flagged}>"
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        rows = [row._asdict() | {"flagged": row.flagged} for row in self]
+        return {"sections": [row | dict(row.pop("quality") or {}) for row in rows]}
+
+
 def reconstruct(
-    case: Case | str | Path,
+    case: CaseLike,
     *,
     section: str | None = None,
     on_slice: int | None = None,
     artery: str | None = None,
     progress: Progress = SILENT,
-) -> list[SectionRow]:
+) -> Sections:
     """Place the sections and the micro-CT in the MRI, and write the truth.
 
     `on_slice` puts `section`, or the only one, on that MRI slice. It is kept in edits/, as is
     `artery`, a name or a side.
     """
-    session = HistologySession(_as_case(case), progress.part(0, 0.05))
+    session = HistologySession(as_case(case), progress.part(0, 0.05))
     names = list(session.inputs.slides)
     if (section and on_slice is None) or (on_slice is not None and not section and len(names) > 1):
         raise PlaqueError("To put a section on a slice, give both --section and --slice.")
@@ -44,7 +59,7 @@ def reconstruct(
     if on_slice is not None:
         session.put_on_slice(section or names[0], on_slice)
     session.reconstruct(progress.part(0.05, 1))
-    return session.rows()
+    return Sections(session.rows())
 
 
 def is_reconstructed(case: Case) -> bool:
@@ -61,16 +76,16 @@ def truth_notes(case: Case) -> list[str]:
     return list(read_step(case, STEP).get("notes", []))
 
 
-def locate(case: Case | str | Path, section: str, pixels: ArrayLike) -> Floats:
+def locate(case: CaseLike, section: str, pixels: ArrayLike) -> Floats:
     """Patient (x, y, z) of a section's pixels (x, y), by the stored reconstruction."""
-    return _stored_fit(_as_case(case), section).placement.to_mri(pixels)
+    return _stored_fit(as_case(case), section).placement.to_mri(pixels)
 
 
 def locate_file(
-    case: Case | str | Path, section: str, points: Path, out: Path, *, overwrite: bool = False
+    case: CaseLike, section: str, points: Path, out: Path, *, overwrite: bool = False
 ) -> list[str]:
     """Write the places of a file's points. Returns the doubts about this section's fit."""
-    case, found = _as_case(case), read_landmarks(points)
+    case, found = as_case(case), read_landmarks(points)
     if found.points.shape[1] != 2:
         raise PlaqueError(f"{points} should hold x,y in the section's pixels, and no z.")
     fit = _stored_fit(case, section)
@@ -90,7 +105,3 @@ def _stored_fit(case: Case, section: str) -> StoredFit:
             f'No section "{section}" was placed. Choose from {", ".join(found.fits)}.'
         )
     return found.fits[section]
-
-
-def _as_case(case: Case | str | Path) -> Case:
-    return case if isinstance(case, Case) else only_case(case)

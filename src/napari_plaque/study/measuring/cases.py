@@ -1,21 +1,25 @@
 """Measure cases into their results/ folders."""
 
+import os
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from napari_plaque.core.errors import PlaqueError, about
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import Tissues
 from napari_plaque.io.tables import write_table
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.measuring.measures import Measures
-from napari_plaque.store.case import Case, named_path
+from napari_plaque.pipeline.segmentation import Segmentation
+from napari_plaque.store.case import Case, CaseLike, named_path
 from napari_plaque.store.freshness import changes_since, finish_step
-from napari_plaque.study.batch import Outcome, run_batch
-from napari_plaque.study.case import find_cases, only_case
+from napari_plaque.study.batch import Outcome, Outcomes, run_batch
+from napari_plaque.study.case import Cases, as_case, find_cases, only_case
 from napari_plaque.study.measuring.inputs import describe_measure_sources, load_measure_inputs
 from napari_plaque.study.measuring.study_tables import (
     CASE_TABLES,
@@ -23,21 +27,31 @@ from napari_plaque.study.measuring.study_tables import (
     write_study_tables,
 )
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def measure_case(
-    case: Case | str | Path,
-    labels: str | Path | None = None,
+    case: CaseLike | Segmentation,
+    labels: PathLike | None = None,
     *,
-    out: str | Path | None = None,
+    out: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> Measures:
     """Measure one case, and write slices.csv, arteries.csv and columns.csv.
 
-    `labels` is a file of tissue labels, such as "truth", to take instead of the segmentation.
+    Args:
+        case: The case or its folder; or a `Segmentation`, for which nothing is written.
+        labels: A file of tissue labels, such as "truth", to take instead of the segmentation.
+        out: The folder that takes the place of results/.
     """
+    if isinstance(case, Segmentation):
+        if labels or out:
+            raise PlaqueError("A Segmentation is measured as it is, without `labels` or `out`.")
+        return case.measures
     if not isinstance(case, Case):
-        case = only_case(case, out)
-        labels = locate_labels(labels, [case])
+        labels = locate_labels(labels, [only_case(case)])
+    case = as_case(case, out)
     with about(case.name):
         sources = describe_measure_sources(case, labels)
         inputs = load_measure_inputs(
@@ -53,25 +67,66 @@ def measure_case(
 
 
 def measure_study(
-    path: str | Path,
-    labels: str | Path | None = None,
+    path: Cases,
+    labels: PathLike | None = None,
     *,
-    out: str | Path | None = None,
+    out: PathLike | None = None,
     force: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress = SILENT,
+) -> "StudyMeasures":
+    """Measure the cases that are not up to date, and write the study's own tables.
+
+    Args:
+        path: A study, a case, or a list of cases, which gets joint tables only with `out`.
+        labels: The name in each case of a label file to take instead of the segmentation.
+        out: The folder that takes the place of results/, with a folder for each case.
+        force: Also redo the cases that are up to date.
+        jobs: How many cases to work on at once, each in a process of its own.
+        scheduler: The address of a Dask cluster to work on instead.
+    """
+    batch = measure_cases(
+        path, labels, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
+    )
+    return StudyMeasures(batch)
+
+
+class StudyMeasures(Outcomes[str]):
+    def to_dataframe(self, table: str | None = None) -> "pd.DataFrame":
+        """The "arteries" or the "slices" of all measured cases, or the outcomes of the "cases"."""
+        import pandas as pd
+
+        if (table := table or "arteries") == "cases":
+            return super().to_dataframe()
+        if table not in CASE_TABLES:
+            raise PlaqueError(f'There is no table "{table}". Choose arteries, slices or cases.')
+        cases = sorted((each.case for each in self if not each.reason), key=lambda x: x.name)
+        names = dict.fromkeys(("case", "subject", "visit", "artery"), str)
+        parts = [pd.read_csv(case.results / f"{table}.csv", dtype=names) for case in cases]
+        return pd.concat(
+            [part for part in parts if len(part)] or [pd.DataFrame()], ignore_index=True
+        )
+
+
+def measure_cases(
+    path: Cases,
+    labels: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    force: bool = False,
+    progress: Progress = SILENT,
+    **where: Any,
 ) -> Generator[Outcome[str], None, None]:
-    """Measure each case that is not up to date. After the last, write the study's own tables."""
-    cases = find_cases(path, out and named_path(out))
+    """As `measure_study`, yielding each outcome as it comes. `where` goes to `run_batch`."""
+    cases = find_cases(path, out)
     labels = locate_labels(labels, cases)
     batch = run_batch(
         partial(_measure_briefly, labels=labels),
         cases,
         skip=None if force else partial(_is_current, labels=labels),
-        jobs=jobs,
-        scheduler=scheduler,
         progress=progress.part(0, 0.95),
+        **where,
     )
     failures = {}
     with closing(batch):
@@ -83,13 +138,15 @@ def measure_study(
         write_study_tables(folder, cases, failures, progress.part(0.95, 1, "Joining the tables"))
 
 
-def study_results(path: str | Path, out: str | Path | None = None) -> Path | None:
+def study_results(path: Cases, out: PathLike | None = None) -> Path | None:
     """Where a study's own tables go; None for a single case."""
-    whole = Case(Path(path), Path(out) if out else None)
+    if not isinstance(path, str | os.PathLike):
+        return named_path(out) if out else None
+    whole = Case(path, out)
     return None if find_cases(path)[0].folder == whole.folder else whole.results
 
 
-def locate_labels(labels: str | Path | None, cases: Sequence[Case]) -> Path | None:
+def locate_labels(labels: PathLike | None, cases: Sequence[Case]) -> Path | None:
     """For one case a path may also start at the working folder. A study needs a name per case."""
     if labels is None:
         return None

@@ -10,6 +10,7 @@ import numpy as np
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.contrasts import contrast_key
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import VESSEL_PARTS, WALL
 from napari_plaque.io.volumes import read_labels, read_volume
@@ -43,7 +44,7 @@ class MeasureInputs:
         return measurer.measure(self.edits, self.arteries, self.labels, self.source, case, progress)
 
 
-def find_labels(case: Case, labels: str | Path | None) -> Path | None:
+def find_labels(case: Case, labels: PathLike | None) -> Path | None:
     """The label file to measure. A relative one is looked for in the case, then in its results."""
     if labels is None:
         stored = case.results / TISSUE_FILE
@@ -56,7 +57,7 @@ def find_labels(case: Case, labels: str | Path | None) -> Path | None:
     raise PlaqueError(f"There is no label file {case.folder / labels}. Check its name.")
 
 
-def describe_measure_sources(case: Case, labels: str | Path | None) -> dict[str, Any]:
+def describe_measure_sources(case: Case, labels: PathLike | None) -> dict[str, Any]:
     """Everything that decides the tables, without decoding an image."""
     path = find_labels(case, labels)
     files = {**image_files(case), "vessel": case.label_file("vessel"), "labels": path}
@@ -91,7 +92,7 @@ def image_files(case: Case) -> dict[str, Path]:
 
 def load_measure_inputs(
     case: Case,
-    labels: str | Path | None,
+    labels: PathLike | None,
     digests: Mapping[str, str],
     *,
     all_images: bool = False,

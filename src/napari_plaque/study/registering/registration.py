@@ -46,6 +46,9 @@ class Registration:
     mirror: bool | None
     stiffness: float
 
+    def __repr__(self) -> str:
+        return f"<Registration, {self.kind}: {'; '.join(self.quality.doubts) or 'no doubts'}>"
+
     @property
     def fixed_to_moving(self) -> Transform:
         """As ITK has it: in patient mm for a volume, and in mm or else pixels for a picture."""

@@ -11,6 +11,7 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.resample import resample_labels
+from napari_plaque.core.tables import HasTables
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
@@ -26,7 +27,7 @@ DISAGREEMENTS: Tissues = {1: "other tissue", 2: "first only", 3: "second only"}
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement:
+class Agreement(HasTables):
     """`disagreements` hold the labels of `DISAGREEMENTS`, by case, on the first set's grid."""
 
     tables: dict[str, Table]
@@ -34,6 +35,9 @@ class Agreement:
     tissues: Tissues
     simulated: bool
     notes: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Agreement with the tables {self._spell_tables()}>"
 
 
 def agree(

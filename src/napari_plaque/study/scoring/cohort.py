@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.evaluate.folds import Fold, join_subjects, leave_subjects_out
 from napari_plaque.io.volumes import read_labels
 from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.study.case import Cases
 from napari_plaque.study.examples import (
     Example,
     KnownCase,
@@ -33,9 +33,7 @@ class Cohort(NamedTuple):
     notes: list[str]
 
 
-def load_cohort(
-    study: str | Path, test: str | Path | None = None, progress: Progress = SILENT
-) -> Cohort:
+def load_cohort(study: Cases, test: Cases | None = None, progress: Progress = SILENT) -> Cohort:
     training = labelled_cases(study)
     held = [] if test is None else labelled_cases(test)
     if held:

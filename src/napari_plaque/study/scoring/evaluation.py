@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from napari_plaque.classify.methods import DEFAULT_METHOD, method_name
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.tables import HasTables
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import Tissues
 from napari_plaque.evaluate import feature_sets as sets
@@ -20,6 +20,7 @@ from napari_plaque.evaluate.counts import Table, join_counts
 from napari_plaque.evaluate.scores import classes_of
 from napari_plaque.evaluate.subsets import list_subsets, rank_subsets
 from napari_plaque.evaluate.tables import makeup_rows, tabulate
+from napari_plaque.study.case import Cases
 from napari_plaque.study.scoring.cohort import Cohort, load_cohort
 from napari_plaque.study.scoring.cross_validation import CrossValidation, Scorer
 from napari_plaque.study.training import EVERY_VOXEL, TrainingOptions, fit_model, training_samples
@@ -28,7 +29,7 @@ DENSITY_METHODS = ("mepps", "parzen")
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(HasTables):
     """`tables` are lists of rows, by file name.
 
     `model` is there to be drawn: MEPPS or Parzen, if scored, trained on the whole training study.
@@ -43,12 +44,15 @@ class Evaluation:
     options: TrainingOptions
     model: Model | None = None
 
+    def __repr__(self) -> str:
+        return f"<Evaluation of {', '.join(self.methods)}; {self.design}; {self._spell_tables()}>"
+
 
 def evaluate_study(
-    study: str | Path,
+    study: Cases,
     methods: str | Sequence[str] = DEFAULT_METHOD,
     *,
-    test: str | Path | None = None,
+    test: Cases | None = None,
     options: TrainingOptions = EVERY_VOXEL,
     subsets: bool = False,
     feature_sets: bool = False,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,9 +26,9 @@ from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.workbench import outputs
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.case import Case
-from napari_plaque.study.batch import Outcome, Status
-from napari_plaque.study.batch_beside import collect, segment_cases, sum_up
-from napari_plaque.study.measuring.cases import measure_study
+from napari_plaque.study.batch import Outcome, Outcomes, Status
+from napari_plaque.study.measuring.cases import measure_cases
+from napari_plaque.study.segmenting import segment_cases
 
 _Batch = Callable[..., Generator[Outcome[Any], None, None]]
 # Each process holds a case in memory, so more than this is the user's choice.
@@ -102,13 +103,14 @@ class WholeStudy(QWidget):
                     f"{session.case.name}: It is open, and Segment in the Classify step says why."
                 )
                 yield Outcome(session.case, Status.FAILED, reason=reason)
-            yield from segment_others(**options)
+            if others:
+                yield from segment_others(**options)
 
         self._start("Segmenting", batch, lambda: None)
 
     def _measure(self) -> None:
         if study := self._state.study:
-            self._start("Measuring", partial(measure_study, study), lambda: Case(study).results)
+            self._start("Measuring", partial(measure_cases, study), lambda: Case(study).results)
 
     def _report(self) -> None:
         def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
@@ -128,7 +130,9 @@ class WholeStudy(QWidget):
         outcomes: list[Outcome[Any]] = []
 
         def work(progress: Progress) -> Path | None:
-            collect(batch(jobs=jobs, progress=progress), outcomes)
+            # The list grows meanwhile, and so also tells how far a cancelled batch came.
+            with closing(batch(jobs=jobs, progress=progress)) as running:
+                outcomes.extend(running)
             return product()
 
         def submit() -> None:
@@ -140,7 +144,7 @@ class WholeStudy(QWidget):
 
     def _finish(self, outcomes: list[Outcome[Any]], product: Path | None) -> None:
         failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
-        text = f"{len(outcomes)} cases: {sum_up(outcomes)}."
+        text = f"{len(outcomes)} cases: {Outcomes(outcomes).summary}."
         if product and len(failed) < len(outcomes):
             text += f" Written to {outputs.from_results(product)}."
             if product.name == outputs.REPORT_NAME:
@@ -156,7 +160,7 @@ class WholeStudy(QWidget):
     def _notice_stop(self) -> None:
         """A cancelled job calls nobody back."""
         if (outcomes := self._running) is not None and not self._state.jobs.is_busy:
-            self._end(f"Stopped: {sum_up(outcomes)}. Press again to carry on.", outcomes)
+            self._end(f"Stopped: {Outcomes(outcomes).summary}. Press again to carry on.", outcomes)
 
     def _end(self, text: str, outcomes: list[Outcome[Any]]) -> None:
         self._running = None
