@@ -6,12 +6,11 @@ from .core.progress import Progress as Progress
 from .core.settings import Preprocess as Preprocess
 from .core.settings import Settings as Settings
 from .core.volume import Volume as Volume
+from .gui.show import show as show
 from .io.volumes import read_volume as read_volume
 from .io.volumes import write_volume as write_volume
 from .pipeline.exam import Exam as Exam
 from .pipeline.segmentation import Segmentation as Segmentation
-from .pipeline.whole_images import align_image as align_image
-from .pipeline.whole_images import correct_bias as correct_bias
 from .report.study import write_report as write_report
 from .store.case import Case as Case
 from .store.models import load_model as load_model
@@ -32,5 +31,7 @@ from .study.simulation import simulate_study as simulate_study
 from .study.tracing import trace as trace
 from .study.training import TrainingOptions as TrainingOptions
 from .study.training import train as train
+from .study.whole_images import align_image as align_image
+from .study.whole_images import correct_bias as correct_bias
 
 __version__: str

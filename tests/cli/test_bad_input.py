@@ -228,5 +228,5 @@ def test_running_out_of_memory_is_said_plainly(refusal, monkeypatch, line):
         raise MemoryError
 
     monkeypatch.setattr("napari_plaque.study.segmenting.compute", exhausted)
-    monkeypatch.setattr("napari_plaque.pipeline.whole_images.correct_bias", exhausted)
+    monkeypatch.setattr("napari_plaque.study.whole_images.correct_bias", exhausted)
     assert "not enough free memory" in refusal(line)

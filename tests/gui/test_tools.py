@@ -11,11 +11,11 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume, write_volume
-from napari_plaque.pipeline.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
 from napari_plaque.session.from_volumes import case_from_volumes
 from napari_plaque.store.case import Case
 from napari_plaque.store.recovery import recovered_work
 from napari_plaque.study.segmenting import segment_exam
+from napari_plaque.study.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
 from tests.gui.necks import deepest, small_neck, write_case
 
 

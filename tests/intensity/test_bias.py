@@ -6,7 +6,7 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
 from napari_plaque.intensity.bias import estimate_bias
 from napari_plaque.io.volumes import read_volume
-from napari_plaque.pipeline.whole_images import correct_bias
+from napari_plaque.study.whole_images import correct_bias
 from tests.geometry import stored_as
 
 SPACING = np.array([2.0, 0.5, 0.4])

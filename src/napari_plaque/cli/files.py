@@ -29,8 +29,8 @@ def correct_bias(
 ) -> None:
     """Remove the coil's shading from an image."""
     from napari_plaque.io.volumes import check_writable, read_volume, write_volume
-    from napari_plaque.pipeline import whole_images as images
     from napari_plaque.store.overwriting import replacing
+    from napari_plaque.study import whole_images as images
 
     for path in filter(None, (out, field)):
         check_writable(path)

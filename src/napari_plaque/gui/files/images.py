@@ -39,7 +39,7 @@ from napari_plaque.pipeline.display import gray_window
 AS_READ = "napari-plaque checksum"
 
 _LABEL_WORDS = r"vessel|wall|lumen|truth|tissue|corrections|reviewed|mask|roi|labels?|seg\w*"
-_MOST_LABELS = 32
+MOST_LABELS = 32
 _MAX_LAYERS = 8
 _LAZY_VOXELS = 256**3
 
@@ -168,7 +168,7 @@ def _labels_from(
         # Any other fault shows again when it is read as an image.
         with suppress(PlaqueError):
             read = read_labels(path, series, spacing=spacing)
-            found = read if len(np.unique(read.volume.data)) <= _MOST_LABELS else None
+            found = read if len(np.unique(read.volume.data)) <= MOST_LABELS else None
     if found is None:
         return None
     layer = volume_layer(found.volume, image_name(path), axes, found.names)

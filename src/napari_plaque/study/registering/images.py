@@ -1,5 +1,6 @@
 """A picture or a volume as the registration engine sees it, and its points as users give them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias, cast
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
@@ -68,7 +70,9 @@ class Side:
     to_space: Floats
 
     @classmethod
-    def of(cls, image: Image, name: str) -> "Side":
+    def of(cls, image: Image | PathLike, name: str) -> "Side":
+        if isinstance(image, str | os.PathLike):
+            image = read_image(Path(image))
         if isinstance(image, Volume):
             to_space = image.grid.affine.copy()
             to_space[:3, :3] = image.grid.directions[:, ::-1]

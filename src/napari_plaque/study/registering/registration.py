@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
@@ -97,8 +98,8 @@ class Registration:
 
 
 def register_images(
-    fixed: Image,
-    moving: Image,
+    fixed: Image | PathLike,
+    moving: Image | PathLike,
     transform: Kind = "deformable",
     landmarks: LandmarkPairs | None = None,
     *,

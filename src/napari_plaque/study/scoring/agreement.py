@@ -19,9 +19,10 @@ from napari_plaque.evaluate.counts import ConfusionCounts, Place, Table, join_co
 from napari_plaque.evaluate.scores import classes_of, count_confusions
 from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.pipeline.models import same_tissues
+from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
 from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
-from napari_plaque.study.scoring.agreement_inputs import Source, read_pairs
+from napari_plaque.study.scoring.agreement_inputs import Source, as_source, read_pairs
 
 DISAGREEMENTS: Tissues = {1: "other tissue", 2: "first only", 3: "second only"}
 
@@ -41,7 +42,11 @@ class Agreement(HasTables):
 
 
 def agree(
-    first: Source, second: Source, *, overlap: bool = False, progress: Progress = SILENT
+    first: Source | Segmentation | Volume,
+    second: Source | Segmentation | Volume,
+    *,
+    overlap: bool = False,
+    progress: Progress = SILENT,
 ) -> Agreement:
     """Compare two label files, two cases, or two studies whose cases have the same names.
 
@@ -49,7 +54,9 @@ def agree(
     Nothing is written.
     """
     notes: list[str] = []
-    return agree_on(read_pairs(first, second, notes, progress), overlap, notes)
+    return agree_on(
+        read_pairs(as_source(first), as_source(second), notes, progress), overlap, notes
+    )
 
 
 def agree_on(

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.resample import resample_labels
 from napari_plaque.core.settings import Settings
@@ -16,6 +17,7 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import grow
 from napari_plaque.io.volumes import NamedLabels, read_labels, volume_name
 from napari_plaque.pipeline.models import same_tissues
+from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.store.case import TISSUE_FILE, Case
 from napari_plaque.store.folders import is_case
 from napari_plaque.store.label_numbers import renumber
@@ -55,7 +57,7 @@ class Unsaved:
         return f'"{self.name}"'
 
 
-Source: TypeAlias = str | Path | Unsaved
+Source: TypeAlias = PathLike | Unsaved
 _Found: TypeAlias = tuple[Path | Unsaved, Case | None]
 
 
@@ -121,7 +123,7 @@ def _find_labels(source: Source) -> dict[str, _Found]:
         case = Case(folder) if is_case(folder) else None
         return {case.name if case else NO_CASE: (path, case)}
     found: dict[str, _Found] = {}
-    for case in find_cases(path):
+    for case in find_cases(source):
         result = case.results / TISSUE_FILE
         labels = result if result.is_file() else case.label_file("truth")
         if labels and case.edit_store().read_notes().excluded is None:
@@ -157,3 +159,10 @@ def _without_excluded(labels: Volume, case: Case) -> Volume:
         left_out[edits.excluded_slices(artery), rows, columns] = ARTIFACT
     placed = resample_labels(Volume(left_out, exam.grid), labels.grid)
     return Volume(np.maximum(labels.data, placed), labels.grid)
+
+
+def as_source(labels: Source | Segmentation | Volume) -> Source:
+    if isinstance(labels, Segmentation):
+        names = {**labels.exam.settings.tissues, ARTIFACT: "artifact"}
+        return Unsaved("tissue", NamedLabels(labels.tissue, names))
+    return Unsaved("labels", NamedLabels(labels, {})) if isinstance(labels, Volume) else labels

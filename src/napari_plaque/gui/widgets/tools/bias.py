@@ -10,7 +10,7 @@ from napari_plaque.gui.layers.geometry import LayerData, axes_of, in_memory, vol
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.gui.widgets.unsaved_layers import is_gray_image
-from napari_plaque.pipeline.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
+from napari_plaque.study.whole_images import WHOLE_IMAGE_SMOOTHNESS_MM, correct_bias
 
 
 class CorrectBias(Tool):

@@ -20,9 +20,9 @@ from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.io.slides.pictures import Picture
 from napari_plaque.pipeline.flags import spell_slices
-from napari_plaque.pipeline.whole_images import align_image
 from napari_plaque.study.registering.files import save_registration
 from napari_plaque.study.registering.registration import Registration, register_images
+from napari_plaque.study.whole_images import align_image
 
 _METHODS = {
     "rigid": "rigid",

@@ -1,17 +1,20 @@
 """Align or correct whole images that belong to no case."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import AlignMethod, BiasMethod
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.intensity.bias import estimate_bias
+from napari_plaque.io.volumes import read_labels, read_volume
 from napari_plaque.pipeline.alignment import align
 from napari_plaque.pipeline.edits import NO_EDITS
 from napari_plaque.pipeline.exam import Exam
@@ -36,19 +39,25 @@ class Aligned(NamedTuple):
 
 @one_blas_thread()
 def correct_bias(
-    image: Volume,
+    image: Volume | PathLike,
     method: BiasMethod = "coil",
     smoothness_mm: float | None = None,
     progress: Progress = SILENT,
 ) -> Corrected:
-    """Divide out the smooth shading of the coil. Typical tissue keeps its level."""
+    """Divide out the smooth shading of the coil. Typical tissue keeps its level.
+
+    Args:
+        image: A volume, or its file.
+        method: "coil" or "n4".
+        smoothness_mm: Larger makes the field stiffer. By default 20 for coil and 100 for n4.
+    """
     if method not in WHOLE_IMAGE_SMOOTHNESS_MM:
         raise PlaqueError(f'There is no bias method "{method}". Choose coil or n4.')
     if smoothness_mm is None:
         smoothness_mm = WHOLE_IMAGE_SMOOTHNESS_MM[method]
     if not 1 <= smoothness_mm <= 1000:
         raise PlaqueError("The smoothness must lie between 1 and 1000 mm.")
-    exam = Exam({"The image": image})
+    exam = Exam({"The image": _read(image)})
     values = np.asarray(exam.upright_reference.data, dtype=np.float32)
     part = progress.part(0, 1, "Estimating the bias field")
     (field,) = estimate_bias(
@@ -59,13 +68,23 @@ def correct_bias(
 
 @one_blas_thread()
 def align_image(
-    fixed: Volume,
-    moving: Volume,
+    fixed: Volume | PathLike,
+    moving: Volume | PathLike,
     method: AlignMethod = "rigid",
-    vessel: Volume | None = None,
+    vessel: Volume | PathLike | None = None,
     progress: Progress = SILENT,
 ) -> Aligned:
-    """With a vessel mask, each artery is aligned on its own and takes the pixels nearest to it."""
+    """Bring one contrast of a visit onto another.
+
+    Args:
+        fixed: The volume that stays put, or its file.
+        moving: The volume to move, or its file.
+        method: "rigid" in 3D, or "shift" or "edges" for each slice.
+        vessel: A mask. Each artery is then aligned on its own, with the pixels nearest to it.
+    """
+    fixed, moving = _read(fixed), _read(moving)
+    if vessel is not None and not isinstance(vessel, Volume):
+        vessel = read_labels(Path(vessel)).volume
     exam = Exam({"fixed": fixed}, vessel)
     grid = exam.grid
     arteries = NO_EDITS.arteries(exam)
@@ -91,6 +110,10 @@ def align_image(
         raise PlaqueError("The two images do not overlap. Check that they come from one visit.")
     stored = reorder(Volume(image, grid), fixed.grid.directions)
     return Aligned(stored, largest, np.flatnonzero(doubtful).tolist())
+
+
+def _read(image: Volume | PathLike) -> Volume:
+    return image if isinstance(image, Volume) else read_volume(image)
 
 
 def _nearest_artery(arteries: list[Artery], shape: tuple[int, int, int]) -> Array:
