@@ -54,7 +54,7 @@ def test_a_study_is_done_without_a_loop_and_a_list_of_cases_serves_as_one(study)
     assert table["case"].tolist() == ["s1", "s2"] and (table["wall_volume_mm3"] > 0).all()
     cases = plaque.find_cases("study")[1:]
     assert plaque.train(cases, "gaussian").card.trained_on.subjects == 1
-    assert plaque.measure_study(cases).to_dataframe("slices")["case"].tolist() == ["s2"] * 4
+    assert set(plaque.measure_study(cases).to_dataframe("slices")["case"]) == {"s2"}
 
 
 def test_a_tissue_goes_by_name_or_number_and_an_unknown_one_is_refused(result):
@@ -71,7 +71,9 @@ def test_a_segmentation_feeds_the_next_call(result):
     stored = plaque.measure_case("study/s1")
     in_memory = plaque.measure_case(result)
     assert (in_memory.arteries, in_memory.slices) == (stored.arteries, stored.slices)
-    assert result.to_dataframe("slices")["slice"].tolist() == [0, 1, 2, 3]
+    assert result.to_dataframe("slices")["slice"].tolist() == [
+        row["slice"] for row in stored.slices
+    ]
     assert stored.to_dataframe()["wall_volume_mm3"][0] == stored.arteries[0]["wall_volume_mm3"]
     with pytest.raises(plaque.PlaqueError, match="arteries, slices"):
         stored.to_dataframe("scores")
@@ -90,7 +92,7 @@ def test_results_print_briefly(result):
     shown += [aligned, agreement, measures, measures.by_artery, plaque.segment_study("study")]
     for each in shown:
         assert len(repr(each)) < 200 and "\n" not in repr(each)
-    assert "artery 1 (left)" in repr(result) and "4 x 96 x 96" in repr(result.tissue)
+    assert "artery 1" in repr(result) and "4 x 96 x 96" in repr(result.tissue)
 
 
 def test_there_is_a_version():

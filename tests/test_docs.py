@@ -1,8 +1,13 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import atexit
 import re
 import shlex
+import shutil
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -15,6 +20,7 @@ import napari_plaque as plaque
 from napari_plaque.cli import app
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.study.samples import SPECIMEN_NAME
+from napari_plaque.study.simulation import write_neck
 from tests.dicom_builder import write_series
 from tests.small_study import run_command, small_model, small_neck, write_study
 
@@ -24,8 +30,14 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").r
 IN_THE_VIEWER = "layers"
 
 
+# The examples of the first release, by page.
+_, *_parts = re.split(r"(?m)^## (.*)$", (ROOT / "tests/released_manual.md").read_text("utf-8"))
+RELEASED = dict(zip(_parts[::2], _parts[1::2], strict=True))
+
+
 def blocks(page, language):
-    fenced = re.findall(r"^ *```(\w*)\n(.*?)^ *```$", page.read_text("utf-8"), re.M | re.S)
+    text = page if isinstance(page, str) else page.read_text("utf-8")
+    fenced = re.findall(r"^ *```(\w*)\n(.*?)^ *```$", text, re.M | re.S)
     return [text for name, text in fenced if name in language]
 
 
@@ -48,8 +60,16 @@ def an_export():
         write_series(Path("export", str(number)), small_neck(1).images[image], number, name)
 
 
+@cache
+def reconstructed():
+    folder = TemporaryDirectory()
+    atexit.register(folder.cleanup)
+    plaque.reconstruct(plaque.copy_sample(folder.name, SPECIMEN_NAME))
+    return folder.name
+
+
 def a_specimen():
-    plaque.reconstruct(plaque.copy_sample("study/s01", SPECIMEN_NAME))
+    shutil.copytree(reconstructed(), "study/s01")
 
 
 def two_pictures():
@@ -90,18 +110,111 @@ def stem(page):
     return page.stem
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if blocks(page, ["python"]) and page.stem != IN_THE_VIEWER],
-    ids=stem,
-)
-def test_python_examples_run(page, tmp_path, monkeypatch):
+def python_examples():
+    """Those of today, and the released ones where they differ."""
+    today = {page.stem: blocks(page, ["python"]) for page in PAGES if blocks(page, ["python"])}
+    found = [pytest.param(name, texts, id=name) for name, texts in today.items()]
+    for name, page in RELEASED.items():
+        if (texts := blocks(page, ["python"])) not in ([], today.get(name)):
+            found.append(pytest.param(name, texts, id=f"released {name}"))
+    return [each for each in found if each.values[0] != IN_THE_VIEWER]
+
+
+@pytest.mark.parametrize(("page", "texts"), python_examples())
+def test_python_examples_run(page, texts, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = GIVEN.get(page.stem, dict)() or {}
+    names = GIVEN.get(page, dict)() or {}
     before = set(names)
-    for text in blocks(page, ["python"]):
-        exec(compile(text, page.name, "exec"), names)
+    for text in texts:
+        exec(compile(text, page, "exec"), names)
     assert names.keys() > before | {"__builtins__"}
+
+
+def studies_to_score():
+    for name, count in (("STUDY", 2), ("OTHER", 1), ("STUDY1", 1), ("STUDY2", 1)):
+        write_study(Path(name), count)
+    shutil.rmtree("OTHER/s1")
+    write_neck(small_neck(1), Path("OTHER/t1"))
+    for name in ("reader1.nii.gz", "reader2.nrrd"):
+        plaque.write_volume(small_neck(1).truth, name)
+
+
+def a_neck_and_a_model():
+    a_neck()
+    Path("s01/vessel.nii.gz").unlink()
+    small_model().save("site.plaque")
+
+
+def two_exports():
+    an_export()
+    write_series(Path("export/7"), small_neck(1).images["TOF"], 7, "PD")
+
+
+def files_to_convert():
+    an_export()
+    pictures = two_pictures()
+    for name in ("slide", "he", "cd68"):
+        rgb = pictures["moving_rgb" if name == "cd68" else "fixed_rgb"]
+        rgb = np.interp(rgb, (rgb.min(), rgb.max()), (0, 255)).astype(np.uint8)
+        tifffile.imwrite(f"{name}.svs", rgb, description="Aperio Image|MPP = 2", tile=(128, 128))
+    Path("slices").mkdir()
+    for number in range(3):
+        tifffile.imwrite(f"slices/{number}.tif", np.full((8, 8), number, np.uint8))
+    vertices = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in ((0, 0), (9, 0), (0, 9)))
+    Path("03.xml").write_text(
+        '<Annotations><Annotation Name="core"><Regions><Region Type="0"><Vertices>'
+        f"{vertices}</Vertices></Region></Regions></Annotation></Annotations>"
+    )
+    Path("points.fcsv").write_text("# CoordinateSystem = LPS\n1,1,2,3,0,0,0,1,1,1,0,a,,\n")
+    Path("lesions.csv").write_text("x,y\n100,120\n")
+
+
+def a_placed_specimen():
+    shutil.copytree(reconstructed(), "CASE")
+    Path("pixels.csv").write_text("x,y\n100,120\n")
+
+
+# By page: what its reader has, and which of its commands are run. The others open a window, need
+# a cluster or take minutes, and are only parsed.
+RELEASED_COMMANDS = {
+    "batch": (a_study, slice(1)),
+    "dicom": (two_exports, slice(None)),
+    "evaluation": (studies_to_score, slice(None)),
+    "formats": (files_to_convert, slice(None)),
+    "histology": (a_placed_specimen, slice(2, None)),
+    "measures": (a_study, slice(2)),
+    "registration": (files_to_convert, slice(None)),
+    "report": (a_study, slice(None)),
+    "tracing": (a_neck_and_a_model, slice(None)),
+}
+
+
+@pytest.mark.parametrize("page", [name for name, text in RELEASED.items() if commands(text)])
+def test_the_released_commands_work_unchanged(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = commands(RELEASED[page])
+    test_commands_in_the_docs_are_understood(RELEASED[page])
+    give, chosen = RELEASED_COMMANDS.get(page, (dict, slice(0)))
+    if page == "commands" and lines != commands(ROOT / "docs/commands.md"):
+        chosen = slice(None)
+    give()
+    for arguments in lines[chosen]:
+        assert run_command(*arguments) == 0, arguments
+
+
+def test_the_names_of_the_released_manual_stay_in_their_modules():
+    for module, names in {
+        "io.label_tables": "read_label_table",
+        "io.landmarks": "read_landmarks write_points",
+        "report.evaluation": "agreement_figures write_agreement",
+        "study.batch": "run_batch",
+        "study.case": "only_case",
+        "study.features": "feature_volumes",
+        "study.scoring.agreement": "agree",
+        "study.training": "TrainingOptions",
+    }.items():
+        found = import_module(f"napari_plaque.{module}")
+        assert {getattr(found, name).__module__ for name in names.split()} == {found.__name__}
 
 
 def test_the_whole_study_example_runs(tmp_path, monkeypatch):

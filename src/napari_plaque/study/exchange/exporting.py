@@ -8,6 +8,7 @@ from scipy import ndimage
 from shapely import Polygon
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.core.orientation import is_resliced, stored_index
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import (
@@ -23,43 +24,54 @@ from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
 from napari_plaque.pipeline.measuring.label_source import spell_stale
 from napari_plaque.pipeline.segmentation import Contour, Segmentation
-from napari_plaque.pipeline.segmenter import Pipeline
-from napari_plaque.store.case import Case, named_path
-from napari_plaque.store.folders import protect_folder
+from napari_plaque.store.case import Case, CaseLike, named_path
+from napari_plaque.store.folders import holds_inputs, protect_folder
 from napari_plaque.store.freshness import stale_reasons
-from napari_plaque.store.models import choose_model
 from napari_plaque.store.overwriting import replacing
 from napari_plaque.store.provenance import RECORD_NAME
+from napari_plaque.study.case import as_case
+from napari_plaque.study.segmenting import segment_exam
 from napari_plaque.vessel.outlines import smooth_rings
 
 DEFAULT_FORMAT = "seg.nrrd"
 
 
 def export_case(
-    case: Case,
-    folder: str | Path | None = None,
+    case: CaseLike | Segmentation,
+    folder: PathLike | None = None,
     file_format: str = DEFAULT_FORMAT,
     *,
     overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> list[Path]:
-    """Export results that are up to date, by default into results/export."""
+    """Write labels and contours for other programs, and return the files.
+
+    Args:
+        case: A case whose results are up to date, its folder, or a `Segmentation`.
+        folder: Where to write; for a case, results/export by default.
+        file_format: The suffix of the label files, such as "seg.nrrd" or "nii.gz".
+        overwrite: Also replace files that no export has written.
+    """
     _suffix(file_format)
-    if reasons := stale_reasons(case):
-        state = "missing" if "results" in reasons else f"out of date ({spell_stale(reasons)})"
-        raise PlaqueError(f"The results are {state}. Run `napari-plaque segment` first.")
-    target = named_path(folder or case.results / "export")
-    protect_folder(target, case.folder)
-    if (target / RECORD_NAME).exists():
+    if isinstance(case, Segmentation):
+        if folder is None:
+            raise PlaqueError("Give a folder to export the segmentation into.")
+        target = named_path(folder)
+    else:
+        case = as_case(case)
+        if reasons := stale_reasons(case):
+            state = "missing" if "results" in reasons else f"out of date ({spell_stale(reasons)})"
+            raise PlaqueError(f"The results are {state}. Run `napari-plaque segment` first.")
+        target = named_path(folder or case.results / "export")
+        protect_folder(target, case.folder)
+        overwrite = overwrite or target.is_relative_to(case.results)
+    if holds_inputs(target) or (target / RECORD_NAME).exists():
         raise PlaqueError(f"{target} holds a case's own files. Export into another folder.")
-    # Sub-pixel contours are not stored, and the same inputs give the same labels again.
-    model = choose_model(case)
-    exam = case.load(progress.part(0, 0.15), model.card.contrasts if model else ())
-    edits = case.edit_store().load(exam)
-    segmentation = Pipeline(exam).segment(model, edits, progress.part(0.15, 0.7))
-    files = _files(target, file_format)
-    with replacing("export", files, overwrite=overwrite or target.is_relative_to(case.results)):
-        return export_segmentation(segmentation, target, file_format, progress.part(0.7, 1))
+    if isinstance(case, Case):
+        # Sub-pixel contours are not stored, and the same inputs give the same labels again.
+        case = segment_exam(case, progress=progress.part(0, 0.7))
+    with replacing("export", _files(target, file_format), overwrite=overwrite):
+        return export_segmentation(case, target, file_format, progress.part(0.7, 1))
 
 
 def export_member(
