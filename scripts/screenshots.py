@@ -34,6 +34,7 @@ def main() -> None:
     for name in arguments.names or known:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["PLAQUE_RECOVERY_DIR"] = str(Path(scratch, "recovery"))
+            os.environ["PLAQUE_KEY_DIR"] = str(Path(scratch, "keys"))
             with ScreenshotWindow(Path(scratch), arguments.out, arguments.size) as shots:
                 import_module(f"{pictures.__name__}.{name}").take(shots)
 

@@ -25,3 +25,11 @@ def recovery_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PLAQUE_RECOVERY_DIR", str(folder))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def key_folder(tmp_path_factory):
+    """No test, and no fixture of a whole module, writes among the user's own pseudonym keys."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PLAQUE_KEY_DIR", str(folder := tmp_path_factory.mktemp("keys")))
+        yield folder

@@ -24,6 +24,7 @@ _CLASSIC_TO_ENHANCED = {
     "InversionTime": ("MRModifierSequence", "InversionTimes"),
     "DiffusionBValue": ("MRDiffusionSequence", "DiffusionBValue"),
     "TemporalPositionIdentifier": ("FrameContentSequence", "TemporalPositionIndex"),
+    "StackID": ("FrameContentSequence", "StackID"),
     "ImageType": ("MRImageFrameTypeSequence", "FrameType"),
 }
 

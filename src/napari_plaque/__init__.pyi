@@ -14,8 +14,13 @@ from .pipeline.segmentation import Segmentation as Segmentation
 from .report.study import write_report as write_report
 from .store.case import Case as Case
 from .store.models import load_model as load_model
+from .store.pseudonym_keys import export_key as export_key
+from .store.pseudonym_keys import import_key as import_key
 from .study.case import find_cases as find_cases
 from .study.exchange.exporting import export_case as export_case
+from .study.exchange.import_plan import plan_import as plan_import
+from .study.exchange.import_study import import_study as import_study
+from .study.exchange.importing import import_case as import_case
 from .study.histology.reconstruction import locate as locate
 from .study.histology.reconstruction import reconstruct as reconstruct
 from .study.measuring.cases import measure_case as measure_case

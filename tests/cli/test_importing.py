@@ -7,9 +7,10 @@ import pytest
 from napari_plaque import Cancelled, Case, Progress, Volume, read_volume
 from napari_plaque.study.exchange.import_plan import plan_import
 from napari_plaque.study.exchange.importing import import_case
-from tests.dicom_builder import PATIENT, write_series
-from tests.geometry import oblique_grid
-from tests.small_study import run_command
+from tests.dicom_builder import PATIENT, save, write_series
+from tests.geometry import oblique_grid, rotation
+from tests.io.test_dicom import noise, stacks
+from tests.small_study import run_command, small_neck
 
 GRID = oblique_grid((3, 8, 10))
 PLAIN = ("t1_tse", "t2_tse", "t1_tse post gd")
@@ -51,9 +52,6 @@ def test_a_pseudonym_follows_the_patient_within_one_study_only(tmp_path):
     assert subject("a/2", StudyDate="20210101", PatientName="QUILLFEATHER^Z") == first
     assert len({first, subject("a/3", PatientID="PX770413"), subject("b/1")}) == 3
     assert subject("a/4", PatientID="ANON", PatientName="Anonymous", PatientBirthDate=None) == "4"
-    (tmp_path / "a/.pseudonym-key").unlink()
-    (note,) = import_case(plan_import(tmp_path / "in/a/1"), tmp_path / "a/5").notes
-    assert "was missing" in note
 
 
 def test_corrections_are_remembered_for_the_study(tmp_path):
@@ -128,3 +126,48 @@ def test_a_case_named_for_its_patient_is_pointed_out(tmp_path, name, count):
     plan = plan_import(export(tmp_path / "in", PLAIN[:1]))
     notes = import_case(plan, tmp_path / "study" / name).notes
     assert sum("rename the folder" in note for note in notes) == count
+
+
+def test_a_zipped_export_is_listed_and_imported(tmp_path, capsys):
+    archive = shutil.make_archive(tmp_path / "export", "zip", export(tmp_path / "in"))
+    assert run_command("info", archive) == 0 and "3 series" in capsys.readouterr().out
+    assert run_command("import", archive, tmp_path / "s/1") == 0
+    assert series_in(tmp_path / "s/1") == {"T1": 1, "T2": 2, "CET1": 3}
+
+
+def test_a_part_of_a_series_is_left_out_only_when_asked(tmp_path, capsys):
+    save(tmp_path / "in", stacks(noise(oblique_grid((12, 6, 8))), np.s_[:4, 6:]))
+    assert run_command("import", tmp_path / "in", tmp_path / "s/1") == 2
+    assert "only a part" in capsys.readouterr().err
+    assert run_command("import", tmp_path / "in", tmp_path / "s/1", "--map", "T1=5.2") == 0
+    assert "left out: 5.1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("later", [{"StudyDate": "20210304"}, {"StudyInstanceUID": "1.2.3"}])
+def test_another_exam_never_joins_a_case(tmp_path, capsys, later):
+    source, case = tmp_path / "in", tmp_path / "s/1"
+    assert run_command("import", export(source / "a", ["t1_tse"]), case) == 0
+    assert run_command("import", export(source / "b", ["other", "t2_tse"], **later), case) == 2
+    assert "another exam" in capsys.readouterr().err
+    assert run_command("import", source, tmp_path / "s/2", "--map", "T1=1.1", "T2=2") == 2
+    assert "different exams" in capsys.readouterr().err
+    assert series_in(case) == {"T1": 1}
+
+
+@pytest.mark.parametrize(("shift", "is_added"), [((2, -3, 3), False), ((10, 5, 80), True)])
+def test_a_series_in_another_frame_of_reference_is_aligned_in_3d(tmp_path, shift, is_added):
+    images, case = small_neck(3).images, tmp_path / "s/1"
+    true = images["T1"].grid
+    write_series(tmp_path / "in/1", images["T1"], 1, "t1_tse")
+    # The simulated T2 has a motion of its own, so the T1 in another contrast stands in.
+    moved = Volume(
+        np.sqrt(images["T1"].data.max() - images["T1"].data), true.moved(rotation((0, 0, 3), shift))
+    )
+    write_series(tmp_path / "in/2", moved, 2, "t2_tse", FrameOfReferenceUID="1.2.3")
+    if is_added:
+        import_case(plan_import(tmp_path / "in/1"), case)
+    (note,) = import_case(plan_import(tmp_path / ("in/2" if is_added else "in")), case).notes
+    assert "aligned in 3D, by" in note
+    wall = np.argwhere(small_neck(3).vessel.data)
+    found = read_volume(case / "T2.nii.gz").grid.map_indices_to_patient(wall)
+    assert np.linalg.norm(found - true.map_indices_to_patient(wall), axis=1).max() < 0.3

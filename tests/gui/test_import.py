@@ -1,6 +1,9 @@
+import shutil
+
 import numpy as np
 import pytest
 
+from napari_plaque import export_key, import_study
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files import reader
 from napari_plaque.gui.widgets import dialogs
@@ -40,7 +43,7 @@ def test_from_a_dropped_export_to_an_open_case(user, tmp_path, monkeypatch):
     assert not any(row.picture.icon().isNull() for row in (t1, t2, cet1))
     assert "gap" in pd.problem.text() and not pd.contrast.isVisible()
     assert not widget.go.isEnabled() and "Confirm" in widget.go.toolTip()
-    shown = " ".join([widget.name.text(), *(row.title.text() for row in widget.rows)]).lower()
+    shown = " ".join([widget.name.value, *(row.title.text() for row in widget.rows)]).lower()
     assert not any(secret in shown for secret in SECRETS)
 
     user.press(cet1.confirm)
@@ -54,12 +57,12 @@ def test_from_a_dropped_export_to_an_open_case(user, tmp_path, monkeypatch):
 
     # The next patient needs no answer.
     user.open(write_export(tmp_path / "next", PatientID="PX9"))
-    assert widget.name.text() == "s02" and widget.rows[1].contrast.currentText() == "PD"
+    assert widget.name.value == "s02" and widget.rows[1].contrast.currentText() == "PD"
     for name, cause in (("s01", "never overwritten"), ("../s03", "letters")):
-        widget.name.setText(name)
+        widget.name.value = name
         user.press(widget.go)
         assert cause in user.state.message and "--map" not in user.state.message
-    widget.name.setText("s02")
+    widget.name.value = "s02"
     user.press(widget.go)
     assert [case.name for case in user.state.cases] == ["s01", "s02"]
     assert user.session.case.name == "s02"
@@ -78,6 +81,27 @@ def test_a_series_opens_as_one_layer_that_names_no_patient(user, tmp_path):
         assert not any(word in f"{layer.name} {layer.metadata}".lower() for word in SECRETS)
     ((data, _, _),) = reader.read([str(path) for path in (export / "a").iterdir()])
     assert data.shape == scan(1).grid.shape
+
+
+def test_many_patients_at_once_with_a_key_that_was_handed_over(user, tmp_path, monkeypatch):
+    study, exports = tmp_path / "study", tmp_path / "exports"
+    for name in ("1", "2", "3"):
+        files = write_series(exports / name, scan(1), 1, "t1_tse", PatientID=name)
+    files[2].unlink()
+    import_study(exports / "1", study)
+    export_key(study, tmp_path / "study.key")
+    monkeypatch.setenv("PLAQUE_KEY_DIR", str(tmp_path / "colleague"))
+    user.open(shutil.make_archive(tmp_path / "all", "zip", exports))
+    widget = show_dock(user.viewer, "Import")
+    widget.study_folder.value = study
+    assert widget.all.text() == "Import all 2 exams" and widget.name.value == "s02"
+    user.press(widget.all)
+    assert "key" in user.state.message and "missing" in user.state.message
+    widget.key_file.value = tmp_path / "study.key"
+    user.settle()
+    user.press(widget.all)
+    assert user.state.message == "3 exams: 1 done, 1 up to date, 1 failed."
+    assert [case.name for case in user.state.cases] == ["s01", "s02"]
 
 
 @pytest.mark.real_data

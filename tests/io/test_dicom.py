@@ -66,7 +66,7 @@ def test_a_gap_is_named_and_never_evened_out(tmp_path, enhanced):
     datasets = slice_datasets(noise(Grid.axial((5, 4, 4), (2, 1, 1))), 5, "T1")
     del datasets[2]
     store(tmp_path, datasets, enhanced)
-    assert_refused(*list_series(tmp_path), "series 5 (T1)", "gap of 4 mm", "z = 2 and 6 mm")
+    assert_refused(*list_series(tmp_path), "series 5 has", "gap of 4 mm", "z = 2 and 6 mm")
 
 
 def test_rounded_positions_are_no_gap(tmp_path):
@@ -192,3 +192,34 @@ def test_listing_and_reading_can_be_cancelled(tmp_path):
         list_series(tmp_path, stopped)
     with pytest.raises(Cancelled):
         read_series(*list_series(tmp_path), stopped)
+
+
+def stacks(volume, parts, **attributes):
+    datasets = slice_datasets(volume, 5, "t1_tse", **attributes)
+    for number, part in enumerate(parts, 1):
+        for dataset in datasets[part]:
+            dataset.StackID = str(number)
+    return [dataset for part in parts for dataset in datasets[part]]
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize(
+    "parts", [np.s_[8:, :4, 4:8], np.s_[::2, 1::2], np.s_[:11, 11:]], ids=["abut", "mesh", "11+1"]
+)
+def test_stacks_that_line_up_are_one_volume_for_each_echo(tmp_path, enhanced, parts):
+    first, second = (noise(oblique_grid((12, 6, 8)), seed) for seed in (1, 2))
+    datasets = stacks(first, parts, EchoTime=10) + stacks(second, parts, EchoTime=50)
+    store(tmp_path, datasets, enhanced)
+    for series, expected in zip(list_series(tmp_path), (first, second), strict=True):
+        assert_holds(series, expected)
+
+
+def test_stacks_with_a_gap_between_them_stay_apart(tmp_path):
+    save(tmp_path, stacks(noise(oblique_grid((12, 6, 8))), np.s_[:4, 6:]))
+    assert [series.shape[0] for series in list_series(tmp_path)] == [4, 6]
+
+
+def test_a_lone_slice_with_no_thickness_is_given_none(tmp_path):
+    for name, thickness in (("a", None), ("b", 2)):
+        write_series(tmp_path / name, noise(oblique_grid((1, 4, 4))), SliceThickness=thickness)
+        assert list_series(tmp_path / name)[0].grid.has_thickness == bool(thickness)

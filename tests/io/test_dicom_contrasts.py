@@ -5,9 +5,9 @@ import pytest
 
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
-from napari_plaque.io.dicom.contrasts import propose_contrasts, signature
+from napari_plaque.io.dicom.contrasts import find_doubts, propose_contrasts, signature
 from napari_plaque.io.dicom.series import list_series
-from tests.dicom_builder import write_series
+from tests.dicom_builder import as_enhanced, save, slice_datasets, write_series
 
 T1 = {"RepetitionTime": 800, "EchoTime": 10}
 T2 = {"RepetitionTime": 4000, "EchoTime": 60}
@@ -123,3 +123,44 @@ def test_a_remembered_mapping_carries_to_the_next_patient(tmp_path):
     remembered = {"t1w": by_key["2"], "T2": by_key["3.2"], "Wall": by_key["1"], "TOF": "absent"}
     expected = {"T1": "12", "T2": "13.2", "Wall": "11", "PD": "13.1"}
     assert proposed(protocol(11, "Okonkwo"), remembered) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("t1_tse_dixon_{}", ["opp", "in", "F", "W"]),
+        ("t1_tse_{}", ["opp", "in", "F", "W"]),
+        ("t1_dixon_tra_{}_ND", ["opp", "in", "F", "W"]),
+        ("{}: Ax T1 IDEAL", ["OutPhase", "InPhase", "FAT", "WATER"]),
+        ("T1 mDIXON {}", ["OP", "IP", "fat", "water"]),
+    ],
+)
+def test_dixon_series_are_named_and_water_is_proposed(tmp_path, text, words):
+    series = exam(tmp_path, *((at, text.format(word), T1) for at, word in enumerate(words, 1)))
+    assert [one.dixon for one in series] == ["opposed phase", "in-phase", "fat", "water"]
+    assert proposed(series) == {"T1": "4"}
+    assert not find_doubts(series, propose_contrasts(series), {})
+    assert proposed(series[:3]) == {"T1": "2"}
+    assert proposed(series[:3:2]) == {}
+
+
+@pytest.mark.parametrize("origin", ["ORIGINAL", "DERIVED"])
+@pytest.mark.parametrize("words", [("FAT", "WATER", "FAT_FRACTION"), ("F", "W", "FF")])
+def test_dixon_images_in_one_enhanced_file(tmp_path, origin, words):
+    volume = Volume(np.ones((3, 4, 4), np.int16), Grid.axial((3, 4, 4), (2, 1, 1)))
+    types = ([origin, "PRIMARY", "DIXON", word] for word in words)
+    frames = [
+        one for kind in types for one in slice_datasets(volume, 7, "T1 mDIXON", ImageType=kind)
+    ]
+    save(tmp_path, [as_enhanced(frames)])
+    series = list_series(tmp_path)
+    assert [one.kind for one in series] == ["fat", "water", "fat fraction"]
+    assert proposed(series) == {"T1": "7.2"}
+
+
+@pytest.mark.parametrize(
+    "text", ["T1 fat sat", "T1_W", "T1 post op", "T1 in vivo", "T1 w/o fat sat"]
+)
+def test_words_that_only_look_like_dixon(tmp_path, text):
+    (series,) = exam(tmp_path, (1, text, T1))
+    assert not series.dixon

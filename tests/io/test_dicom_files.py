@@ -1,6 +1,7 @@
 """Exports as they arrive: nested, copied, damaged and compressed."""
 
 import shutil
+import tracemalloc
 
 import imagecodecs
 import numpy as np
@@ -10,8 +11,9 @@ from pydicom.encaps import encapsulate
 from pydicom.fileset import FileSet
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.dicom.pixels import read_series
-from napari_plaque.io.dicom.series import is_dicom, list_series
+from napari_plaque.io.dicom.header import is_dicom
+from napari_plaque.io.dicom.pixels import read_series, stream_series
+from napari_plaque.io.dicom.series import list_series
 from tests.dicom_builder import save, slice_datasets, write_series
 from tests.geometry import oblique_grid
 from tests.io.test_dicom import assert_holds, assert_refused, noise
@@ -75,9 +77,9 @@ def test_a_whole_copy_replaces_a_truncated_file(tmp_path):
 def test_a_damaged_file_among_several_series_is_listed_by_itself(tmp_path):
     write_series(tmp_path, noise(), 1)
     file = write_series(tmp_path, noise(), 2)[0]
-    (tmp_path / "part").write_bytes(file.read_bytes()[:150])
+    (tmp_path / "IM99").write_bytes(file.read_bytes()[:150])
     listed = list_series(tmp_path)
-    assert_refused(listed[0], "part")
+    assert_refused(listed[0], "IM99")
     assert len({(series.patient, series.exam) for series in listed}) == 1
 
 
@@ -137,3 +139,35 @@ def test_files_without_a_preamble(tmp_path):
         dataset.save_as(tmp_path / str(index), implicit_vr=True)
     assert is_dicom(tmp_path / "0")
     assert_holds(*list_series(tmp_path), noise())
+
+
+@pytest.mark.parametrize("enhanced", [False, True])
+def test_a_zipped_export_reads_like_its_folder(tmp_path, enhanced):
+    for number in (1, 2):
+        write_series(tmp_path / f"in/Zoë/SE{number}", noise(seed=number), number, enhanced=enhanced)
+    save(
+        tmp_path / "in/3", [encoded(one, uid.JPEGLSLossless) for one in slice_datasets(noise(), 3)]
+    )
+    (tmp_path / "in/__MACOSX").mkdir()
+    (tmp_path / "in/__MACOSX/._IM00000").write_bytes(b"")
+    shutil.make_archive(tmp_path / "zips/export", "zip", tmp_path / "in")
+    archive = (tmp_path / "zips/export.zip").rename(tmp_path / "zips/export.ZIP")
+    for source in (archive, archive.parent):
+        assert is_dicom(source)
+        for series, seed in zip(list_series(source), (1, 2, 0), strict=True):
+            assert_holds(series, noise(seed=seed))
+            assert series.files == (archive,)
+    archive.write_bytes(archive.read_bytes()[:-200])
+    assert_refused(*list_series(archive), "zip file that is damaged")
+
+
+def test_a_file_of_many_frames_is_never_in_memory_whole(tmp_path):
+    volume = noise(oblique_grid((40, 256, 256)))
+    write_series(tmp_path, volume, enhanced=True)
+    (series,) = list_series(tmp_path)
+    tracemalloc.start()
+    sums = [int(picture.sum()) for picture in stream_series(series)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sorted(sums) == sorted(volume.data.sum(axis=(1, 2)))
+    assert peak < volume.data.nbytes / 4

@@ -1,6 +1,7 @@
 """Nothing that names the patient leaves the DICOM reader."""
 
 import logging
+import re
 import traceback
 import warnings
 from dataclasses import fields
@@ -12,7 +13,6 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.contrasts import signature
 from napari_plaque.io.dicom.pixels import read_series
-from napari_plaque.io.dicom.privacy import scrubber
 from napari_plaque.io.dicom.series import list_series
 from tests.dicom_builder import write_series
 from tests.geometry import oblique_grid
@@ -31,7 +31,7 @@ def test_fields_and_signature_are_clean(tmp_path):
     (series,) = list_series(tmp_path)
     shown = [f.name for f in fields(series) if f.name not in ("slices", "patient", "exam")]
     assert_clean(repr(series) + repr([getattr(series, name) for name in shown]))
-    assert_clean(repr([part.name for part in series.slices]))
+    assert_clean(repr(series.slices))
     assert signature(series, [series]) == "t1"
 
 
@@ -58,16 +58,16 @@ def test_pydicom_quotes_no_malformed_value(tmp_path, caplog):
     assert not caplog.text
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("MULLER müller", "*** ***"),
-        ("LiMüller_T1", "***_T1"),
-        ("oblique li", "oblique ***"),
-        ("04Mar2019 3/4/19 190304", "*** *** ***"),
-        ("1.3.12.2019030409150", "1.3.12.***09150"),
-        ("T1 3D 0.6mm", "T1 3D 0.6mm"),
-    ],
-)
-def test_spellings_of_names_and_dates(text, expected):
-    assert scrubber(["Müller^Li"], ["1"], ["20190304"])(text) == expected
+def test_pydicom_is_heard_again_afterwards(tmp_path):
+    write_series(tmp_path, VOLUME)
+    before = list(warnings.filters), logging.getLogger("pydicom").level
+    read_series(*list_series(tmp_path))
+    assert (warnings.filters, logging.getLogger("pydicom").level) == before
+
+
+@pytest.mark.parametrize("name", ["王小东_7", "MUELLER_JOERG.MR.7", "Sorensen 7.dcm"])
+def test_a_file_named_for_the_patient_in_any_spelling_shows_only_its_number(tmp_path, name):
+    file = write_series(tmp_path, VOLUME, 3, name)[-1].rename(tmp_path / name)
+    file.write_bytes(file.read_bytes()[:-50])
+    (series,) = list_series(tmp_path)
+    assert re.search(r"^DICOM series 3 has .*read: [*_. MR]+7(\.dcm)?\. Copy", series.problem)

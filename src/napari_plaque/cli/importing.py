@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from napari_plaque.cli.batch import CasesPath, Jobs, Scheduler, finish, run_cases
-from napari_plaque.cli.console import Overwrite, progress_bar
+from napari_plaque.cli.console import BAD_INPUT, Overwrite, complain, progress_bar
+from napari_plaque.core.errors import PlaqueError
 
 
 def info(
@@ -56,7 +57,12 @@ def convert(
 
 
 def import_(
-    source: Annotated[Path, typer.Argument(metavar="DICOM_DIR", help="The export of one exam.")],
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DICOM_DIR", help="The export of one exam, as a folder or zip file."
+        ),
+    ],
     case: Annotated[Path, typer.Argument(help="The case folder to make, inside its study.")],
     more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
     pairs: Annotated[
@@ -65,8 +71,18 @@ def import_(
     ] = None,
     visit: Annotated[str | None, typer.Option(metavar="NAME", help="Such as baseline.")] = None,
     remember: Annotated[bool, typer.Option(help="Keep the mapping in study.toml.")] = True,
+    every: Annotated[
+        bool, typer.Option("--all", help="Make a case of each exam. CASE is then the study.")
+    ] = False,
 ) -> None:
-    """Make a case from a DICOM export."""
+    """Make a case from a DICOM export, or a study from many."""
+    if every:
+        if pairs or more or visit:
+            raise PlaqueError(
+                "--map and --visit are for one exam. Import one with --map first: the study "
+                "remembers the choice, and --all follows it."
+            )
+        return _import_all(source, case)
     from napari_plaque.store.case import named_path
     from napari_plaque.study.exchange.import_plan import plan_import
     from napari_plaque.study.exchange.importing import import_case
@@ -81,6 +97,41 @@ def import_(
             plan, case, visit=visit, remember=remember, progress=progress.part(0.3, 1)
         )
     _report(f"Wrote {', '.join(plan.chosen)} to {made.folder}, subject {made.subject}.", notes)
+    return None
+
+
+def _import_all(exports: Path, study: Path) -> None:
+    from napari_plaque.study.exchange.import_study import import_study, sum_up
+
+    with progress_bar() as progress:
+        exams = import_study(
+            exports,
+            study,
+            on_exam=lambda exam: (typer.echo if exam.case else complain)(exam.message),
+            progress=progress,
+        )
+    typer.echo(sum_up(exams))
+    if not all(exam.case for exam in exams):
+        raise typer.Exit(BAD_INPUT)
+
+
+def key(
+    study: Annotated[Path, typer.Argument(help="The study's folder.")],
+    to: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a copy here.")] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Take in this copy.")
+    ] = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="The key is lost for good: new visits will not match.")
+    ] = False,
+) -> None:
+    """Say where a study's pseudonym key is, or hand it over."""
+    from napari_plaque.store.pseudonym_keys import export_key, import_key
+
+    if bool(to) + bool(source) + new > 1:
+        raise PlaqueError("Give only one of --to, --from and --new.")
+    path = import_key(study, source) if source or new else export_key(study, to)
+    typer.echo(f"The key is in {path}. Keep it apart from the study.")
 
 
 def export(
@@ -122,4 +173,4 @@ def _report(done: str, notes: list[str]) -> None:
     typer.echo("\n".join([done, *(f"Note: {note}" for note in notes)]))
 
 
-COMMANDS = (info, convert, import_, export)
+COMMANDS = (info, convert, import_, key, export)

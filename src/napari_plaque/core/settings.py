@@ -91,6 +91,11 @@ class Settings(Table):
     protocol: Protocol = "in-vivo"
     subject: str | None = None
     visit: str | None = None
+    day: int | None = None
+    # Written by `import`: hashes of the exam and its frame of reference, and the study's key.
+    exam: str | None = None
+    frame: str | None = None
+    key_name: str | None = Field(None, pattern="^[0-9a-f]{16}$")
     simulated: bool = False
     model: str | None = None
     learn_from_corrections: bool = True

@@ -1,35 +1,34 @@
-"""Keep BLAS to one thread while our work runs."""
+"""Settings of the whole process that hold only while our work runs, on whichever threads."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock = Lock()
-_limits = ExitStack()
-_users = 0
 
+class SharedSetting:
+    """Jobs that overlap share a setting, and the last one to end puts back what the first found."""
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Sums then round alike on any number of cores, and our small products run faster.
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting = setting
+        self._lock, self._undo, self._users = Lock(), ExitStack(), 0
 
-    The limit belongs to the process, so jobs that overlap share it and the last one lifts it.
-    """
-    global _users
-    with _lock:
-        _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _users += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _users -= 1
-            if not _users:
-                _limits.close()
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._setting())
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
 
 
 @cache
@@ -38,3 +37,7 @@ def _controller() -> Any:
     import scipy.linalg  # noqa: F401
 
     return ThreadpoolController()
+
+
+# Sums then round alike on any number of cores, and our small products run faster.
+one_blas_thread = SharedSetting(lambda: _controller().limit(limits=1, user_api="blas"))

@@ -15,7 +15,7 @@ _NOT_IMAGES = {"anat", "blockface", "edits", "expected", "histology", "landmarks
 
 def images_without_role(case: Case) -> list[Path]:
     """The volumes in a case's folder that nothing uses."""
-    from napari_plaque.io.dicom.series import is_dicom
+    from napari_plaque.io.dicom.header import is_dicom
 
     used = {*case.image_files(optional=True).values()}
     used |= {path for role in OTHER_ROLES if (path := find_volume(case.folder, role))}

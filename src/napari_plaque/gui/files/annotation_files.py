@@ -65,10 +65,6 @@ class OpenImages:
         return self.pictures.get(name, self.chosen), []
 
 
-def is_annotation_file(path: Path) -> bool:
-    return path.is_file() and path.suffix.lower() in (*OUTLINE_SUFFIXES, *LANDMARK_SUFFIXES)
-
-
 def annotation_layers(
     path: Path,
     images: OpenImages,

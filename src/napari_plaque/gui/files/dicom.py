@@ -8,6 +8,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.images import volume_layer
 from napari_plaque.gui.files.open_files import FILES, file_fingerprint
 from napari_plaque.gui.layers.geometry import LayerData, WorldAxes
+from napari_plaque.io.dicom.contrasts import propose_contrasts
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.store.folders import children
 
@@ -36,7 +37,8 @@ def series_layer(series: Series, axes: WorldAxes | None, progress: Progress) -> 
     # pydicom is slow to import, and most files are not DICOM.
     from napari_plaque.io.dicom.pixels import read_series
 
-    name = series.description or f"series {series.key}"
+    # A layer's name is stored with it, and a description may name the patient.
+    name = next(iter(propose_contrasts([series])), f"series {series.key}")
     layer = volume_layer(read_series(series, progress), name, axes)
     layer[1]["metadata"][FILES] = frozenset(map(file_fingerprint, series.files))
     return layer

@@ -67,7 +67,9 @@ def image_layers(
     entries = list_volumes(path, progress.part(0, 0.2))
     if _is_color_picture(path, entries):
         return [_picture_from(path, name)]
-    if path.is_file() and (labels := _labels_from(path, entries, axes, series, spacing)):
+    if (path.is_file() or read_segments(path)) and (
+        labels := _labels_from(path, entries, axes, series, spacing)
+    ):
         return [labels]
     chosen = [entry for entry in entries if series in (None, entry.key)]
     if len(chosen) > (1 if path.is_dir() else _MAX_LAYERS):
@@ -162,7 +164,7 @@ def _labels_from(
     """A name is only a hint: "vessel_wall_T1" may be an image, and "wall" a huge stack."""
     suffix, found = suffix_of(path), None
     is_lazy = suffix in TIFF_SUFFIXES and math.prod(entries[0].shape) > _LAZY_VOXELS
-    if FORMATS.get(suffix) == "volumes.nrrd" and read_segments(path):
+    if read_segments(path):
         found = read_labels(path, series, spacing=spacing)
     elif re.search(rf"(^|[\W_])({_LABEL_WORDS})($|[\W_])", path.name.lower()) and not is_lazy:
         # Any other fault shows again when it is read as an image.

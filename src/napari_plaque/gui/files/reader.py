@@ -15,7 +15,6 @@ from napari_plaque.gui.files.annotation_files import (
     OpenImages,
     WhichPictures,
     annotation_layers,
-    is_annotation_file,
 )
 from napari_plaque.gui.files.dicom import SeveralSeries, dicom_layers
 from napari_plaque.gui.files.images import SeveralVolumes, image_layers, volume_layer
@@ -35,6 +34,7 @@ from napari_plaque.store.models import load_model, sample_data
 from napari_plaque.store.recovery import recovery_root
 from napari_plaque.study.case import only_case
 from napari_plaque.study.exchange.dropped import case_folder, loose_images
+from napari_plaque.study.exchange.marks import is_marks_file
 from napari_plaque.study.samples import SAMPLE_NAME, SPECIMEN_NAME, copy_sample
 
 # napari's way to say that a reader has done its work without handing back a layer.
@@ -187,7 +187,7 @@ def _file_layers(
     remark: Callable[[str], None],
     progress: Progress,
 ) -> list[LayerData]:
-    if is_annotation_file(path):
+    if is_marks_file(path):
         return annotation_layers(path, images, remark, **answers)
     if is_dicom_source(path):
         return dicom_layers(path, axes, progress)

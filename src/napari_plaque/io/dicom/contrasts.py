@@ -1,18 +1,19 @@
 """Propose which series is which contrast. The user has the last word."""
 
+import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 import numpy as np
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_name
-from napari_plaque.io.dicom.kinds import mentions
-from napari_plaque.io.dicom.privacy import REMOVED
+from napari_plaque.io.dicom.image_types import DIXON_WORDS, mentions
+from napari_plaque.io.dicom.privacy import HIDDEN
 from napari_plaque.io.dicom.series import Series
 
 _OTHER_SCANS = (
     r"flair|dark ?fluid|stir|tirm|dwi|dti|diff(usion)?|adc|swi|swan|qsm|[a-z]*map(ping)?|perf[a-z]*"
-    r"|dce|dyn(amic)?|cine|pca?|ce ?mra|twist|tricks|bolus|fat only|dixon.* f$"
+    r"|dce|dyn(amic)?|cine|pca?|ce ?mra|twist|tricks|bolus"
 )
 # The first that fits decides: "t1_mprage" is no T1.
 _NAMES = {
@@ -52,7 +53,7 @@ def propose_contrasts(
         if known in by_signature
     }
     # Series that cannot be opened take part, or a T1 with a gap would give way to the CET1.
-    scans = [one for one in series if _is_plain_scan(one)]
+    scans = _plain_scans(series)
     guesses = {one: _contrast(one, scans) for one in scans if one not in chosen.values()}
     for name in KNOWN_CONTRASTS:
         fitting = [one for one, guess in guesses.items() if guess == name and one.grid]
@@ -64,8 +65,8 @@ def propose_contrasts(
 def find_doubts(
     series: Sequence[Series], chosen: Mapping[str, Series], remembered: Mapping[str, str]
 ) -> dict[str, str]:
-    """Why a proposed T1 or CET1 may be the other one. Swapped, they would pass unnoticed."""
-    scans = [one for one in series if _is_plain_scan(one)]
+    """What would pass unnoticed: a T1 and CET1 that are swapped, or a part of a series."""
+    scans = _plain_scans(series)
     after = [one for one in scans if _stated_gadolinium(one, scans)]
     known = {name for name, one in chosen.items() if remembered.get(name) == signature(one, series)}
     doubts = {}
@@ -83,7 +84,30 @@ def find_doubts(
         doubts["CET1"] = (
             f"{cet1.title} may be a repeated T1: nothing says that gadolinium was given."
         )
+    for name in chosen.keys() - known:
+        one = chosen[name]
+        if rest := [part.key for part in other_parts(one, series) if _continues(part, one)]:
+            doubts[name] = (
+                f"{one.title} is only a part of its scan: the slices of {', '.join(rest)} do not "
+                f"line up with it and would be left out. {doubts.get(name, '')}"
+            ).strip()
     return doubts
+
+
+def other_parts(series: Series, among: Sequence[Series]) -> list[Series]:
+    """The other volumes under its series number and description."""
+
+    def scan(one: Series) -> tuple[str, str, str]:
+        return one.exam, one.key.partition(".")[0], one.description
+
+    return [one for one in among if one is not series and scan(one) == scan(series)]
+
+
+def lost_contrasts(series: Sequence[Series], chosen: Mapping[str, Series]) -> dict[str, Series]:
+    """The contrasts that are not proposed only because their series cannot be opened."""
+    scans = _plain_scans(series)
+    guesses = {_contrast(one, scans): one for one in scans if one.problem}
+    return {name: one for name, one in guesses.items() if name and name not in chosen}
 
 
 def signature(series: Series, among: Sequence[Series]) -> str:
@@ -100,7 +124,7 @@ def signature(series: Series, among: Sequence[Series]) -> str:
 
 
 def _protocol(series: Series) -> str:
-    words = series.description.replace(REMOVED, " ").replace("_", " ").casefold().split()
+    words = series.description.replace(HIDDEN, " ").replace("_", " ").casefold().split()
     parts = [" ".join(words) or f"unnamed {series.sequence or series.modality}"]
     if series.component != "magnitude":
         parts.append(series.component)
@@ -111,12 +135,32 @@ def _protocol(series: Series) -> str:
     return ", ".join(parts)
 
 
+def _continues(part: Series, series: Series) -> bool:
+    """Whether it shows more of the patient in the same kind of image."""
+    kinds = {(one.kind, one.is_reformatted) for one in (part, series)}
+    is_same_place = part.grid and series.grid and part.grid.matches(series.grid)
+    return len(kinds) == 1 and not is_same_place
+
+
+def _plain_scans(series: Sequence[Series]) -> list[Series]:
+    """Of a Dixon scan the water image, or failing that the in-phase one."""
+
+    def scan(one: Series) -> list[str]:
+        words = re.split(r"[\W_]+", one.description.casefold())
+        return [word for word in words if not mentions(word, f"{DIXON_WORDS}|phase|only")]
+
+    scans = [one for one in series if _is_plain_scan(one)]
+    with_water = [scan(one) for one in scans if one.dixon == "water"]
+    return [one for one in scans if one.dixon != "in-phase" or scan(one) not in with_water]
+
+
 def _is_plain_scan(series: Series) -> bool:
     return (
         series.modality == "MR"
         and series.component == "magnitude"
         and series.sequence != "echo planar"
-        and not (series.is_localizer or series.is_derived)
+        and not (series.is_localizer or series.is_reformatted)
+        and (series.dixon in ("water", "in-phase") if series.dixon else not series.is_derived)
         and not mentions(series.description, _OTHER_SCANS)
     )
 
@@ -209,6 +253,7 @@ def _preference(series: Series, contrast: str) -> tuple[object, ...]:
         series.shape[0] > 1,
         not is_enhanced,
         is_axial,
+        series.dixon == "water",
         -series.part[0],
         series.order,
     )

@@ -1,10 +1,12 @@
 """The few attributes of a file that a listing needs, read without touching its pixels."""
 
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias, cast
@@ -16,6 +18,10 @@ from pydicom.dataset import Dataset
 from pydicom.filereader import data_element_generator
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
+
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.io.dicom.files import FileOpener, walk_files
+from napari_plaque.io.dicom.privacy import quiet_pydicom
 
 # By keyword, each value as the texts of its parts. An empty value is left out.
 Attributes: TypeAlias = dict[str, tuple[str, ...]]
@@ -29,7 +35,7 @@ def _tags(keywords: str) -> dict[int, str]:
 _GE_COMPONENT = 0x0043102F
 _KEYWORDS = {_GE_COMPONENT: "GEComponent"} | _tags("""
     MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID SOPInstanceUID SpecificCharacterSet
-    PatientName OtherPatientNames PatientID OtherPatientIDs AccessionNumber PatientBirthDate
+    PatientName PatientID AccessionNumber PatientBirthDate FrameOfReferenceUID
     StudyInstanceUID StudyDate SeriesDate AcquisitionDate AcquisitionTime SeriesTime
     AcquisitionDateTime FrameAcquisitionDateTime SeriesInstanceUID SeriesNumber SeriesDescription
     ProtocolName Modality Manufacturer ImageType FrameType ComplexImageComponent InstanceNumber
@@ -38,13 +44,14 @@ _KEYWORDS = {_GE_COMPONENT: "GEComponent"} | _tags("""
     ScanningSequence EchoPulseSequence ContrastBolusAgent ContrastBolusAgentAdministered
     ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness SpacingBetweenSlices
     Rows Columns NumberOfFrames PhotometricInterpretation RescaleSlope RescaleIntercept
+    StudyTime ReferencedSegmentNumber
 """)
 _GROUPS = _tags("SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence")
 _GROUP_PARTS = _tags("""
     PixelMeasuresSequence PlanePositionSequence PlaneOrientationSequence FrameContentSequence
     PixelValueTransformationSequence MRImageFrameTypeSequence CTImageFrameTypeSequence
     MREchoSequence MRTimingAndRelatedParametersSequence MRModifierSequence MRDiffusionSequence
-    ContrastBolusUsageSequence
+    ContrastBolusUsageSequence SegmentIdentificationSequence
 """)
 _PIXELS = _tags("PixelData FloatPixelData DoubleFloatPixelData")
 _WANTED = [*_KEYWORDS, *_GROUPS, *_PIXELS]
@@ -57,9 +64,9 @@ _SKIPPED_ABOVE_BYTES = 256
 _BARE_STARTS = {bytes([group, 0, element, 0]) for group in (2, 8) for element in range(0x17)}
 
 
-@dataclass(repr=False)
+@dataclass(repr=False, eq=False)
 class Header:
-    """It holds patient details, so it never leaves this package."""
+    """It holds patient details, so it is never shown or stored."""
 
     path: Path
     attributes: Attributes = field(default_factory=dict)
@@ -71,30 +78,65 @@ class Header:
         return "\\".join(self.attributes.get(keyword, ()))
 
 
-def is_dicom_file(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            start = file.read(PREAMBLE_BYTES)
-        return start[128:] == b"DICM" or (
-            start[:4] in _BARE_STARTS and read_header(path) is not None
-        )
-    except OSError:
-        return False
+def is_dicom(source: Path) -> bool:
+    """Whether this is a DICOM file, or a folder or zip file with one anywhere inside."""
+    with closing(FileOpener()) as opener, quiet_pydicom():
+        for path in walk_files(source, opener):
+            with suppress(Exception), opener.open(path) as file:
+                if file.read(PREAMBLE_BYTES)[128:] == b"DICM" or _read_header(path, opener):
+                    return True
+    return False
 
 
-def read_header(path: Path) -> Header | None:
+def list_files(source: Path, progress: Progress) -> list[Path]:
+    paths = []
+    with closing(FileOpener()) as opener:
+        for path in walk_files(source, opener):
+            progress.report(0, "Looking for DICOM files")
+            paths.append(path)
+    return paths
+
+
+def read_headers(paths: Sequence[Path], progress: Progress = SILENT) -> Iterator[Header]:
+    """A header for every image, whole or damaged. A file that cannot be read counts as damaged."""
+    image_names, empty = set(), []
+    with closing(FileOpener()) as opener, quiet_pydicom():
+        for index, path in enumerate(paths):
+            progress.report(index / len(paths), "Reading DICOM headers")
+            try:
+                header = _read_header(path, opener)
+            except EOFError:
+                empty.append(path)
+                continue
+            except Exception:  # A zip file that is damaged or locked raises errors of every kind.
+                header = Header(path)
+            if header is not None:
+                image_names.add(_without_numbers(path))
+                yield header
+    # A failed copy leaves an all but empty file, which only its name tells from junk.
+    yield from (Header(path) for path in empty if _without_numbers(path) in image_names)
+
+
+def _without_numbers(path: Path) -> str:
+    return str(path).removesuffix(path.name) + re.sub(r"\d+", "0", path.name)
+
+
+def _read_header(path: Path, opener: FileOpener) -> Header | None:
     """None for a file that is no DICOM image: junk, a DICOMDIR, a report, a spectrum."""
     header = Header(path)
-    with path.open("rb", buffering=0) as file:
+    with opener.open(path) as file:
         start = file.read(PREAMBLE_BYTES)
+        if len(start) < PREAMBLE_BYTES:
+            raise EOFError
         has_preamble = start[128:] == b"DICM"
         if not has_preamble and start[:4] not in _BARE_STARTS:
             return None
         # pydicom seeks and tells at every element; on a mapped file that costs no system call.
-        with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
-            mapped.seek(PREAMBLE_BYTES if has_preamble else 0)
+        can_map = isinstance(file, BufferedReader)
+        with mmap(file.fileno(), 0, access=ACCESS_READ) if can_map else nullcontext(file) as stream:
+            stream.seek(PREAMBLE_BYTES if has_preamble else 0)
             try:
-                _fill(header, cast(BinaryIO, mapped))
+                _fill(header, cast(BinaryIO, stream))
             except Exception:  # Damage raises errors of every kind, and they quote values.
                 header.is_whole = False
     if header.is_whole:

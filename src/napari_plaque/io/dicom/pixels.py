@@ -1,12 +1,14 @@
 """The voxels of a listed series."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import groupby
+from typing import BinaryIO, cast
 
 import numpy as np
 from pydicom import dcmread, uid
 from pydicom.dataset import Dataset
-from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import iter_pixels
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
@@ -15,7 +17,9 @@ from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.codecs import plugin_for
-from napari_plaque.io.dicom.privacy import silence_pydicom
+from napari_plaque.io.dicom.files import FileOpener
+from napari_plaque.io.dicom.header import Header
+from napari_plaque.io.dicom.privacy import quiet_pydicom, shown_name
 from napari_plaque.io.dicom.series import Series, Slice, damaged
 
 THUMBNAIL_PIXELS = 96
@@ -32,7 +36,7 @@ def read_series(series: Series, progress: Progress = SILENT) -> Volume:
 
 
 def stream_series(series: Series) -> Iterator[Array]:
-    """The slices in order, with one file in memory at a time."""
+    """The slices in order, with one in memory at a time."""
     return _read_slices(series, series.slices)
 
 
@@ -61,32 +65,42 @@ def _grid(series: Series) -> Grid:
 
 
 def _read_slices(series: Series, slices: Sequence[Slice]) -> Iterator[Array]:
-    silence_pydicom()
-    for (path, name), in_file in groupby(slices, lambda part: (part.path, part.name)):
-        try:
-            dataset = dcmread(path, force=True)
-            for part in in_file:
-                picture = _decode(dataset, part.frame).reshape(series.shape[1:])
-                if (part.slope, part.intercept) != (1, 0):
-                    picture = (picture * part.slope + part.intercept).astype(np.float32)
-                yield picture
-        # pydicom's errors quote header values and whole paths, so none is passed on.
-        except NotImplementedError:
-            raise PlaqueError(
-                f"{series.title} is stored in a way that cannot be decoded, as in {name}. "
-                "Export it again without compression."
-            ) from None
-        except Exception:
-            raise PlaqueError(f"{series.title} {damaged(name)}") from None
+    with closing(FileOpener()) as opener, quiet_pydicom():
+        for header, in_file in groupby(slices, lambda part: part.header):
+            parts = list(in_file)
+            try:
+                pictures = decode_frames(header, [part.frame for part in parts], opener)
+                for part, picture in zip(parts, pictures, strict=True):
+                    if (part.slope, part.intercept) != (1, 0):
+                        picture = (picture * part.slope + part.intercept).astype(np.float32)
+                    yield picture.reshape(series.shape[1:])
+            # pydicom's errors quote header values and whole paths, so none is passed on.
+            except NotImplementedError:
+                raise PlaqueError(
+                    f"{series.title} is stored in a way that cannot be decoded, as in "
+                    f"{shown_name(header)}. Export it again without compression."
+                ) from None
+            except MemoryError:
+                raise
+            except Exception:
+                raise PlaqueError(f"{series.title} {damaged(header)}") from None
 
 
-def _decode(dataset: Dataset, frame: int) -> Array:
+def decode_frames(header: Header, frames: list[int], opener: FileOpener) -> Iterator[Array]:
     # A file without the preamble states no syntax; its pixels are plain in any case.
-    syntax = dataset.file_meta.get("TransferSyntaxUID") or uid.ImplicitVRLittleEndian
-    dataset.file_meta.TransferSyntaxUID = syntax
-    if "ModalityLUTSequence" in dataset:
-        raise NotImplementedError
-    picture, _ = get_decoder(syntax).as_array(
-        dataset, index=frame, decoding_plugin=plugin_for(syntax)
-    )
-    return picture.astype(picture.dtype.newbyteorder("="), copy=False)
+    syntax = uid.UID(header.text("TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
+    with opener.open(header.path) as opened:
+        file, dataset = cast(BinaryIO, opened), Dataset()
+        # Only a deflated file cannot be read frame by frame.
+        if is_deflated := syntax == uid.DeflatedExplicitVRLittleEndian:
+            dataset = dcmread(file)
+        for picture in iter_pixels(
+            dataset if is_deflated else file,
+            ds_out=dataset,
+            indices=frames,
+            decoding_plugin=plugin_for(syntax),
+            transfer_syntax_uid=syntax,
+        ):
+            if "ModalityLUTSequence" in dataset:
+                raise NotImplementedError
+            yield picture.astype(picture.dtype.newbyteorder("="), copy=False)

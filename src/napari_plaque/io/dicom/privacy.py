@@ -1,29 +1,41 @@
-"""Keep patient names, IDs and dates out of everything that leaves this package."""
+"""Keep patient details off the screen. What is stored never holds a header's text at all."""
 
-import calendar
 import hashlib
 import logging
 import re
 import secrets
-import unicodedata
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
-REMOVED = "***"
-# Shorter names and IDs also occur inside harmless words, so they count only on their own.
-SHORTEST_INSIDE_A_WORD = 4
+from napari_plaque.core.threads import SharedSetting
 
+if TYPE_CHECKING:
+    from napari_plaque.io.dicom.header import Header
+
+HIDDEN = "***"
 _SALT = secrets.token_bytes(16)
 
 
-def silence_pydicom() -> None:
-    """Turn off pydicom's warnings and log lines, which quote header values.
+@contextmanager
+def _silence() -> Iterator[None]:
+    logger = logging.getLogger("pydicom")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    # `catch_warnings` would also undo the filters that other threads add meanwhile.
+    warnings.filterwarnings("ignore", module=r"(pydicom)(\.|$)")
+    ours = warnings.filters[0]
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        with suppress(ValueError):
+            warnings.filters.remove(ours)  # type: ignore[attr-defined]
 
-    They stay off: both switches belong to the process, so turning them back on would expose
-    a read that runs in another thread.
-    """
-    warnings.filterwarnings("ignore", module=r"pydicom(\.|$)")
-    logging.getLogger("pydicom").setLevel(logging.CRITICAL + 1)
+
+# pydicom's warnings and log lines quote header values.
+quiet_pydicom = SharedSetting(_silence)
 
 
 def opaque(*values: str) -> str:
@@ -31,41 +43,27 @@ def opaque(*values: str) -> str:
     return hashlib.blake2b(repr(values).encode(), key=_SALT, digest_size=8).hexdigest()
 
 
-def scrubber(
-    names: Iterable[str], ids: Iterable[str], dates: Iterable[str]
-) -> Callable[[str], str]:
-    """A function that takes these names, IDs and DICOM dates out of a text.
-
-    >>> scrub = scrubber(["Li^Maria"], ["40771"], ["20190304"])
-    >>> scrub("T1 oblique LI_MARIA 4.3.2019 id40771")
-    'T1 oblique ***_*** *** id***'
-    """
-    words = {word for name in names for word in re.split(r"[\W_]+", name)}
-    words |= {part.strip() for text in ids for part in text.split("\\")}
-    words |= {_without_accents(word) for word in words}
-    longest_first = sorted((word for word in words if len(word) > 1), key=lambda word: -len(word))
-    patterns = [pattern for date in set(dates) for pattern in _date_patterns(date)]
-    if longest_first:
-        run = f"(?:{'|'.join(map(re.escape, longest_first))}){{1,4}}"
-        patterns.append(rf"(?<![^\W_]){run}(?![^\W_])")
-    patterns += [re.escape(word) for word in longest_first if len(word) >= SHORTEST_INSIDE_A_WORD]
-    if not patterns:
-        return str
-    identifying = re.compile("|".join(patterns), re.IGNORECASE)
-    return lambda text: identifying.sub(REMOVED, unicodedata.normalize("NFC", text))
+def hide_patient(text: str, header: "Header") -> str:
+    """Blank the name, IDs and dates as the header spells them, which differ between patients."""
+    words = re.split(r"[\W_]+", header.text("PatientName"))
+    words += [header.text("PatientID"), header.text("AccessionNumber")]
+    # A short name also occurs inside harmless words, so it counts only on its own.
+    patterns = [
+        re.escape(word) if len(word) > 3 else rf"(?<![^\W_]){re.escape(word)}(?![^\W_])"
+        for word in sorted(words, key=len, reverse=True)
+        if len(word) > 1
+    ]
+    for keyword in ("PatientBirthDate", "StudyDate"):
+        if (year := header.text(keyword)[:4]).isdigit():
+            patterns += [
+                rf"{year}([-./_]?\d\d){{2}}",
+                rf"(?<!\d)((\d\d?[-./_]){{2}}|\d{{4}}){year}",
+            ]
+    return re.sub("|".join(patterns), HIDDEN, text, flags=re.IGNORECASE) if patterns else text
 
 
-def _without_accents(word: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
-
-
-def _date_patterns(date: str) -> list[str]:
-    parts = re.match(r"(\d\d)(\d\d)\D?(0[1-9]|1[0-2])\D?(\d\d)", date)
-    if parts is None:
-        return []
-    century, yy, mm, dd = parts.groups()
-    year, day = f"(?:{century})?{yy}", f"0?{int(dd)}"
-    month = f"(?:0?{int(mm)}|{calendar.month_abbr[int(mm)]}[a-z]*)"
-    orders = ((year, month, day), (day, month, year), (month, day, year))
-    spelled = "|".join("[-./_, ]{0,2}".join(order) for order in orders)
-    return [f"{century}{yy}{mm}{dd}", rf"(?<!\d)(?:{spelled})(?!\d)"]
+def shown_name(header: "Header") -> str:
+    """The file's name for a message: its numbers, and only the words that scanners use."""
+    name = hide_patient(header.path.name, header)
+    word = r"(?<![^\W\d_])(?!(?:[a-z]|im[ag]?|image|mr|ct|dcm|zip)(?![^\W\d_]))[^\W\d_]+"
+    return re.sub(word, HIDDEN, name, flags=re.IGNORECASE)

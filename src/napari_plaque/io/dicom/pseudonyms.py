@@ -1,42 +1,67 @@
-"""A name for a patient that holds within one study and says nothing outside it."""
+"""What a study may store of a patient and an exam: values that say nothing without its key."""
 
 import hashlib
+import hmac
 import re
+from collections.abc import Container
+from datetime import date
 
-from napari_plaque.core.errors import PlaqueError
-from napari_plaque.io.dicom.header import Header, read_header
-from napari_plaque.io.dicom.privacy import REMOVED
-from napari_plaque.io.dicom.series import Series, damaged, scrubber_of
+from napari_plaque.io.dicom.header import Header
 
 PSEUDONYM = r"p-[0-9a-f]{12}"
+# What anonymizers write in place of a name or an ID.
+_PLACEHOLDER = (
+    r"([\W_0x]|anon[a-z]*|unknown|none?|name|na|id|patient|subject|volunteer|test|removed"
+    r"|deidentified|(john|jane)?doe(john|jane)?)*+"
+)
 
 
-def pseudonym(series: Series, key: bytes) -> str | None:
-    """None if the headers no longer tell patients apart, as when all are called "Anonymous"."""
-    header = _first_header(series)
+def pseudonym(header: Header, key: bytes, in_use: Container[str | None] = ()) -> str | None:
+    """None if the header does not tell patients apart, as when all are called "Anonymous".
+
+    Without a number, it takes both a name and a birth date. One of the two will do for a
+    pseudonym that the study has `in_use` already.
+    """
     number, name, born = (
         re.sub(r"[\s^=]+", "", header.text(keyword)).casefold()
         for keyword in ("PatientID", "PatientName", "PatientBirthDate")
     )
     # Names are spelled differently from visit to visit, so one counts only where the ID cannot.
-    identity = f"{number}\\{'' if re.search('[1-9]', number) else name}\\{born}"
-    if not re.search("[1-9]", identity):
+    label = f"{number}\\{'' if re.search('[1-9]', number) else name}"
+    is_named = not re.fullmatch(_PLACEHOLDER, label)
+    # Anonymizers cut a birth date down to its year, or set all to one New Year's Day.
+    is_dated = _date(born) is not None and not born.endswith("0101")
+    if not (is_named or is_dated):
         return None
     # Slow on purpose: trying every ID and birth date stays out of reach even with the key.
-    return "p-" + hashlib.scrypt(identity.encode(), salt=key, n=2**14, r=8, p=1, dklen=6).hex()
+    digest = hashlib.scrypt(f"{label}\\{born}".encode(), salt=key, n=2**14, r=8, p=1, dklen=6)
+    found = f"p-{digest.hex()}"
+    is_certain = re.search("[1-9]", label) or (is_named and is_dated)
+    return found if is_certain or found in in_use else None
 
 
-def names_patient(text: str, series: Series) -> bool:
-    """Whether the text holds a name, ID or date from this series' header."""
-    return REMOVED in scrubber_of([_first_header(series)])(text)
+def keyed_hash(key: bytes, *values: str) -> str:
+    return hmac.digest(key, "\\".join(values).encode(), "sha256")[:8].hex()
 
 
-def _first_header(series: Series) -> Header:
-    first = series.slices[0]
+def exam_hash(header: Header, key: bytes) -> str:
+    return keyed_hash(key, *map(header.text, ("PatientID", "StudyInstanceUID", "StudyDate")))
+
+
+def frame_hash(header: Header, key: bytes) -> str:
+    return keyed_hash(key, "frame", header.text("FrameOfReferenceUID"))
+
+
+def shifted_day(header: Header, key: bytes, subject: str) -> int | None:
+    """The exam's date, counted from a day before 1900 that is secret for each subject."""
+    offset = int(keyed_hash(key, "day", subject), 16) % 100_000
+    stated = _date(header.text("StudyDate"))
+    return stated and (stated - date(1900, 1, 1)).days + offset
+
+
+def _date(text: str) -> date | None:
     try:
-        header = read_header(first.path)
-    except OSError:
-        header = None
-    if header is None:
-        raise PlaqueError(f"{series.title} {damaged(first.name)}")
-    return header
+        stated = date.fromisoformat(re.sub(r"\D", "", text))
+    except ValueError:
+        return None
+    return stated if date(1900, 1, 1) < stated < date(2200, 1, 1) else None

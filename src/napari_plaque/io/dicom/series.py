@@ -1,6 +1,6 @@
 """The volumes in a DICOM export, listed from the headers alone."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,19 +8,18 @@ from typing import NamedTuple
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.io.dicom import kinds
-from napari_plaque.io.dicom.folders import read_headers, walk_files
+from napari_plaque.io.dicom import image_types
+from napari_plaque.io.dicom.files import on_disk
 from napari_plaque.io.dicom.frames import Frame, frames_of, number
-from napari_plaque.io.dicom.header import Header, is_dicom_file
-from napari_plaque.io.dicom.privacy import opaque, scrubber, silence_pydicom
+from napari_plaque.io.dicom.header import Header, list_files, read_headers
+from napari_plaque.io.dicom.privacy import hide_patient, opaque, shown_name
 from napari_plaque.io.dicom.stacks import grid_of, group_by, split_volumes
 
 
 class Slice(NamedTuple):
-    """Where the pixels of one slice are stored. `name` is the path as a message may show it."""
+    """Where the pixels of one slice are stored."""
 
-    path: Path
-    name: str
+    header: Header
     frame: int
     slope: float
     intercept: float
@@ -28,11 +27,11 @@ class Slice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """One volume. Times are in ms. Only the paths in `files` and `slices` can name a patient."""
+    """One volume. Times are in ms. Its description and paths can name a patient: store neither."""
 
     # The series number, or "5.1", "5.2" where one number stands for several volumes.
     key: str
-    description: str
+    description: str = field(repr=False)
     modality: str
     shape: tuple[int, int, int]
     grid: Grid | None = field(repr=False)
@@ -40,6 +39,9 @@ class Series:
     problem: str | None
     is_localizer: bool
     is_derived: bool
+    is_reformatted: bool
+    # Of a Dixon scan: "water", "fat", "in-phase" and so on; otherwise "".
+    dixon: str
     # magnitude, phase, real or imaginary
     component: str
     # "spin echo", "gradient echo", "echo planar" or ""
@@ -60,12 +62,21 @@ class Series:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return tuple(dict.fromkeys(part.path for part in self.slices))
+        return tuple(dict.fromkeys(on_disk(part.header.path) for part in self.slices))
+
+    @property
+    def header(self) -> Header:
+        return self.slices[0].header
+
+    @property
+    def kind(self) -> str:
+        """What sets it apart from a plain magnitude image, if anything does."""
+        return self.dixon or ("" if self.component == "magnitude" else self.component)
 
     @property
     def title(self) -> str:
         """How a message begins that is about this series."""
-        return f"DICOM series {self.key}" + (f" ({self.description})" if self.description else "")
+        return f"DICOM series {self.key}"
 
 
 class _Found(NamedTuple):
@@ -76,49 +87,64 @@ class _Found(NamedTuple):
     acquired: str
 
 
-def is_dicom(path: Path) -> bool:
-    """Whether this is a DICOM file, or a folder with one anywhere below it."""
-    silence_pydicom()
-    return any(map(is_dicom_file, walk_files(path)))
-
-
 def list_series(source: Path, progress: Progress = SILENT) -> list[Series]:
-    """Every volume in a folder or a file, by series number. A DICOMDIR stands for its folder."""
-    silence_pydicom()
+    """Every volume in a folder, a zip file or a file, by series number."""
+    headers = list(_find_headers(source, progress.part(0, 0.9)))
+    return _series_of(headers, progress.part(0.9, 1, "Sorting slices"))
+
+
+def list_exams(source: Path, progress: Progress = SILENT) -> list[tuple[Header, list[Path]]]:
+    """One header and all the files of each exam. A whole study's headers would fill the memory."""
+    exams: dict[object, tuple[Header, list[Path]]] = {}
+    in_folder: dict[Path, set[object]] = {}
+    unnamed = []
+    for header in _find_headers(source, progress):
+        if header.is_whole or "Rows" in header.attributes:
+            owner = (header.text("PatientID"), _exam(header))
+            exams.setdefault(owner, (header, []))[1].append(header.path)
+            in_folder.setdefault(header.path.parent, set()).add(owner)
+        else:
+            unnamed.append(header)
+    # A file that is cut off before it names its exam may belong to any in its folder.
+    for header in unnamed:
+        for key in in_folder.get(header.path.parent, {header.path.parent}):
+            exams.setdefault(key, (header, []))[1].append(header.path)
+    return list(exams.values())
+
+
+def series_in(files: list[Path], progress: Progress = SILENT) -> list[Series]:
+    return _series_of(list(read_headers(files, progress)), SILENT)
+
+
+def damaged(header: Header) -> str:
+    """The end of a message that begins with the title of a series."""
+    if on_disk(header.path) != header.path and "SOPClassUID" not in header.attributes:
+        return "is in a zip file that is damaged or has a password. Unpack it first."
+    name = shown_name(header)
+    return f"has a file that is cut short or cannot be read: {name}. Copy or export it again."
+
+
+def _find_headers(source: Path, progress: Progress) -> Iterable[Header]:
     if not source.exists():
         raise PlaqueError(f"There is no file or folder {source}. Check its name.")
     if source.is_file() and source.name.upper() == "DICOMDIR":
         source = source.parent
-    headers = read_headers(source, progress.part(0, 0.9))
-    if not headers:
+    header = None
+    for header in read_headers(list_files(source, progress), progress):
+        yield header
+    if header is None:
         raise PlaqueError(
-            f"{source} holds no DICOM image. Choose the folder that the scanner exported, "
-            "and unpack it first if it is a zip file."
+            f"{source} holds no DICOM image. Choose the folder or zip file that was exported."
         )
-    scrub = scrubber_of(headers)
-    depth = len(source.parts) - source.is_file()
-    names = {header.path: scrub("/".join(header.path.parts[depth:])) for header in headers}
-    found = []
-    for members, _ in progress.part(0.9, 1, "Sorting slices").each(_group_files(headers)):
-        found += _volumes_in(members, names, scrub)
-    return _numbered(found)
 
 
-def damaged(name: str) -> str:
-    """The end of a message that begins with the title of a series."""
-    return f"has a file that is cut short or cannot be read: {name}. Copy or export it again."
+def _series_of(headers: list[Header], progress: Progress) -> list[Series]:
+    groups = progress.each(_group_files(headers))
+    return _numbered([found for members, _ in groups for found in _volumes_in(members)])
 
 
-def scrubber_of(headers: list[Header]) -> Callable[[str], str]:
-    def values(*keywords: str) -> set[str]:
-        stated = {header.attributes.get(key, ()) for header in headers for key in keywords}
-        return {part for value in stated for part in value}
-
-    return scrubber(
-        values("PatientName", "OtherPatientNames"),
-        values("PatientID", "OtherPatientIDs", "AccessionNumber"),
-        values("PatientBirthDate", "StudyDate", "SeriesDate", "AcquisitionDate"),
-    )
+def _exam(header: Header) -> str:
+    return opaque(header.text("StudyInstanceUID"), header.text("StudyDate"))
 
 
 def _group_files(headers: list[Header]) -> list[list[Header]]:
@@ -148,35 +174,41 @@ def _group_files(headers: list[Header]) -> list[list[Header]]:
             (owner,) = neighbors
         groups.setdefault(owner, []).append(header)
         # What it lost must not make it pass for another patient or exam.
-        for keyword in ("PatientName", "PatientID", "StudyInstanceUID"):
+        for keyword in ("PatientName", "PatientID", "StudyInstanceUID", "StudyDate"):
             if whole and "Rows" not in header.attributes:
                 header.attributes.setdefault(keyword, whole[0].attributes.get(keyword, ()))
     return list(groups.values())
 
 
-def _volumes_in(
-    members: list[Header], names: dict[Path, str], scrub: Callable[[str], str]
-) -> list[_Found]:
+def _volumes_in(members: list[Header]) -> list[_Found]:
     header = members[0]
     broken = [member for member in members if not member.is_whole]
     readable = [member for member in members if member.is_whole] or broken[:1]
     volumes = split_volumes(frame for member in readable for frame in frames_of(member))
-    description = scrub(header.text("SeriesDescription") or header.text("ProtocolName"))
+    description = hide_patient(
+        header.text("SeriesDescription") or header.text("ProtocolName"), header
+    )
+    files = {member.path: member for member in readable}
     found = []
     for part, frames in enumerate(volumes, start=1):
         first = frames[0]
-        grid, problem = (None, damaged(names[broken[0].path])) if broken else _place(frames)
+        grid, problem = (None, damaged(broken[0])) if broken else _place(frames)
+        if header.text("Modality") == "SEG":
+            grid, problem = None, "is a segmentation. Open its file by itself, as labels."
+        is_reformatted = image_types.is_reformatted(first, description)
         series = Series(
             key="",
             description=description,
-            modality=scrub(header.text("Modality")),
+            modality=header.text("Modality"),
             shape=(len(frames), *first.size),
             grid=grid,
             problem=problem,
-            is_localizer=kinds.is_localizer(first, description, volumes),
-            is_derived=kinds.is_derived(first, description),
+            is_localizer=image_types.is_localizer(first, description, volumes),
+            is_derived=is_reformatted or "DERIVED" in first.image_type,
+            is_reformatted=is_reformatted,
+            dixon=image_types.dixon_image(first, description),
             component=first.component,
-            sequence=kinds.sequence(header),
+            sequence=image_types.sequence(header),
             repetition_time=first.repetition_time,
             echo_time=first.echo_time,
             inversion_time=first.inversion_time,
@@ -184,10 +216,8 @@ def _volumes_in(
             part=(part, len(volumes)),
             order=0,
             patient=opaque(header.text("PatientID"), header.text("PatientName")),
-            exam=opaque(header.text("StudyInstanceUID")),
-            slices=tuple(
-                Slice(f.path, names[f.path], f.index, f.slope, f.intercept) for f in frames
-            ),
+            exam=_exam(header),
+            slices=tuple(Slice(files[f.path], f.index, f.slope, f.intercept) for f in frames),
         )
         series_number = int(number(header.attributes, "SeriesNumber") or 0)
         found.append(_Found(series, series_number, min(frame.acquired for frame in frames)))

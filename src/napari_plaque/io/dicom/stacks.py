@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
@@ -23,7 +24,7 @@ ROUNDED_POSITION_MM = 0.1
 # The shortest echo time that a scanner can reach may vary a little from slice to slice.
 SAME_ECHO_RATIO = 0.1
 
-_ALWAYS_SPLIT = attrgetter("size", "image_type", "component", "stack", "echo_number", "is_gray")
+_ALWAYS_SPLIT = attrgetter("size", "image_type", "component", "echo_number", "is_gray")
 # In gated and multi-slab scans these vary within one volume, so they split only repeated slices.
 _SPLIT_REPEATS = ("echo_time", "time_point", "b_value", "inversion_time", "acquisition_number")
 
@@ -39,7 +40,7 @@ def split_volumes(frames: Iterable[Frame]) -> list[list[Frame]]:
     """The volumes in a series, echo by echo, each with its frames in slice order."""
     unique = sorted(dict.fromkeys(frames), key=_stored_order)
     alike = chain.from_iterable(map(_split_by_plane_and_echo, group_by(unique, _ALWAYS_SPLIT)))
-    return sorted(chain.from_iterable(map(_split_repeats, alike)), key=_volume_order)
+    return sorted(chain.from_iterable(map(_split_stacks, alike)), key=_volume_order)
 
 
 def grid_of(frames: list[Frame]) -> Grid:
@@ -63,7 +64,8 @@ def grid_of(frames: list[Frame]) -> Grid:
     affine[:3, 1] = down * first.pixel_spacing[0]
     affine[:3, 2] = across * first.pixel_spacing[1]
     affine[:3, 3] = first.position
-    return Grid((len(frames), *first.size), affine)
+    has_thickness = len(frames) > 1 or bool(first.slice_spacing)
+    return Grid((len(frames), *first.size), affine, has_thickness=has_thickness)
 
 
 def _stored_order(frame: Frame) -> tuple[float, int, str]:
@@ -122,6 +124,18 @@ def _by_slice(frames: list[Frame]) -> list[list[Frame]]:
     order = np.argsort(depths)
     cuts = np.flatnonzero(np.diff(depths[order]) > SAME_SLICE_MM) + 1
     return [sorted((frames[i] for i in part), key=_stored_order) for part in np.split(order, cuts)]
+
+
+def _split_stacks(frames: list[Frame]) -> list[list[Frame]]:
+    """Stacks that abut or interleave are one volume. Others stay apart."""
+    stacks = group_by(frames, attrgetter("stack"))
+    apart = [volume for stack in stacks for volume in _split_repeats(stack)]
+    # Any two slices are evenly spaced.
+    if len(stacks) > 1 and 2 * len(joined := _split_repeats(frames)) < len(frames):
+        with suppress(PlaqueError):
+            if len(joined) < len(apart) and all(map(grid_of, joined)):
+                return joined
+    return apart
 
 
 def _split_repeats(frames: list[Frame]) -> list[list[Frame]]:

@@ -140,11 +140,16 @@ def read_labels(
     """
     from napari_plaque.io.volumes.segments import merge_layers, read_segments
 
-    entries = list_volumes(path := Path(path))
-    with reading(path):
+    images = (list_volumes(image)[0] for image in drawn_on)
+    with reading(path := Path(path)):
+        if (source := _format_of(path)).__name__.endswith(".dicom.masks"):
+            # Contours have no voxels of their own.
+            entries = source.list_entries(path, SILENT, [one.grid for one in images if one.grid])
+        else:
+            entries = source.list_entries(path, SILENT)
         segments = read_segments(path)
     entries = entries if segments else [choose_entry(path, entries, series)]
-    grid = place_mask(path, entries[0], (list_volumes(image)[0] for image in drawn_on))
+    grid = place_mask(path, entries[0], images)
     layers = [
         _load(path, replace(entry, grid=grid), step, spacing)
         for entry, step in progress.each(entries)
@@ -236,15 +241,15 @@ def _module(name: str) -> ModuleType:
 def _format_of(path: Path) -> ModuleType:
     path.stat()
     if path.is_file() and (suffix := suffix_of(path)):
-        return _module(FORMATS[suffix])
+        return _dicom(path) if FORMATS[suffix] == "dicom.volumes" else _module(FORMATS[suffix])
     if find_images(path):
         return _module("volumes.bruker")
     if is_stack_folder(path):
         return _module("volumes.slice_folders")
-    from napari_plaque.io.dicom.series import is_dicom
+    from napari_plaque.io.dicom.header import is_dicom
 
     if is_dicom(path):
-        return _module("dicom.volumes")
+        return _dicom(path)
     if path.is_dir():
         raise PlaqueError(
             f"{path} holds no DICOM files, Bruker scans or numbered slices. "
@@ -253,6 +258,11 @@ def _format_of(path: Path) -> ModuleType:
     if path.suffix.lower() in (".img", ".raw", ".zraw"):
         raise PlaqueError(f"{path} holds voxels only. Open its .hdr, .mhd or .nhdr file instead.")
     raise PlaqueError(f"{path} is in no format that can be opened. Convert it to NIfTI or NRRD.")
+
+
+def _dicom(path: Path) -> ModuleType:
+    masks = _module("dicom.masks")
+    return masks if masks.list_files(path) else _module("dicom.volumes")
 
 
 def _load(path: Path, entry: Entry, progress: Progress, spacing: Sequence[float] | None) -> Volume:

@@ -64,7 +64,7 @@ def is_stack_folder(path: Path) -> bool:
     ]
     if len(others) < FEWEST_SLICES:
         return True
-    from napari_plaque.io.dicom.series import is_dicom
+    from napari_plaque.io.dicom.header import is_dicom
 
     return not any(map(is_dicom, others))
 

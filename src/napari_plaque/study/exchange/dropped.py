@@ -39,7 +39,7 @@ def loose_images(folder: Path) -> list[Path]:
     )
     if is_other or not 0 < len(images) <= MAX_LOOSE_IMAGES or _is_stack(folder):
         return []
-    from napari_plaque.io.dicom.series import is_dicom
+    from napari_plaque.io.dicom.header import is_dicom
 
     return [] if is_dicom(folder) else images
 
@@ -54,7 +54,7 @@ def _is_stack(folder: Path) -> bool:
 
 def _is_export(folder: Path) -> bool:
     """A series folder that happens to be called TOF does not make a case of an export."""
-    from napari_plaque.io.dicom.series import is_dicom
+    from napari_plaque.io.dicom.header import is_dicom
 
     found = children(folder)
     if any(path.name.lower() in ("case.toml", "edits") or suffix_of(path) for path in found):

@@ -8,12 +8,15 @@ from pathlib import Path
 from napari_plaque.core.contrasts import contrast_key, contrast_name
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.io.dicom.contrasts import find_doubts, propose_contrasts
+from napari_plaque.io.dicom.contrasts import find_doubts, propose_contrasts, signature
+from napari_plaque.io.dicom.pseudonyms import keyed_hash
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.store.folders import find_file
-from napari_plaque.store.settings_file import read_settings
+from napari_plaque.store.pseudonym_keys import find_key
+from napari_plaque.store.settings_file import read_settings, update_settings
 
 LEAVE_OUT = "none"
+_HASHED = "hash:"
 _NOT_CONTRASTS = {"vessel", "truth", "edits", "results", "histology", "blockface", "microct"}
 
 
@@ -63,9 +66,14 @@ class ImportPlan:
         if not self.chosen:
             mixed = len(self.exams) > 1
             cause = "The folder mixes patients or exams" if mixed else "No contrast is recognized"
-            raise PlaqueError(f"{cause}. Choose the series, like --map T1=5 --map T2=7.")
+            raise PlaqueError(
+                f"{cause}. Choose the series, like --map T1=5 --map T2=7."
+                + " Or make a case of each exam, with --all." * mixed
+            )
         if len({one.patient for one in self.chosen.values()}) > 1:
             raise PlaqueError("These series belong to different patients. Choose those of one.")
+        if len({one.exam for one in self.chosen.values()}) > 1:
+            raise PlaqueError("These series belong to different exams. Each visit is a case.")
         if self.doubts:
             options = " ".join(f"--map {name}={self.chosen[name].key}" for name in self.doubts)
             raise PlaqueError(
@@ -85,14 +93,47 @@ class ImportPlan:
 def plan_import(
     source: str | Path, study: str | Path | None = None, progress: Progress = SILENT
 ) -> ImportPlan:
-    """List an export and propose its contrasts, by what `study` remembers where that fits."""
+    """List the series of an export, and propose which is which contrast.
+
+    Args:
+        source: The folder or zip file of one exam.
+        study: The study whose remembered choices win over a guess.
+        progress: Told how far the listing is, and asked whether to stop.
+    """
     return propose(list_series(Path(source), progress), study)
 
 
 def propose(series: Sequence[Series], study: str | Path | None = None) -> ImportPlan:
-    remembered = read_settings(find_file(Path(study), "study.toml") if study else None).series
-    chosen = propose_contrasts(series, {_checked_name(k): v for k, v in remembered.items()})
+    if len((blank := ImportPlan(series, {}, {})).exams) > 1:
+        return blank
+    table = read_settings(find_file(Path(study), "study.toml") if study else None).series
+    key = find_key(Path(study)) if study and table else None
+    signatures = (signature(one, series) for one in series)
+    by_hash = {_hashed(text, key): text for text in signatures} if key else {}
+    # Version 0.1 wrote the signatures themselves.
+    remembered = {_checked_name(name): by_hash.get(entry, entry) for name, entry in table.items()}
+    chosen = propose_contrasts(series, remembered)
     return ImportPlan(series, chosen, find_doubts(series, chosen, remembered))
+
+
+def remember_series(plan: ImportPlan, path: Path, key: bytes) -> None:
+    """A guess never replaces what the study knows; the user's choice does."""
+    written = read_settings(path if path.exists() else None).series
+    known = {name: _hashed(entry, key) for name, entry in written.items()}
+    learned = {
+        name: _hashed(signature(one, [each for each in plan.series if each.exam == one.exam]), key)
+        for name, one in plan.chosen.items()
+        if name in plan.confirmed or name not in known
+    }
+    # One series cannot stand for two contrasts.
+    merged = {name: text for name, text in known.items() if text not in learned.values()} | learned
+    if merged != written:
+        update_settings(path, {"series": merged}, replacing={"series"})
+
+
+def _hashed(text: str, key: bytes) -> str:
+    """A description may name the patient, and without the key a name could be tried out."""
+    return text if text.startswith(_HASHED) else _HASHED + keyed_hash(key, "series", text)
 
 
 def _checked_name(contrast: str) -> str:

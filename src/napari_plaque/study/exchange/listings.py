@@ -51,7 +51,7 @@ def series_row(series: "Series", plan: "ImportPlan") -> tuple[str, ...]:
     names = [name + "?" * (name in plan.doubts) for name, s in plan.chosen.items() if s is series]
     exams, grid = plan.exams, series.grid
     notes = ["localizer"] * series.is_localizer + ["derived"] * series.is_derived
-    notes += [series.component] * (series.component != "magnitude")
+    notes += [series.kind] * bool(series.kind)
     notes += ["names a contrast agent"] * series.has_contrast_agent
     if grid and len(exams) > 1:
         patients = list(dict.fromkeys(patient for patient, _ in exams))

@@ -18,6 +18,10 @@ class Marks(NamedTuple):
 
 
 def is_marks_file(path: Path) -> bool:
+    if path.suffix.lower() == ".zip":
+        from napari_plaque.io.dicom.header import is_dicom
+
+        return path.is_file() and not is_dicom(path)
     return path.is_file() and path.suffix.lower() in (*OUTLINE_SUFFIXES, *LANDMARK_SUFFIXES)
 
 

@@ -29,6 +29,7 @@ from napari_plaque.vessel.arteries import Artery
 
 MASK_AS_IMAGE = "vessel mask"
 _NOT_RECORDED = {"subject", "visit", "model", "series", "histology"}
+_NOT_RECORDED |= {"day", "exam", "frame", "key_name"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,14 @@
-"""Make a case from a scanner's export."""
+"""Make a case from a scanner's export, or a study from many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from html import escape
 from pathlib import Path
 
 import napari
+from magicgui.widgets import CheckBox, Container, FileEdit, LineEdit
 from napari.layers import Layer
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
@@ -17,25 +18,32 @@ from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
     button,
-    check_box,
     column,
     folded,
     require,
-    row,
     scrolled,
     text_label,
 )
 from napari_plaque.gui.widgets.docks import Dock, show_dock
 from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow
 from napari_plaque.gui.widgets.importing.thumbnails import Thumbnails
-from napari_plaque.gui.widgets.job_bar import JobBar
+from napari_plaque.gui.widgets.job_bar import ERROR_STYLE, JobBar
 from napari_plaque.io.dicom.series import Series, list_series
+from napari_plaque.store.case import Case
+from napari_plaque.store.pseudonym_keys import import_key
 from napari_plaque.study.case import find_study
 from napari_plaque.study.exchange.import_plan import ImportPlan, propose
-from napari_plaque.study.exchange.import_target import case_target, next_case_name
-from napari_plaque.study.exchange.importing import Imported, import_case
+from napari_plaque.study.exchange.import_study import ImportedExam, import_study, sum_up
+from napari_plaque.study.exchange.importing import (
+    Imported,
+    case_target,
+    import_case,
+    next_case_name,
+)
 
 _INVITATION = "Choose the folder as the scanner exported it, or drop it on the window."
+# With more, the folder is one to import whole, and its series are too many to look through.
+_MOST_EXAMS_LISTED = 4
 
 
 class Import(Dock):
@@ -51,23 +59,33 @@ class Import(Dock):
         self.folder = button("Choose a DICOM folder…", "Subfolders are searched.", self._ask_folder)
         self.summary = text_label()
         self._list = scrolled(QWidget())
-        self.study_button = button("", "The folder that holds your cases.", self._ask_study)
-        self.study_button.setMinimumWidth(1)
-        self.name = _line("The new case's folder. Use a code, never the patient's name or ID.")
-        self.name.setText(next_case_name(None))
-        self.visit = _line("Optional, such as baseline. Visits of one patient are separate cases.")
-        self.remember = check_box(
-            "Remember the contrasts", "Propose the same for this study's next exam.", lambda _: None
+        self.study_folder = FileEdit(label="Study", mode="d", tooltip="The folder of your cases.")
+        self.study_folder.changed.connect(lambda: self.use_study(_chosen(self.study_folder)))
+        self.name = LineEdit(label="Case", tooltip="Use a code, never the patient's name or ID.")
+        self.visit = LineEdit(label="Visit", tooltip="Such as baseline. Each visit is a case.")
+        self.key_file = FileEdit(
+            label="Key", tooltip="The study's pseudonym key, if someone has handed it to you."
         )
-        self.remember.setChecked(True)
+        self.key_file.changed.connect(self._take_key)
+        self.remember = CheckBox(
+            value=True, text="Remember the contrasts", tooltip="Propose the same for the next exam."
+        )
+        self._forms = (
+            Container(widgets=[self.study_folder, self.name]),
+            Container(widgets=[self.visit, self.key_file, self.remember]),
+        )
+        for form in self._forms:
+            form.margins = (0, 0, 0, 0)
         self.go = button("Import", "Write the case, and open it in the Workbench.", self._import)
+        self.all = button("", "Make one case of each exam in a folder.", self._import_all)
         column(
             self.folder,
             self.summary,
             self._list,
-            row("Study", self.study_button, "Case", self.name),
-            folded("Advanced", row("Visit", self.visit), self.remember),
+            self._forms[0].native,
+            folded("Advanced", self._forms[1].native),
             self.go,
+            self.all,
             JobBar(self.state),
             holder=self,
         )
@@ -93,24 +111,27 @@ class Import(Dock):
             plan = self.plan and propose(self.plan.series, study)
             for contrast, key in self._choices:
                 plan = plan and plan.choose(contrast, key)
-            if not self.name.isModified():
-                self.name.setText(next_case_name(study))
+            if not self.name.native.isModified():
+                self.name.value = next_case_name(study)
+            if study != _chosen(self.study_folder):
+                with self.study_folder.changed.blocked():
+                    self.study_folder.line_edit.value = str(study or "")
             self.study, self.plan = study, plan
         except PlaqueError as error:
             self.state.show_error(str(error))
         self._show_plan()
 
     def refresh(self) -> None:
-        plan, study = self.plan, self.study
+        plan, waiting = self.plan, "Wait for the running job, or cancel it."
         self.summary.setText(_summary(plan) if plan else _INVITATION)
-        name = study.name if study else "Choose…"
-        shortened = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 110)
-        self.study_button.setText(shortened.replace("&", "&&"))
+        count = len(plan.exams) if plan else 0
+        self.all.setText(f"Import all {count} exams" if count > 1 else "Import many patients…")
+        require(self.all, waiting if self.state.jobs.is_busy else None)
         needs = {
             "Choose a DICOM folder first.": plan,
             "Give at least one series a contrast.": plan and plan.chosen,
             "Confirm or change the doubtful contrast first.": plan and not plan.doubts,
-            "Wait for the running job, or cancel it.": not self.state.jobs.is_busy,
+            waiting: not self.state.jobs.is_busy,
         }
         require(self.go, next((text for text, is_met in needs.items() if not is_met), None))
 
@@ -118,27 +139,34 @@ class Import(Dock):
         if source := dialogs.ask_folder(self, "Choose the DICOM export of one exam"):
             self.open_folder(source)
 
-    def _ask_study(self) -> None:
-        if study := dialogs.ask_folder(self, "Choose or make the study's folder"):
+    def _ask_study(self) -> Path | None:
+        if not self.study and (
+            study := dialogs.ask_folder(self, "Choose or make the study's folder")
+        ):
             self.use_study(study)
+        return self.study
 
     def _fill(self, source: Path, series: Sequence[Series]) -> Steps:
-        self.thumbnails.fetch([])
-        self._source, self._choices, self.rows = source, [], []
-        self.plan = propose(series)
-        self.name.setModified(False)
-        self.visit.clear()
+        layout = self._clear()
+        self._source, self.plan = source, propose(series)
         self.use_study(self.study or self.state.study)
-        layout = QVBoxLayout(holder := QWidget())
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addStretch()
-        self._list.setWidget(holder)
-        for one in series:
+        for one in series if len(self.plan.exams) <= _MOST_EXAMS_LISTED else ():
             self.rows.append(each := SeriesRow(one, self._choose, self._look))
             layout.insertWidget(layout.count() - 1, each)
             each.refresh(self.plan)
             yield
         self.thumbnails.fetch(self.rows)
+
+    def _clear(self) -> QVBoxLayout:
+        self.thumbnails.fetch([])
+        self.plan, self.rows, self._choices = None, [], []
+        self.name.native.setModified(False)
+        self.visit.value = ""
+        layout = QVBoxLayout(holder := QWidget())
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addStretch()
+        self._list.setWidget(holder)
+        return layout
 
     def _show_plan(self) -> None:
         for each in self.rows:
@@ -150,9 +178,9 @@ class Import(Dock):
         assert self.plan
         self.state.show_message("")
         if name == OTHER:
-            field = _line("Letters and digits, such as T2star.")
-            is_named = dialogs.ask(self, "Contrast", "What is it called?", {"Name": field})
-            picks = [(field.text().strip(), series.key)] if is_named else []
+            field = LineEdit(tooltip="Letters and digits, such as T2star.")
+            is_named = dialogs.ask(self, "Contrast", "What is it called?", {"Name": field.native})
+            picks = [(field.value.strip(), series.key)] if is_named else []
         else:
             picks = [(name, series.key)] if name else []
         left = [(old, None) for old, one in self.plan.chosen.items() if one is series and not name]
@@ -174,32 +202,67 @@ class Import(Dock):
 
     def _import(self) -> None:
         self.state.show_message("")
-        if self.study is None:
-            self._ask_study()
-        plan, source, study, name = self.plan, self._source, self.study, self.name.text()
+        study = self._ask_study()
+        plan, source, name = self.plan, self._source, self.name.value
         if plan is None or study is None or plan.doubts:
             return
-        visit, remember = self.visit.text().strip() or None, self.remember.isChecked()
+        visit, remember = self.visit.value.strip() or None, self.remember.value
 
         def work(progress: Progress) -> Imported:
-            folder = case_target(plan, source, study, name)
+            folder = case_target(source, study, name)
             return import_case(plan, folder, visit=visit, remember=remember, progress=progress)
 
         self.state.jobs.submit("Importing", work, self._open)
 
+    def _import_all(self) -> None:
+        self.state.show_message("")
+        is_listed = self.plan and len(self.plan.exams) > 1
+        title = "Choose the folder that holds the patients' exports"
+        source = self._source if is_listed else dialogs.ask_folder(self, title)
+        if source and (study := self._ask_study()):
+            self.state.jobs.submit(
+                "Importing",
+                lambda progress: import_study(source, study, progress=progress),
+                self._show_exams,
+            )
+
+    def _show_exams(self, exams: list[ImportedExam]) -> Steps:
+        layout = self._clear()
+        self.use_study(self.study)
+        for exam in sorted(exams, key=lambda exam: bool(exam.case)):
+            line = text_label(exam.message)
+            line.setToolTip(f"<p>From {escape(str(exam.source.parent))}</p>")
+            line.setStyleSheet("" if exam.case else ERROR_STYLE)
+            layout.insertWidget(layout.count() - 1, line)
+            yield
+        cases = [exam.case for exam in exams if exam.case]
+        show = self.state.show_message if len(cases) == len(exams) else self.state.show_error
+        show(sum_up(exams))
+        if cases:
+            self._open_case(cases[0], partial(show, sum_up(exams)))
+
+    def _take_key(self) -> None:
+        path = _chosen(self.key_file)
+        if path and path.is_file() and (study := self._ask_study()):
+            self.state.jobs.submit(
+                "Reading the key", lambda _: import_key(study, path), partial(self._took_key, study)
+            )
+
+    def _took_key(self, study: Path, path: Path) -> None:
+        self.use_study(study)
+        self.state.show_message(f"The study's key is now in {path}.")
+
     def _open(self, imported: Imported) -> None:
-        state, case = self.state, imported.case
-        self.plan, self.rows, self._choices = None, [], []
-        self.thumbnails.fetch([])
-        self._list.setWidget(QWidget())
-        self.name.setModified(False)
+        self._clear()
         self.use_study(self.study)
         show_dock(self.workspace.viewer, "Workbench")
-        state.set_study(*find_study(case.folder)[1:])
-        set_text = state.show_error if imported.notes else state.show_message
-        self.workspace.open_case(
-            case, lambda: set_text(" ".join([f"Imported as {case.name}.", *imported.notes]))
-        )
+        show = self.state.show_error if imported.notes else self.state.show_message
+        text = " ".join([f"Imported as {imported.case.name}.", *imported.notes])
+        self._open_case(imported.case, partial(show, text))
+
+    def _open_case(self, case: Case, then: Callable[[], None]) -> None:
+        self.state.set_study(*find_study(case.folder)[1:])
+        self.workspace.open_case(case, then)
 
 
 def _summary(plan: ImportPlan) -> str:
@@ -209,11 +272,11 @@ def _summary(plan: ImportPlan) -> str:
     if plan.chosen:
         chosen = ", ".join(f"{name} = {one.key}" for name, one in plan.chosen.items())
         return f"{count} Check the contrasts: {chosen}."
-    cause = "They mix patients or exams" if len(plan.exams) > 1 else "No contrast is recognized"
-    return f"{count} {cause}, so choose them below."
+    if len(plan.exams) > 1:
+        return f"{count} They belong to {len(plan.exams)} exams. Import all, or the series of one."
+    return f"{count} No contrast is recognized, so choose them below."
 
 
-def _line(tip: str) -> QLineEdit:
-    line = QLineEdit()
-    line.setToolTip(tip)
-    return line
+def _chosen(field: FileEdit) -> Path | None:
+    text = field.line_edit.value.strip()
+    return Path(text).expanduser() if text else None

@@ -7,7 +7,17 @@ from napari_plaque.io.dicom.header import Header
 
 _LOCALIZER = r"loc|locali[sz]er|[a-z]*scout|(smart)?survey|3 ?pl(ane)?|calibration|ref ?scan"
 _DERIVED = r"mips?|minip|pjn|sub|subtraction|reformat|screen ?save"
-_DERIVED_TYPES = {"DERIVED", "PROJECTION IMAGE", "MIP", "MAX_IP", "MPR", "REFORMATTED"}
+_DERIVED_TYPES = {"PROJECTION IMAGE", "MIP", "MAX_IP", "MPR", "REFORMATTED"}
+# Each image of a Dixon scan, with the words for it in an image type and in a description.
+_DIXON = {
+    "fat fraction": ("FF FAT_FRACTION FAT_FRAC PDFF", r"(pd)?ff|fat ?frac(tion)?"),
+    "map": ("WATER_FRACTION WF T2_STAR R2_STAR T2_STAR_MAP R2_STAR_MAP", r"wf|water ?fraction"),
+    "fat": ("F FAT", r"f|fat(?! ?su?[ap])( only)?"),
+    "opposed phase": ("OP OPP_PHASE OUT_PHASE OUT_OF_PHASE", r"(opp(osed)?|out( of)?)( ?phase)?"),
+    "water": ("W WATER", r"(?<!t[12] )(?<!t[12])w|water( only)?"),
+    "in-phase": ("IP IN_PHASE INPHASE", r"ip|in( ?phase)?"),
+}
+DIXON_WORDS = "|".join(words for _, words in _DIXON.values())
 _SEQUENCES = {
     "echo planar": {"EP"},
     "gradient echo": {"GR", "GRADIENT"},
@@ -38,8 +48,22 @@ def is_localizer(frame: Frame, description: str, volumes: list[list[Frame]]) -> 
     return len(planes) >= 3 and max(map(len, volumes)) <= _FEW_SLICES
 
 
-def is_derived(frame: Frame, description: str) -> bool:
+def is_reformatted(frame: Frame, description: str) -> bool:
+    """A projection, subtraction or reslicing. The images of a Dixon scan are derived otherwise."""
     return not _DERIVED_TYPES.isdisjoint(frame.image_type) or mentions(description, _DERIVED)
+
+
+def dixon_image(frame: Frame, description: str) -> str:
+    """Which image of a Dixon scan this is, if any."""
+    for name, (types, _) in _DIXON.items():
+        if set(types.split()).intersection(frame.image_type[2:]):
+            return name
+    if mentions(description, r"m?dixon|ideal|flex"):
+        description = re.sub(r"(?i)(?<![a-z])op$", "opp", description)
+    elif found := re.search(r"^\w+(?=:)|[^\W_]+([ _-](phase|only|fraction))?$", description, re.I):
+        # GE puts the word before a colon, and others at the end.
+        description = "" if re.fullmatch(r"(?i)(t[12]|pd)[ _-]?w", description) else found[0]
+    return next((name for name, (_, words) in _DIXON.items() if mentions(description, words)), "")
 
 
 def sequence(header: Header) -> str:
