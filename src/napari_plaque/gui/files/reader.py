@@ -49,7 +49,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[Any]] 
         is_zarr = first.suffix.lower() == ".zarr" or any((first / x).exists() for x in _ZARR_FILES)
         return None if is_zarr else read
     if first.name[-1:].isdigit() and first.is_file():
-        from napari_plaque.io.dicom.series import is_dicom
+        from napari_plaque.io.dicom.header import is_dicom
 
         return read if is_dicom(first) else None
     return read
