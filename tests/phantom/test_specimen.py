@@ -5,7 +5,7 @@ import pytest
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import map_points
-from napari_plaque.histology.placement import sample_volume
+from napari_plaque.core.interpolation import sample_volume
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.store.case import Case
 from napari_plaque.study.samples import SPECIMEN_NAME

@@ -118,6 +118,13 @@ class Grid:
         slices, rows, columns = (part.stop - part.start for part in window)
         return replace(self, shape=(slices, rows, columns), affine=affine)
 
+    def resized(self, shape: ArrayLike) -> "Grid":
+        """The same block, divided into this many voxels."""
+        slices, rows, columns = counts = np.asarray(shape, dtype=int)
+        to_own = np.diag([*(self.shape / counts), 1])
+        to_own[:3, 3] = (self.shape / counts - 1) / 2
+        return replace(self, shape=(slices, rows, columns), affine=self.affine @ to_own)
+
     def moved(self, old_to_new: Floats) -> "Grid":
         """The same voxels after a 4 × 4 transform of patient space."""
         return replace(self, affine=old_to_new @ self.affine)

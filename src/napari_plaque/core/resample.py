@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
+from napari_plaque.core.interpolation import interpolate, is_outside
 from napari_plaque.core.orientation import reorder
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
@@ -116,13 +117,10 @@ def _sample_parallel(stack: Floats, steps: Floats, first: Floats, shape: tuple[i
 def _sample_oblique(stack: Floats, steps: Floats, first: Floats, shape: tuple[int, ...]) -> Floats:
     offsets = list(product(*map(_offsets, np.linalg.norm(steps, axis=0))))
     plane = np.tensordot(steps[:, 1:], np.indices(shape), 1)
-    sizes = np.reshape(stack.shape[1:], (3, 1, 1))
     out = np.zeros((2, *shape), dtype=np.float32)
     for offset in offsets:
         places = plane + (first + steps @ offset)[:, None, None]
-        inside = (np.abs(places - (sizes - 1) / 2) <= sizes / 2).all(axis=0)
+        inside = ~is_outside(places, stack.shape[1:])
         for total, source in zip(out, stack, strict=True):
-            total[inside] += ndimage.map_coordinates(
-                source, places[:, inside], order=1, mode="nearest"
-            )
+            total[inside] += interpolate(source, places[:, inside])
     return out / len(offsets)

@@ -18,6 +18,7 @@ _NECKS = (0.06, 0.07, 0.09)
 _BRANCH = 0.08
 # A bay of this share of the best closed space makes the lumen doubtful.
 _RIVAL_BAY = 0.35
+_RECTANGLE = 0.96
 
 
 def stain_density(picture: Array) -> Floats:
@@ -33,6 +34,31 @@ def stain_density(picture: Array) -> Floats:
     return np.asarray(change.clip(0).mean(axis=2) / ((high - low) or 1), dtype=np.float32)
 
 
+def locate_tissue(picture: Array) -> Floats | None:
+    """The lowest and highest (x, y) pixel of the tissue, if it lies on a plain background."""
+    small = np.atleast_3d(_reduced(np.nan_to_num(picture.astype(np.float32))))
+    gray = small.mean(axis=2)
+    low, glass, high = np.percentile(gray, (0.02, 50, 99.98))
+    if min(glass - low, high - glass) >= 0.25 * (high - low):
+        return None
+    away = np.abs(small - np.median(small, axis=(0, 1))).mean(axis=2)
+    levels = (away * 255 / away.max()).astype(np.uint8)
+    level = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
+    pieces, _ = ndimage.label(_opened(ndimage.binary_fill_holes(levels > 0.55 * level), 1.5))
+    for number, box in enumerate(ndimage.find_objects(pieces), 1):
+        # No artery fills a rectangle, but a slide's label does.
+        if np.mean(pieces[box] == number) > _RECTANGLE:
+            pieces[pieces == number] = 0
+    places = np.argwhere(_largest(pieces > 0))[:, ::-1] * max(picture.shape) / max(gray.shape)
+    return np.array([places.min(axis=0), places.max(axis=0)]) if len(places) else None
+
+
+def _reduced(data: Floats) -> Floats:
+    shrink = min(1, _PIXELS / max(data.shape))
+    size = [max(1, round(side * shrink)) for side in data.shape[1::-1]]
+    return np.asarray(cv2.resize(data, size, interpolation=cv2.INTER_AREA))
+
+
 class Found(NamedTuple):
     """`open_lumen` says that a bay in the tissue may be the lumen, as in an opened plaque."""
 
@@ -42,9 +68,7 @@ class Found(NamedTuple):
 
 def find_vessel(density: Floats) -> Found:
     """Dust and loose tissue are left out, tears are bridged, and small holes count as wall."""
-    shrink = min(1, _PIXELS / max(density.shape))
-    size = [max(1, round(side * shrink)) for side in density.shape[::-1]]
-    small = cv2.GaussianBlur(cv2.resize(density, size, interpolation=cv2.INTER_AREA), (0, 0), 1)
+    small = cv2.GaussianBlur(_reduced(density), (0, 0), 1)
     levels = (small * 200).clip(0, 255).astype(np.uint8)
     dense = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
     # Pale plaque belongs to the wall, so the threshold lies well below that of dense tissue.

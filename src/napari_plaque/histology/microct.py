@@ -13,8 +13,16 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import window_between
 from napari_plaque.histology.initial_pose import DISTINCT_MM
-from napari_plaque.histology.mri_fields import INNER, OUTER, TEXTURE, MriFields, probe, tube_frame
+from napari_plaque.histology.mri_fields import (
+    INNER,
+    OUTER,
+    TEXTURE,
+    MriFields,
+    sample_fields,
+    tube_frame,
+)
 from napari_plaque.register.engine import Pairs, fit_landmarks
 
 # On the standard scale, where air is 0 and soft tissue 1.
@@ -49,9 +57,8 @@ def reduce_scan(planes: Iterable[Array], grid: Grid, progress: Progress = SILENT
             bands = bands.sum(axis=1, dtype=np.float32)
             total[index // deep] += bands.reshape(rows, columns, wide).sum(axis=2)
     total /= factors.prod()
-    to_own = np.diag([*factors, 1.0])
-    to_own[:3, 3] = (factors - 1) / 2
-    return Volume(total, Grid((slices, rows, columns), grid.affine @ to_own, grid.anatomical))
+    whole = grid.crop(window_between((0, 0, 0), total.shape * factors))
+    return Volume(total, whole.resized(total.shape))
 
 
 def standardize(scan: Volume) -> Volume:
@@ -150,7 +157,7 @@ def _moved(poses: Floats, points: Floats) -> Floats:
 
 
 def _to_wall(anatomy: MriFields, points: Floats) -> tuple[Floats, Floats]:
-    values, gradients = probe(anatomy.fields[..., :2], anatomy.grid, points)
+    values, gradients = sample_fields(anatomy.fields[..., :2], anatomy.grid, points)
     outer = values[..., OUTER] > -values[..., INNER]
     gradient = np.where(outer, gradients[..., OUTER], -gradients[..., INNER])
     return np.maximum(values[..., OUTER], -values[..., INNER]), np.moveaxis(gradient, 0, -1)
@@ -182,7 +189,7 @@ def _settle(
             spots = _moved(poses, calcium)
             shades, slopes = (
                 each[..., TEXTURE].mean(axis=-1)
-                for each in probe(anatomy.fields, anatomy.grid, spots)
+                for each in sample_fields(anatomy.fields, anatomy.grid, spots)
             )
             costs *= np.exp(_DARK_SAY * shades.mean(axis=1).clip(_DARK, 0))
             places = np.hstack([places, spots])

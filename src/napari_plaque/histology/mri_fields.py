@@ -1,9 +1,8 @@
 """The MRI as the fits see it: distances to the outlines, and the texture within the wall."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -12,30 +11,47 @@ from napari_plaque.core.arrays import Floats, Mask
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.filters import MaskedFilter
 from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.interpolation import interpolate_with_gradient, is_outside, sample_volume
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import bounding_window, grow
-from napari_plaque.histology.placement import sample_volume
+from napari_plaque.histology.mask_check import edge_offsets, onto_voxels
 
 OUTER, INNER, TEXTURE = 0, 1, slice(2, None)
 # Texture is what lies between these two scales.
 DETAIL_MM, SHADING_MM = 0.1, 1.5
+# A mask that lies this near to the tissue's edge, on average, is taken as drawn.
+_NOTABLE_MM = 0.04
+_MOST_LACK_MM = 0.15
 _MARGIN_MM = 2.0
 _MOST_VOXELS = 1_200_000
 
 
 @dataclass(frozen=True, eq=False)
 class MriFields:
-    """`fields` is (slice, row, column, field): mm outside the vessel and the lumen, textures."""
+    """`fields` is (slice, row, column, field): mm outside the vessel and the lumen, textures.
+
+    `mask_excess_mm` is the mean distance by which the mask took in the tissue's surroundings; the
+    fields follow the images there. `mask_lack_mm` is that by which the tissue reaches beyond the
+    mask, which may be meant, so the mask stands. Each is that of the worse of the two borders.
+    """
 
     fields: Floats
     grid: Grid
+    mask_excess_mm: float = 0.0
+    mask_lack_mm: float = 0.0
 
     @classmethod
     def build(
-        cls, vessel: Volume, images: Sequence[Volume], progress: Progress = SILENT
+        cls,
+        vessel: Volume,
+        images: Sequence[Volume],
+        progress: Progress = SILENT,
+        *,
+        is_specimen: bool = True,
     ) -> "MriFields":
+        """Only a specimen's mask is checked: in a neck, the images hardly show the wall's edge."""
         window = bounding_window(vessel.data == WALL)
         if window is None:
             raise PlaqueError("The vessel mask has no wall. Trace or draw the wall first.")
@@ -45,7 +61,21 @@ class MriFields:
         for index, part in progress.part(0, 0.6).each((OUTER, INNER)):
             mask = vessel.data == LUMEN if index == INNER else vessel.data > 0
             fields[..., index] = _distance(mask, vessel.grid, grid, part)
-        return cls(fields, grid).with_images(images, progress.part(0.6, 1))
+        found = cls(fields, grid)._on_edges(images) if is_specimen else cls(fields, grid)
+        return found.with_images(images, progress.part(0.6, 1))
+
+    def _on_edges(self, images: Sequence[Volume]) -> "MriFields":
+        fields, excess, lack = self.fields.copy(), 0.0, 0.0
+        depth = np.minimum(-fields[..., OUTER], fields[..., INNER])
+        core = depth >= np.median(depth[depth > 0]) if (depth > 0).any() else depth > 0
+        for index, sign in ((OUTER, 1), (INNER, -1)):
+            places, offsets = edge_offsets(sign * fields[..., index], core, self.grid, images)
+            inward, outward = (-offsets).clip(0), offsets.clip(0)
+            if inward.sum() > _NOTABLE_MM * len(places):
+                fields[..., index] += sign * onto_voxels(places, inward, self.grid)
+                excess = max(excess, float(inward.mean()))
+            lack = max(lack, float(outward.sum()) / (len(places) or 1))
+        return MriFields(fields, self.grid, excess, lack)
 
     def with_images(self, images: Sequence[Volume], progress: Progress = SILENT) -> "MriFields":
         # The rim of the wall is mixed with what lies beside it.
@@ -55,7 +85,13 @@ class MriFields:
             texture(_on_grid(image, self.grid, wall, part), wall, self.grid.spacing)[..., None]
             for image, part in progress.each(images)
         ]
-        return MriFields(np.concatenate([self.fields, *textures], axis=-1), self.grid)
+        return replace(self, fields=np.concatenate([self.fields, *textures], axis=-1))
+
+    @property
+    def mask_doubt(self) -> str:
+        if self.mask_lack_mm <= _MOST_LACK_MM:
+            return ""
+        return f"the vessel mask stops {self.mask_lack_mm:.1f} mm short of the tissue's edge"
 
     @cached_property
     def inside(self) -> Floats:
@@ -69,36 +105,23 @@ class MriFields:
         return tube_frame(self.fields[..., :2], self.grid, self.inside.mean(axis=0))
 
     def covers(self, points: Floats) -> Mask:
-        indices = self.grid.map_patient_to_indices(points)
-        half = np.array(self.grid.shape) / 2
-        return np.asarray((np.abs(indices + 0.5 - half) <= half).all(axis=-1))
+        return ~is_outside(self._indices(points), self.grid.shape)
 
     def values(self, points: Floats, chosen: slice = slice(None)) -> Floats:
         """(..., field) at patient points."""
-        return probe(self.fields[..., chosen], self.grid, points, slopes=False)[0]
+        values, _ = interpolate_with_gradient(self.fields, self._indices(points), gradient=False)
+        return values[..., chosen]
+
+    def _indices(self, points: Floats) -> Floats:
+        return np.moveaxis(self.grid.map_patient_to_indices(points), -1, 0)
 
 
-def probe(fields: Floats, grid: Grid, points: Floats, slopes: bool = True) -> tuple[Floats, Floats]:
+def sample_fields(fields: Floats, grid: Grid, points: Floats) -> tuple[Floats, Floats]:
     """Values (..., field) and their gradients (x y z, ..., field); the edges repeat."""
     to_indices = np.linalg.inv(grid.affine)
-    last = np.array(grid.shape) - 1
-    wanted = map_points(to_indices, points).reshape(-1, 3)
-    indices = wanted.clip(0, last)
-    below = np.minimum(indices.astype(np.intp), np.maximum(last - 1, 0))
-    shares = (indices - below).astype(np.float32).T[..., None]
-    strides = np.array([grid.shape[1] * grid.shape[2], grid.shape[2], 1]) * (last > 0)
-    corners = (np.array(list(product((0, 1), repeat=3))) @ strides)[:, None] + below @ strides
-    flat = fields.reshape(-1, fields.shape[-1])
-    parts = [flat[corners].reshape(2, 2, 2, len(below), flat.shape[1])]
-    for share in shares:
-        rise = parts[0][1] - parts[0][0]
-        parts = [low + share * (high - low) for low, high in parts] + [rise] * slopes
-    shape = (*points.shape[:-1], flat.shape[1])
-    if not slopes:
-        return parts[0].reshape(shape), np.zeros(0)
-    by_index = np.array(parts[1:]) * (wanted == indices).T[..., None]
-    gradients = np.tensordot(to_indices[:3, :3].T.astype(np.float32), by_index, 1)
-    return parts[0].reshape(shape), gradients.reshape(3, *shape)
+    indices = np.moveaxis(map_points(to_indices, points), -1, 0)
+    values, by_index = interpolate_with_gradient(fields, indices)
+    return values, np.tensordot(to_indices[:3, :3].T.astype(np.float32), by_index, 1)
 
 
 def texture(values: Floats, within: Mask, spacing: Floats) -> Floats:
@@ -122,7 +145,7 @@ def tube_frame(fields: Floats, grid: Grid, middle: Floats) -> Floats:
         near = np.argwhere(np.abs(fields).min(axis=-1) < 2 * grid.spacing.min())
         # Cut ends face along the tube, but are much smaller than its sides.
         points = grid.map_indices_to_patient(near[:: 1 + len(near) // 20_000])
-        values, gradients = probe(fields, grid, points)
+        values, gradients = sample_fields(fields, grid, points)
         normals = gradients[:, np.abs(values) < 2 * grid.spacing.min()]
         axis = np.linalg.eigh(normals @ normals.T)[1][:, 0].astype(float)
     frame = np.eye(4)
@@ -157,10 +180,7 @@ def _on_grid(image: Volume, grid: Grid, wall: Mask, progress: Progress) -> Float
 
 def _working_grid(grid: Grid) -> Grid:
     pixel = float(np.prod(grid.spacing * grid.shape) / _MOST_VOXELS) ** (1 / 3)
-    slices, rows, columns = shape = np.ceil(grid.shape * np.minimum(grid.spacing / pixel, 1))
-    to_own = np.diag([*(grid.shape / shape), 1])
-    to_own[:3, 3] = (grid.shape / shape - 1) / 2
-    return Grid((int(slices), int(rows), int(columns)), grid.affine @ to_own, grid.anatomical)
+    return grid.resized(np.ceil(grid.shape * np.minimum(grid.spacing / pixel, 1)))
 
 
 def _distance(mask: Mask, own: Grid, grid: Grid, progress: Progress) -> Floats:

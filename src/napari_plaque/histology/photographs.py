@@ -14,7 +14,6 @@ from napari_plaque.histology.section import Section, SectionImage, look_up, plac
 from napari_plaque.register.engine import (
     Channel,
     Pairs,
-    Raster,
     Transform,
     fit_deformable,
     fit_landmarks,
@@ -73,10 +72,7 @@ def tie_to_photograph(
     except PlaqueError:
         return section
     to_photograph = to_section.inverse()
-    ours, theirs = (
-        Raster(cut.vessel, cut.density.spacing, cut.density.origin)
-        for cut in (section.cut, photograph.cut)
-    )
+    ours, theirs = (cut.density.like(cut.vessel) for cut in (section.cut, photograph.cut))
     places = places_of(ours.data > 0, ours)[::7]
     if (
         np.mean(look_up(theirs, to_photograph.map_points(places)) == look_up(ours, places))

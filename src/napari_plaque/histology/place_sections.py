@@ -13,18 +13,23 @@ from napari_plaque.histology.mri_fields import TEXTURE, MriFields
 from napari_plaque.histology.sample_points import SamplePoints
 from napari_plaque.histology.section import NoTissue, Section
 from napari_plaque.histology.section_fit import Advice, Fit, fit_section, plane_of
-from napari_plaque.histology.stack import fit_stack
+from napari_plaque.histology.stack import StackFit, fit_stack
 
 _CLEAR_STACK_LEAD = 5.0
 
 
 @dataclass(frozen=True, eq=False)
 class PlacedStack:
-    """`stretch` is MRI mm per mm of cutting, negative against the artery's axis."""
+    """`stretch` is MRI mm per mm of cutting, negative against the artery's axis.
+
+    `doubts` are by section, beyond those of its own fit. `lost_before` counts the sections that
+    are missing just before one, although the positions leave no room for them.
+    """
 
     fits: dict[str, Fit]
     stretch: float | None
-    doubt: str
+    doubts: dict[str, list[str]]
+    lost_before: dict[str, int]
 
 
 def place_sections(
@@ -36,27 +41,39 @@ def place_sections(
     """Sections with a chosen plane (4 × 4, to the patient) lie on it; the rest form one stack."""
     samples = [_sample_points(anatomy, each) for each, _ in progress.part(0, 0.05).each(sections)]
     free = [each for each in samples if each.section.name not in chosen_planes]
-    section_poses = [
+    poses = [
         find_section_pose(anatomy, each, plane_of(anatomy, chosen_planes[each.section.name]))
         for each, _ in progress.part(0.05, 0.1).each(samples)
         if each.section.name in chosen_planes
     ]
-    stretch, doubt = None, ""
+    stretch, doubts, lost_before = None, {}, {}
     if free:
         found = fit_stack(anatomy, free, progress.part(0.1, 0.7, "Placing the stack"))
-        section_poses += found.section_poses
+        poses += found.poses
         stretch = float(found.stack.stretch) if len(free) > 1 else None
-        if found.lead < _CLEAR_STACK_LEAD * np.sqrt(len(free)):
-            doubt = "the stack fits almost as well elsewhere"
-        elif stretch is not None and not 0.8 < abs(stretch) < 1.45:
-            doubt = "the spacing of the cuts does not suit the MRI"
+        doubts = {each.section.name: _doubts(found, index) for index, each in enumerate(free)}
+        if found.gaps:
+            order = np.argsort(found.gaps.positions, kind="stable")
+            counts = np.diff(found.gaps.lost[order], prepend=0).tolist()
+            lost_before = {free[i].section.name: n for i, n in zip(order, counts, strict=True) if n}
     fits = {
         pose.posed.samples.section.name: fit_section(
             anatomy, _checked_against_edits(anatomy, pose), part
         )
-        for pose, part in progress.part(0.7, 1, "Bending the sections").each(section_poses)
+        for pose, part in progress.part(0.7, 1, "Bending the sections").each(poses)
     }
-    return PlacedStack(fits, stretch, doubt)
+    return PlacedStack(fits, stretch, doubts, lost_before)
+
+
+def _doubts(found: StackFit, index: int) -> list[str]:
+    count = len(found.poses)
+    if found.lead < _CLEAR_STACK_LEAD * np.sqrt(count):
+        return ["the stack fits almost as well elsewhere"]
+    if count > 1 and not 0.8 < abs(found.stack.stretch) < 1.45:
+        return ["the spacing of the cuts does not suit the MRI"]
+    if found.gaps and found.gaps.doubtful[index]:
+        return ["a section beside it may be lost or out of order"]
+    return []
 
 
 def refit_section(

@@ -8,8 +8,9 @@ import shapely
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
+from napari_plaque.core.interpolation import sample_volume
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.section import Area
 from napari_plaque.register.engine import Raster, Transform
@@ -95,13 +96,3 @@ class Placement:
         lines = [np.column_stack(np.broadcast_arrays(at, fine_y)) for at in x]
         lines += [np.column_stack(np.broadcast_arrays(fine_x, at)) for at in y]
         return list(self.plane_to_section.map_points(lines))
-
-
-def sample_volume(volume: Volume, points: Floats, *, labels: bool = False) -> Array:
-    """Values at patient points: linear and NaN outside, or for labels nearest and 0."""
-    indices = np.moveaxis(volume.grid.map_patient_to_indices(points), -1, 0)
-    values: Array = np.empty(indices.shape[1:], volume.data.dtype if labels else np.float32)
-    ndimage.map_coordinates(volume.data, indices, values, order=0 if labels else 1, mode="nearest")
-    for along, count in zip(indices, volume.grid.shape, strict=True):
-        values[np.abs(along - (count - 1) / 2) > count / 2] = 0 if labels else np.nan
-    return np.asarray(values)

@@ -12,7 +12,14 @@ import numpy as np
 from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.histology.mri_fields import INNER, OUTER, TEXTURE, MriFields, probe, texture
+from napari_plaque.histology.mri_fields import (
+    INNER,
+    OUTER,
+    TEXTURE,
+    MriFields,
+    sample_fields,
+    texture,
+)
 from napari_plaque.histology.section import Section, places_of
 from napari_plaque.register.engine import Raster
 from napari_plaque.vessel.outlines import trace_rings
@@ -132,7 +139,9 @@ class PosedPoints:
     def equations(self, anatomy: MriFields, plane: Floats, softness: float = 1.0) -> Equations:
         """Gauss-Newton's, for a cost that is a negative log likelihood."""
         here = self.lifted(plane)
-        values, gradients = probe(anatomy.fields, anatomy.grid, map_points(anatomy.frame, here))
+        values, gradients = sample_fields(
+            anatomy.fields, anatomy.grid, map_points(anatomy.frame, here)
+        )
         gradients = np.tensordot(anatomy.frame[:3, :3].T, gradients, 1)
         outer, inner, interior, marks = self.samples.kinds
         misses, pulls, weights = np.zeros(len(here)), np.zeros((len(here), 3)), np.zeros(len(here))
@@ -172,11 +181,13 @@ class PosedPoints:
         slope = weighted @ misses + np.r_[self.amounts, 0, 0, 0]
         return Equations(cost, shares, slope, weighted @ jacobian + np.diag(prior))
 
-    def settled(self, anatomy: MriFields, plane: Floats, steps: int = 7) -> "PosedPoints":
+    def settled(
+        self, anatomy: MriFields, plane: Floats, steps: int = 7, softness: float = 3
+    ) -> "PosedPoints":
         """With the slack that suits this plane best."""
         posed = self
         for step in range(steps):
-            *_, slope, curvature = posed.equations(anatomy, plane, max(1, 3 * 0.7**step))
+            *_, slope, curvature = posed.equations(anatomy, plane, max(1, softness * 0.7**step))
             change = np.linalg.solve(curvature[:-3, :-3], slope[:-3])
             posed = replace(posed, amounts=posed.amounts - 1.2 * change)
         return replace(posed, cost=posed.equations(anatomy, plane).cost)

@@ -11,9 +11,16 @@ import shapely
 
 from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.interpolation import nearest
 from napari_plaque.core.polygons import fill_ring
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.histology.find_vessel import Found, find_vessel, mend_tears, stain_density
+from napari_plaque.histology.find_vessel import (
+    Found,
+    find_vessel,
+    locate_tissue,
+    mend_tears,
+    stain_density,
+)
 from napari_plaque.register.engine import Raster, Transform
 
 Area: TypeAlias = shapely.Geometry
@@ -21,6 +28,8 @@ Area: TypeAlias = shapely.Geometry
 WORKING_PIXELS = 160
 # A hole has less than this share of the stain of dense tissue.
 _HOLE = 0.1
+# A picture this many times as wide as its tissue is cropped.
+_WIDE_GLASS = 2.0
 
 
 class NoTissue(PlaqueError):
@@ -40,7 +49,7 @@ class SectionImage:
         """How much stain there is, around the vessel only."""
         low, high = np.reshape(self.wall.bounds, (2, 2)) if self.wall else self._found_box
         margin = 0.15 * float((high - low).max())
-        whole = Raster(self._density, self.overview.spacing, self.overview.origin)
+        whole = self._close_up.like(self._density)
         pixel = float((high - low).max()) / WORKING_PIXELS
         return whole.crop(np.array([low - margin, high + margin])).resized(pixel)
 
@@ -88,8 +97,23 @@ class SectionImage:
         return outline_distances(self.mended, self.density)
 
     @cached_property
+    def _close_up(self) -> Raster:
+        """Without the wide glass of a whole slide, on which the tissue would be a few pixels."""
+        whole = self.overview
+        if self.wall:
+            box = np.reshape(self.wall.bounds, (2, 2))
+        elif (pixels := locate_tissue(whole.data)) is not None:
+            box = pixels * whole.spacing + whole.origin
+        else:
+            return whole
+        width = float(np.ptp(box, axis=0).max())
+        if _WIDE_GLASS * width > np.ptp(whole.box, axis=0).max():
+            return whole
+        return whole.crop(box + np.array([[-0.2], [0.2]]) * width)
+
+    @cached_property
     def _density(self) -> Floats:
-        return stain_density(self.overview.data)
+        return stain_density(self._close_up.data)
 
     @cached_property
     def _hole(self) -> Mask:
@@ -104,7 +128,7 @@ class SectionImage:
 
     @property
     def _found(self) -> Raster:
-        return Raster(self._search.labels, self.overview.spacing, self.overview.origin)
+        return self._close_up.like(self._search.labels)
 
     @property
     def _found_labels(self) -> LabelArray:
@@ -153,15 +177,12 @@ def places_of(mask: Mask, raster: Raster) -> Floats:
 
 def look_up(raster: Raster, places: Floats) -> Array:
     """The nearest pixel's value; 0 outside."""
-    x, y = np.moveaxis(np.rint((places - raster.origin) / raster.spacing).astype(int), -1, 0)
-    rows, columns = raster.shape
-    inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
-    return np.asarray(raster.data[y.clip(0, rows - 1), x.clip(0, columns - 1)] * inside)
+    return nearest(raster.data, np.moveaxis((places - raster.origin) / raster.spacing, -1, 0)[::-1])
 
 
 def outline_distances(vessel: LabelArray, on: Raster) -> tuple[Raster, Raster]:
     outer, lumen = (
-        Raster(_signed_distance(mask) * float(on.spacing.mean()), on.spacing, on.origin)
+        on.like(_signed_distance(mask) * float(on.spacing.mean()))
         for mask in (vessel > 0, vessel == LUMEN)
     )
     return outer, lumen

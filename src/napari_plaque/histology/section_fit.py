@@ -21,13 +21,7 @@ from napari_plaque.histology.mri_fields import (
 from napari_plaque.histology.placement import Placement
 from napari_plaque.histology.quality import Quality
 from napari_plaque.histology.section import outline_distances
-from napari_plaque.register.engine import (
-    Channel,
-    Pairs,
-    Raster,
-    fit_deformable,
-    warp_labels,
-)
+from napari_plaque.register.engine import Channel, Pairs, fit_deformable, warp_labels
 
 _PIXELS_ACROSS = 110
 _MARGIN_MM = 1.0
@@ -71,8 +65,8 @@ def fit_section(anatomy: MriFields, pose: SectionPose, progress: Progress = SILE
     channels = [Channel(distances[0], cut.distances[0], "distance")]
     if (vessel == LUMEN).any() and (cut.vessel == LUMEN).any():
         channels.append(Channel(distances[1], cut.distances[1], "distance"))
-    likeness = Raster(fields[..., TEXTURE] @ blend, plane.spacing, plane.origin)
-    channels.append(Channel(likeness, Raster(stain, cut.density.spacing, cut.density.origin)))
+    likeness = plane.like(fields[..., TEXTURE] @ blend)
+    channels.append(Channel(likeness, cut.density.like(stain)))
     guides = np.linspace(0, samples.kinds[3].start - 1, _GUIDES).astype(int)
     marks = placed.in_plane(section.pairs[:, 2:])
     # Pairs share one weight, so a landmark counts more by being listed several times.
@@ -81,7 +75,7 @@ def fit_section(anatomy: MriFields, pose: SectionPose, progress: Progress = SILE
     pairs = Pairs(here, there, _GUIDE_WEIGHT)
     bent = fit_deformable(channels, placed.plane_to_section, pairs, progress=progress)
     placed = replace(placed, plane_to_section=bent)
-    ours = Raster(cut.mended, cut.density.spacing, cut.density.origin)
+    ours = cut.density.like(cut.mended)
     warped = warp_labels(ours, placed.plane_to_section, plane)
     gaps = np.abs(np.concatenate(_outline_gaps(anatomy, placed, pose)))
     low, high = placed.plane_to_section.jacobian_range(plane)

@@ -15,23 +15,25 @@ from napari_plaque.histology.initial_pose import (
     find_section_pose,
     gap,
 )
+from napari_plaque.histology.lost_sections import Gaps, find_gaps
 from napari_plaque.histology.mri_fields import TEXTURE, MriFields
 from napari_plaque.histology.quality import CLEAR_LEAD
 from napari_plaque.histology.sample_points import PosedPoints, SamplePoints
-from napari_plaque.histology.stack_search import Stack, likely_stacks
+from napari_plaque.histology.stack_search import STRETCH_SPREAD, USUAL_STRETCH, Stack, likely_stacks
 
 # How far a cut may lie from where the spacing puts it.
 CUT_ERROR_MM = 0.07
-_USUAL_STRETCH, _STRETCH_SPREAD, _SLOPE_SPREAD = 1.1, 0.12, 0.2
+_SLOPE_SPREAD = 0.2
 _CANDIDATES = 4
 
 
 @dataclass(frozen=True, eq=False)
 class StackFit:
-    section_poses: list[SectionPose]
+    poses: list[SectionPose]
     stack: Stack
     cost: float
     lead: float = np.inf
+    gaps: Gaps | None = None
 
 
 def fit_stack(anatomy: MriFields, sections: Sequence[SamplePoints], progress: Progress) -> StackFit:
@@ -45,19 +47,24 @@ def fit_stack(anatomy: MriFields, sections: Sequence[SamplePoints], progress: Pr
     ]
     # Squeezed sections pass for tilted cuts, and a wrong tilt drags the rest along.
     first = min(fits, key=lambda fit: fit.cost).stack
-    stretch = float(np.copysign(_USUAL_STRETCH, first.stretch))
+    stretch = float(np.copysign(USUAL_STRETCH, first.stretch))
     fits += [
         _fit_from(anatomy, sections, positions, Stack(height, stretch, (0, 0)), 1, part)
         for height, part in progress.part(0.45, 0.6).each(first.height + np.array([-0.6, 0.6]))
     ]
     best = min(fits, key=lambda fit: fit.cost)
     rivals = [fit.cost - best.cost for fit in fits if _apart(fit, best) > DISTINCT_MM]
-    for _, part in progress.part(0.6, 1).each(range(3)):
-        informed = _pooled(anatomy, best.section_poses)
+    for _, part in progress.part(0.6, 0.85).each(range(3)):
+        informed = _pooled(anatomy, best.poses)
         last, best = best, _fit_from(anatomy, informed, positions, best.stack, 3, part)
         if _apart(last, best) < 0.04:
             break
-    return replace(best, lead=min(rivals, default=np.inf))
+    gaps = None
+    if np.ptp(positions) and len(sections) > 2:
+        gaps = find_gaps(anatomy, best.poses, positions, best.stack, progress.part(0.85, 0.9))
+    if gaps and gaps.lost.any():
+        best = _fit_from(anatomy, informed, gaps.positions, gaps.stack, 3, progress.part(0.9, 1))
+    return replace(best, lead=min(rivals, default=np.inf), gaps=gaps)
 
 
 def _fit_from(
@@ -68,25 +75,21 @@ def _fit_from(
     each_side: int,
     progress: Progress,
 ) -> StackFit:
-    section_poses = [
+    poses = [
         find_section_pose(anatomy, sections[index], stack.plane(positions[index]), each_side)
         for index, _ in progress.part(0, 0.6).each(range(len(sections)))
     ]
-    section_poses = _as_photographed(anatomy, section_poses)
-    return _optimize(
-        anatomy, section_poses, positions, stack, 10 + 5 * each_side, progress.part(0.6, 1)
-    )
+    poses = _as_photographed(anatomy, poses)
+    return _optimize(anatomy, poses, positions, stack, 10 + 5 * each_side, progress.part(0.6, 1))
 
 
-def _pooled(anatomy: MriFields, section_poses: list[SectionPose]) -> list[SamplePoints]:
+def _pooled(anatomy: MriFields, poses: list[SectionPose]) -> list[SamplePoints]:
     """Sections of one block shrink and stain alike. One that clearly differs keeps its own way."""
-    sections = [
-        replace(pose.posed.samples, usual_blend=None, usual_size_mm=None) for pose in section_poses
-    ]
-    if len(section_poses) < 3:
+    sections = [replace(pose.posed.samples, usual_blend=None, usual_size_mm=None) for pose in poses]
+    if len(poses) < 3:
         return sections
     blends, scales, radii = [], [], []
-    for pose, samples in zip(section_poses, sections, strict=True):
+    for pose, samples in zip(poses, sections, strict=True):
         points = map_points(anatomy.frame, pose.posed.lifted(pose.plane))[samples.kinds[2]]
         blends.append(samples.blend(anatomy.values(points, TEXTURE))[0])
         radii.append(samples.radius * (samples.section.pixel_mm or 1))
@@ -104,67 +107,65 @@ def _pooled(anatomy: MriFields, section_poses: list[SectionPose]) -> list[Sample
     ]
 
 
-def _as_photographed(anatomy: MriFields, section_poses: list[SectionPose]) -> list[SectionPose]:
+def _as_photographed(anatomy: MriFields, poses: list[SectionPose]) -> list[SectionPose]:
     """Sections tied to stacked photographs share one turn, which settles the doubtful ones."""
     tied = {
         index: section.to_block.map_points(pose.posed.samples.pixels)
-        for index, pose in enumerate(section_poses)
+        for index, pose in enumerate(poses)
         if (section := pose.posed.samples.section).to_block and section.stacked
     }
     if len(tied) < 3:
-        return section_poses
+        return poses
     # The block need not be cut along the artery, so only turns are compared, never shifts.
     blocks = {index: block - block.mean(axis=0) for index, block in tied.items()}
-    flats = {
-        i: section_poses[i].posed.flat - section_poses[i].posed.flat.mean(axis=0) for i in tied
-    }
+    flats = {i: poses[i].posed.flat - poses[i].posed.flat.mean(axis=0) for i in tied}
     votes = [affine_between(blocks[i], flats[i]) for i in tied]
     gaps = np.array([[gap(vote.map_points(blocks[i]), flats[i]) for i in tied] for vote in votes])
-    leads = np.array([section_poses[i].lead for i in tied]).clip(0.1, 3 * CLEAR_LEAD)
+    leads = np.array([poses[i].lead for i in tied]).clip(0.1, 3 * CLEAR_LEAD)
     winner = int(((gaps <= 2 * DISTINCT_MM) @ leads).argmax())
     agrees = gaps[winner] <= 2 * DISTINCT_MM
     shared_lead = float(leads[agrees].sum() - leads[~agrees].sum())
     if shared_lead < CLEAR_LEAD:
-        return section_poses
-    section_poses = list(section_poses)
+        return poses
+    poses = list(poses)
     for index, agreeing in zip(tied, agrees, strict=True):
-        pose, posed = section_poses[index], section_poses[index].posed
+        pose, posed = poses[index], poses[index].posed
         if agreeing:
-            section_poses[index] = replace(pose, lead=max(pose.lead, shared_lead))
+            poses[index] = replace(pose, lead=max(pose.lead, shared_lead))
         elif posed.samples.section.mirrored is None:
             start = votes[winner].map_points(blocks[index]) + posed.flat.mean(axis=0)
             told = PosedPoints.at(posed.samples, start).settled(anatomy, pose.plane)
             # Where the images clearly contradict the photographs, the user has to look.
             overruled = told.cost - posed.cost < CLEAR_LEAD
-            section_poses[index] = (
+            poses[index] = (
                 SectionPose(told, pose.plane, shared_lead) if overruled else replace(pose, lead=0)
             )
-    return section_poses
+    return poses
 
 
 def _optimize(
     anatomy: MriFields,
-    section_poses: list[SectionPose],
+    poses: list[SectionPose],
     positions: Floats,
     stack: Stack,
     steps: int,
     progress: Progress,
 ) -> StackFit:
     """Gauss-Newton in the stack's four numbers and each cut's error, the slack solved out."""
-    count = len(section_poses)
+    count = len(poses)
     values = np.r_[stack.height, stack.stretch, stack.slopes, np.zeros(count)]
-    usual = np.r_[stack.height, np.copysign(_USUAL_STRETCH, stack.stretch), np.zeros(count + 2)]
-    firmness = np.r_[10, _STRETCH_SPREAD, [_SLOPE_SPREAD] * 2, [CUT_ERROR_MM] * count] ** -2.0
+    usual = np.r_[stack.height, np.copysign(USUAL_STRETCH, stack.stretch), np.zeros(count + 2)]
+    firmness = np.r_[10, STRETCH_SPREAD, [_SLOPE_SPREAD] * 2, [CUT_ERROR_MM] * count] ** -2.0
     to_plane = np.zeros((count, 3, count + 4))
     to_plane[:, 0] = np.column_stack(
         [np.ones(count), positions, np.zeros((count, 2)), np.eye(count)]
     )
     to_plane[:, 1, 2] = to_plane[:, 2, 3] = 1
-    poses = [pose.posed for pose in section_poses]
-    step, moves = np.zeros_like(values), [0 * posed.amounts for posed in poses]
+    posed_all = [pose.posed for pose in poses]
+    step, moves = np.zeros_like(values), [0 * posed.amounts for posed in posed_all]
     for _ in progress.each(range(steps)):
         slope, curvature, solved = firmness * (values - usual), np.diag(firmness), []
-        for posed, own in zip(poses, to_plane, strict=True):
+        for posed, own in zip(posed_all, to_plane, strict=True):
             *_, rise, bend = posed.equations(anatomy, own @ values)
             inner = np.linalg.solve(bend[:-3, :-3], np.column_stack([rise[:-3], bend[:-3, -3:]]))
             slope += own.T @ (rise[-3:] - bend[-3:, :-3] @ inner[:, 0])
@@ -179,18 +180,20 @@ def _optimize(
             momentum * move - inner @ np.r_[1, own @ plain]
             for move, inner, own in zip(moves, solved, to_plane, strict=True)
         ]
-        poses = [replace(p, amounts=p.amounts + move) for p, move in zip(poses, moves, strict=True)]
+        posed_all = [
+            replace(p, amounts=p.amounts + move) for p, move in zip(posed_all, moves, strict=True)
+        ]
     errors = np.sqrt(np.diag(to_plane[:, 0] @ np.linalg.inv(curvature) @ to_plane[:, 0].T))
-    section_poses = [
+    poses = [
         SectionPose(
             replace(posed, cost=posed.equations(anatomy, plane).cost), plane, pose.lead, error
         )
         for posed, plane, pose, error in zip(
-            poses, to_plane @ values, section_poses, errors, strict=True
+            posed_all, to_plane @ values, poses, errors, strict=True
         )
     ]
-    cost = sum(pose.posed.cost for pose in section_poses) + firmness @ (values - usual) ** 2 / 2
-    return StackFit(section_poses, Stack(values[0], values[1], (values[2], values[3])), float(cost))
+    cost = sum(pose.posed.cost for pose in poses) + firmness @ (values - usual) ** 2 / 2
+    return StackFit(poses, Stack(values[0], values[1], (values[2], values[3])), float(cost))
 
 
 def _from_landmarks(
@@ -207,8 +210,5 @@ def _from_landmarks(
 
 
 def _apart(first: StackFit, second: StackFit) -> float:
-    heights = [
-        abs(a.plane[0] - b.plane[0])
-        for a, b in zip(first.section_poses, second.section_poses, strict=True)
-    ]
+    heights = [abs(a.plane[0] - b.plane[0]) for a, b in zip(first.poses, second.poses, strict=True)]
     return float(np.mean(heights))

@@ -19,6 +19,7 @@ from napari_plaque.histology.section import look_up, places_of
 
 # MRI millimeters per millimeter of the block, which shrinks along its length too.
 STRETCHES = (1.0, 1.07, 1.14, 1.21, 1.28)
+USUAL_STRETCH, STRETCH_SPREAD = 1.1, 0.12
 _SLOPES = [each for each in product(np.arange(-2, 3) * 0.13, repeat=2) if np.hypot(*each) < 0.3]
 _STEP_MM = 0.5
 _ANGLES = np.arange(48) * 2 * np.pi / 48

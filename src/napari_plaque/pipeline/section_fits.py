@@ -67,6 +67,8 @@ class Reconstruction(BaseModel):
     fits: dict[str, StoredFit] = {}
     failures: dict[str, str] = {}
     stretch: float | None = None
+    lost_before: dict[str, int] = {}
+    mask_excess_mm: float = 0.0
     microct_to_mri: list[list[float]] | None = None
     microct_distance_mm: float | None = None
     in_truth: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.core.interpolation import interpolate_with_gradient, is_outside
 from napari_plaque.core.volume import Volume
 
 PATCH_WIDTH = 5
@@ -101,23 +102,6 @@ def _apply(affine: Floats, points: Floats) -> Floats:
 
 def _interpolate(data: Floats, indices: Floats) -> tuple[Floats, Floats]:
     """Trilinear values and their gradient from one gather; NaN outside the voxel block."""
-    last = np.array(data.shape, dtype=np.float32)[:, None, None] - 1
-    places = indices.clip(0, last)
-    overshoot = np.abs(places - indices)
-    below = np.floor(places).clip(max=np.maximum(last - 1, 0))
-    across, down, right = places - below
-    strides = np.array([data[0].size, data.shape[2], 1])
-    first = np.einsum("i,isp->sp", strides, below.astype(np.intp))
-    neighbors = (strides * (last.ravel() > 0)) @ np.indices((2, 2, 2)).reshape(3, 8)
-    cube = data.take(first + neighbors.reshape(2, 2, 2, 1, 1))
-
-    by_slice = cube[1] - cube[0]
-    square = cube[0] + across * by_slice
-    by_row = square[1] - square[0]
-    line = square[0] + down * by_row
-    by_column = line[1] - line[0]
-    by_slice = by_slice[0] + down * (by_slice[1] - by_slice[0])
-    gradient = np.stack([*(d[0] + right * (d[1] - d[0]) for d in (by_slice, by_row)), by_column])
-    values = line[0] + right * by_column
-    values[overshoot.max(axis=0) > 0.5] = np.nan
-    return values, gradient * (overshoot == 0)
+    values, gradient = interpolate_with_gradient(data[..., None], indices)
+    values[is_outside(indices, data.shape)] = np.nan
+    return values[..., 0], gradient[..., 0]

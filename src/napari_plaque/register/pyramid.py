@@ -45,10 +45,8 @@ def build_pyramid(
     levels = []
     for level, part in progress.each(range(LEVELS - 1, -1, -1)):
         spacing = np.maximum(np.maximum(box.spacing, others_voxel), coarsest / 2**level)
-        slices, rows, columns = shape = _whole(box.spacing * box.shape / spacing).clip(1)
-        to_box = np.diag([*(box.shape / shape), 1])
-        to_box[:3, 3] = (box.shape / shape - 1) / 2
-        grid = Grid((slices, rows, columns), box.affine @ to_box)
+        grid = box.resized(_whole(box.spacing * box.shape / spacing).clip(1))
+        slices, rows, columns = grid.shape
         slabs = [
             resample(image, grid.crop(np.s_[first : min(first + 16, slices), 0:rows, 0:columns]))
             for first, _ in part.each(range(0, slices, 16))

@@ -12,7 +12,6 @@ fixed one. The usual order:
     warp_image(Raster(rgb, 0.02), fit, onto=channels[0].fixed)
 
 Keep the same `Channel` objects between fits: they remember their reduced copies.
-Pictures need neither SciPy nor SimpleITK, which would double the command's start-up.
 """
 
 from napari_plaque.register.engine.channels import Channel, Metric

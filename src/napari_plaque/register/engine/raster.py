@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.interpolation import interpolate
 
 
 class Raster:
@@ -86,20 +88,12 @@ def sample(data: Floats, indices: Floats) -> Floats:
         return np.asarray(
             cv2.remap(data, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,)), np.float32
         )
-    from scipy import ndimage
-
-    # The outer half of an end slice counts, or a thin stack would lose most of itself.
-    values: Floats = ndimage.map_coordinates(data, indices[::-1], order=1, mode="nearest")
-    for along, count in zip(indices[::-1], data.shape, strict=True):
-        values[np.abs(along - (count - 1) / 2) > count / 2] = np.nan
-    return values
+    return interpolate(data, indices[::-1])
 
 
 def local_mean(data: Floats, widths: tuple[int, ...]) -> Floats:
     if data.ndim == 2:
         return np.asarray(cv2.blur(data, widths[::-1]), np.float32)
-    from scipy import ndimage
-
     return np.asarray(ndimage.uniform_filter(data, widths), dtype=np.float32)
 
 

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from napari_plaque.core.arrays import Array, Floats, Mask
+from napari_plaque.core.arrays import Array, Floats
+from napari_plaque.core.interpolation import is_outside, nearest
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.register.engine.raster import Raster, sample
 from napari_plaque.register.engine.transform import Transform
@@ -30,13 +31,13 @@ def warp_image(
     data: Array = np.ascontiguousarray(moving.data, dtype=np.uint8 if is_bytes else np.float32)
     out = np.empty(onto.shape + data.shape[moving.ndim :], dtype)
     for band, _ in progress.each(_bands(onto)):
-        indices, outside = _indices(moving, fixed_to_moving, onto, band)
+        indices = _indices(moving, fixed_to_moving, onto, band)
         if moving.ndim == 2:
             x, y = indices
             values = cv2.remap(data, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         else:
             values = sample(data, indices)
-        values[outside] = np.nan if fill is None else fill
+        values[is_outside(indices[::-1], moving.shape)] = np.nan if fill is None else fill
         out[band] = values if is_bytes or dtype.kind == "f" else np.rint(values)
     return out
 
@@ -47,10 +48,7 @@ def warp_labels(
     """By nearest pixel, so that no new label appears; 0 where not covered."""
     out = np.empty(onto.shape, moving.data.dtype)
     for band, _ in progress.each(_bands(onto)):
-        indices, outside = _indices(moving, fixed_to_moving, onto, band)
-        nearest = np.floor(indices[::-1] + 0.5).astype(np.intp)
-        out[band] = moving.data.take(np.ravel_multi_index(tuple(nearest), moving.shape, "clip"))
-        out[band][outside] = 0
+        out[band] = nearest(moving.data, _indices(moving, fixed_to_moving, onto, band)[::-1])
     return out
 
 
@@ -59,11 +57,7 @@ def _bands(onto: Raster) -> list[slice]:
     return [slice(first, first + count) for first in range(0, onto.shape[0], count)]
 
 
-def _indices(
-    moving: Raster, fixed_to_moving: Transform, onto: Raster, band: slice
-) -> tuple[Floats, Mask]:
+def _indices(moving: Raster, fixed_to_moving: Transform, onto: Raster, band: slice) -> Floats:
     *others, outermost = onto.axes
     to_indices = fixed_to_moving.then(Transform.linear(np.linalg.inv(moving.index_to_point)))
-    indices = to_indices.map_lattice([*others, outermost[band]])
-    size = moving.size.reshape(-1, *[1] * moving.ndim).astype(np.float32)
-    return indices, np.asarray((np.abs(indices - (size - 1) / 2) > size / 2).any(axis=0))
+    return to_indices.map_lattice([*others, outermost[band]])

@@ -82,7 +82,10 @@ class HistologyInputs:
     def anatomy(self, artery: str | None, progress: Progress = SILENT) -> MriFields:
         if artery not in self._anatomies:
             images = list(self.exam.images.values())
-            self._anatomies[artery] = MriFields.build(self.artery_mask(artery), images, progress)
+            is_specimen = self.case.settings.protocol == "ex-vivo"
+            self._anatomies[artery] = MriFields.build(
+                self.artery_mask(artery), images, progress, is_specimen=is_specimen
+            )
         return self._anatomies[artery]
 
     def artery_mask(self, name: str | None) -> Volume:
@@ -149,7 +152,7 @@ class HistologyInputs:
         is_redrawn = not _same_vessel(cut, unedited.cut)
         is_steered = is_redrawn or bool(chosen.pairs) or chosen.mirrored is not None
         # Whoever draws only lumen, wall or artifacts has not called the rest fibrous.
-        is_read = bool({*tissues} - {ARTIFACT}) or any(self._labels(saved, slide).values())
+        is_read = bool({*tissues} - {ARTIFACT}) or chosen.complete
         return replace(
             unedited,
             cut=self._kept((name, True), cut) if is_redrawn else unedited.cut,

@@ -11,7 +11,7 @@ from napari_plaque.histology.microct import find_pose
 from napari_plaque.histology.photographs import shared
 from napari_plaque.histology.place_sections import place_sections
 from napari_plaque.histology.section import NoTissue
-from napari_plaque.histology.truth import paint_sheet
+from napari_plaque.histology.truth import MARGIN_MM, paint_sheet
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow, StoredFit, stack_choices
@@ -57,7 +57,7 @@ def fit_all(inputs: HistologyInputs, edits: HistologyEdits, progress: Progress) 
     placed = place_sections(anatomy, sections, planes, progress.part(0.45, 1))
 
     def doubts(name: str) -> tuple[str, ...]:
-        found = "" if name in planes else placed.doubt, pose.doubt if pose else ""
+        found = *placed.doubts.get(name, ()), pose.doubt if pose else "", anatomy.mask_doubt
         return tuple(filter(None, found))
 
     return Reconstruction(
@@ -68,6 +68,8 @@ def fit_all(inputs: HistologyInputs, edits: HistologyEdits, progress: Progress) 
         },
         failures=failures,
         stretch=placed.stretch,
+        lost_before=placed.lost_before,
+        mask_excess_mm=anatomy.mask_excess_mm,
         microct_to_mri=pose.to_mri.tolist() if pose else None,
         microct_distance_mm=pose.surface_distance_mm if pose else None,
     )
@@ -103,6 +105,9 @@ def make_truth(
                 scan,
                 remainder=settings.remainder,
                 calcium=calcium,
+                images=list(inputs.exam.images.values()),
+                # The rim of a mask that is too large is no tissue.
+                margin_mm=0 if found.mask_excess_mm else MARGIN_MM,
             )
             used.add(row.name)
     return inputs.exam.as_stored(truth), used
@@ -113,21 +118,41 @@ def _truth_notes(
 ) -> list[str]:
     """What the truth lacks for want of outlines or a micro-CT."""
     settings, notes = inputs.case.settings, []
-    if bare := [row.name for row in rows if row.trusted and row.name not in used]:
+    unread = [row.name for row in rows if row.trusted and row.name not in used]
+    if bare := [name for name in unread if not inputs.slides[name].outline_file]:
         notes.append(f"Sections without outlines give no truth: {', '.join(bare)}.")
+    if begun := [name for name in unread if name not in bare]:
+        notes.append(
+            f"Sections with only lumen and wall outlined give no truth: {', '.join(begun)}. "
+            "Outline their tissues or, if there are none to outline, mark them as complete."
+        )
     if not used or settings.remainder is None:
         return notes
     rest = settings.tissues[settings.remainder]
-    for tissue, cause in (
-        ("calcification", "" if inputs.microct_file else " and there is no micro-CT"),
-        ("necrotic core", ""),
-    ):
-        label = match_tissue(tissue, settings.tissues)
-        if label and not (truth.data == label).any():
-            notes.append(
-                f"The truth has no {settings.tissues[label]}, as none is outlined{cause}. "
-                f"If the specimen has some, it now counts as {rest}: outline it before you train."
-            )
+    calcium, core = (match_tissue(x, settings.tissues) for x in ("calcification", "necrotic core"))
+    if calcium and not inputs.microct_file and not (truth.data == calcium).any():
+        notes.append(
+            f"The truth has no {settings.tissues[calcium]}, as none is outlined and there is no "
+            "micro-CT. Wall that may be calcium is left unknown: outline it before you train."
+        )
+    if core and not (truth.data == core).any():
+        notes.append(
+            f"The truth has no {settings.tissues[core]}, as none is outlined. "
+            f"If the specimen has some, it now counts as {rest}: outline it before you train."
+        )
+    return notes
+
+
+def _fit_notes(found: Reconstruction) -> list[str]:
+    """Where the images have overruled the case's files."""
+    notes = []
+    if found.mask_excess_mm:
+        notes.append(
+            f"The vessel mask reaches {found.mask_excess_mm:.2f} mm beyond the tissue on average. "
+            "The sections follow the tissue's edge; correct the mask before you measure."
+        )
+    if lost := ", ".join(f"{count} before {name}" for name, count in found.lost_before.items()):
+        notes.append(f"Sections seem to be lost, and the stack leaves room for them: {lost}.")
     return notes
 
 
@@ -155,7 +180,11 @@ def save_results(
     write_volume(truth, case.results / "truth.nii.gz")
     write_reconstruction(case, found, rows, used)
     facts = found.model_dump(include={"stretch", "microct_to_mri", "microct_distance_mm"})
-    facts["notes"] = _truth_notes(inputs, truth, rows, used) + _landmark_notes(inputs, rows)
+    facts["notes"] = [
+        *_fit_notes(found),
+        *_truth_notes(inputs, truth, rows, used),
+        *_landmark_notes(inputs, rows),
+    ]
     current = all(fit.edits == edits.of(name).fingerprint for name, fit in found.fits.items())
     is_fitted = current and found.stacked == stack_choices(edits)
     facts |= {**found.sources, "edits": edits_digest(edits), "is_fitted": is_fitted}

@@ -6,10 +6,10 @@ import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.interpolation import sample_volume
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import LUMEN, VESSEL_COLORS, WALL, Tissues, rgb
 from napari_plaque.core.volume import Volume
-from napari_plaque.histology.placement import sample_volume
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.register.engine import Raster, warp_image
 from napari_plaque.study.histology.files import outline_colors
