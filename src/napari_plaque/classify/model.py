@@ -74,7 +74,13 @@ class ModelCard(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`source` is the file that it was loaded from, if any."""
+    """A trained classifier, from `train` or `load_model`. `save` writes it to a file.
+
+    Args:
+        card: Its method, contrasts, tissues and training data.
+        parameters: Its arrays.
+        source: The file that it was loaded from, if any.
+    """
 
     card: ModelCard
     parameters: Parameters

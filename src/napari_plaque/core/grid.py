@@ -18,9 +18,11 @@ SAME_PLACE_VOXELS = 0.01
 class Grid:
     """An array shape and the affine from (slice, row, column) to patient (x, y, z), LPS, in mm.
 
-    `anatomical` is false where the file did not say how the patient lay: lengths hold, but left
-    and right mean nothing. `has_thickness` is false for a lone slice whose file gave it none: areas
-    hold, but volumes mean nothing.
+    Args:
+        shape: Slices, rows and columns.
+        affine: A 4 × 4 matrix.
+        anatomical: False if the way the patient lay is unknown, so that sides mean nothing.
+        has_thickness: False for a lone slice of unknown thickness, which has no volumes.
 
     >>> grid = Grid.axial((10, 64, 64), spacing=(2.0, 0.5, 0.25))
     >>> grid.map_indices_to_patient([1, 2, 8]).tolist()

@@ -11,7 +11,14 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Progress:
-    """One stretch of a job's progress bar. Every report is also a chance to cancel."""
+    """One stretch of a job's progress bar. Every report is also a chance to cancel.
+
+    Args:
+        listener: Called with the fraction done and a text.
+        is_cancelled: Once it returns true, the job raises `Cancelled`.
+        start: The fraction of the whole job at which this stretch begins.
+        end: The fraction at which it ends.
+    """
 
     listener: Callable[[float, str], None] = lambda fraction, text: None
     is_cancelled: Callable[[], bool] = lambda: False

@@ -59,6 +59,17 @@ class Table(BaseModel):
 
 
 class Preprocess(Table):
+    """The [preprocess] table of case.toml.
+
+    Args:
+        align: "shift", "edges", "rigid" or "none".
+        bias: "coil", "n4" or "none".
+        normalize: "median", "fluid", "zscore" or "none".
+        region_mm: The side of the square around the artery.
+        n4_smoothness_mm: Larger makes the n4 field stiffer.
+        coil_smoothness_mm: Larger makes the coil field stiffer.
+    """
+
     align: Annotated[AlignMethod, _Word] = "shift"
     bias: Annotated[BiasMethod, _Word] = "coil"
     normalize: Annotated[NormalizeMethod, _Word] = "median"
@@ -85,7 +96,27 @@ class Measure(Table):
 
 
 class Settings(Table):
-    """The settings as written. `reference_contrast` and `steps` fill in the protocol's defaults."""
+    """The keys of case.toml, as written. `reference_contrast` and `steps` fill in the defaults.
+
+    Args:
+        format: The version of the file's layout.
+        protocol: "in-vivo" or "ex-vivo".
+        subject: Equal for the visits of one person.
+        visit: Any name, such as "baseline".
+        simulated: Marks results as coming from simulated images.
+        model: A model file, or "starter".
+        learn_from_corrections: Whether paint also teaches the model for this case.
+        reference: The contrast that the others are aligned to.
+        contrasts: The images to use.
+        core: The tissues that count as core in the measures.
+        tissues: Names by label.
+        labels: What a lab's own label names and numbers mean.
+        series: The DICOM series of each contrast, as `import` remembers it.
+        images: The file of each contrast or mask whose name does not say.
+        preprocess: A `Preprocess`.
+        histology: The spacing of the sections.
+        measure: The thresholds of the measures.
+    """
 
     format: Literal[1] = 1
     protocol: Protocol = "in-vivo"

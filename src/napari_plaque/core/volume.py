@@ -9,7 +9,12 @@ from napari_plaque.core.grid import Grid
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Voxels in (slice, row, column) order on a grid. NaN means that the value is missing."""
+    """An array that knows where it lies.
+
+    Args:
+        data: Voxels in (slice, row, column) order. NaN means that the value is missing.
+        grid: Their place in the patient.
+    """
 
     data: Array
     grid: Grid

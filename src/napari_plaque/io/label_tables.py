@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.io.small_files import read_text
 from napari_plaque.io.tables import MAX_TABLE_MB, Table, read_table
 
@@ -17,8 +18,13 @@ _ITK_SNAP = re.compile(r'(\d{1,9})(?:\s+[\d.,]+){6}\s+"(.*)"')
 _SLICER = re.compile(r"(\d{1,9})\s+(\S+)(?:\s+[\d.]+){4}")
 
 
-def read_label_table(path: Path) -> dict[int, str]:
-    """A name for each label value but 0, which is the background."""
+def read_label_table(path: PathLike) -> dict[int, str]:
+    """A name for each label value but 0, which is the background.
+
+    Args:
+        path: An ITK-SNAP or 3D Slicer table of labels.
+    """
+    path = Path(path)
     table = read_table(
         path,
         lambda row: "name" in row.keys and row[0] != "#" and bool({*row.keys} & {*_VALUE_COLUMNS}),

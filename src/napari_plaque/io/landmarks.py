@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.io.annotations.bigwarp import bigwarp_pairs, is_pair
 from napari_plaque.io.annotations.point_tables import is_point_header, table_points
 from napari_plaque.io.annotations.points import Landmarks
@@ -24,12 +25,15 @@ __all__ = ["LANDMARK_SUFFIXES", "Landmarks", "read_landmarks", "write_points"]
 LANDMARK_SUFFIXES = (".csv", ".tsv", ".txt", ".fcsv", ".json", ".roi", ".zip")
 
 
-def read_landmarks(path: Path, *, image_axes: bool = False) -> Landmarks:
+def read_landmarks(path: PathLike, *, image_axes: bool = False) -> Landmarks:
     """The points in a file; there is at least one.
 
-    BigWarp's 3D pairs lie along each image's own axes, not in the patient. They are refused
-    unless `image_axes` says that the caller will place them.
+    Args:
+        path: The file.
+        image_axes: Accept BigWarp's 3D pairs, which lie along each image's axes, not in the
+            patient.
     """
+    path = Path(path)
     with reading(path):
         landmarks = _read(path)
     if not len(landmarks.points):
@@ -45,12 +49,21 @@ def read_landmarks(path: Path, *, image_axes: bool = False) -> Landmarks:
 
 
 def write_points(
-    points: ArrayLike, names: Sequence[str] | None, path: Path, *, partners: ArrayLike | None = None
+    points: ArrayLike,
+    names: Sequence[str] | None,
+    path: PathLike,
+    *,
+    partners: ArrayLike | None = None,
 ) -> None:
-    """Write (n, 2) pixels or (n, 3) patient mm as .csv, or the latter as Slicer's .mrk.json.
+    """Write points as .csv, or those in the patient also as Slicer's .mrk.json.
 
-    `partners` go into a table's columns moving_x and moving_y.
+    Args:
+        points: (n, 2) pixels or (n, 3) patient mm.
+        names: One for each point, or None.
+        path: The new file.
+        partners: Go into a table's columns moving_x and moving_y.
     """
+    path = Path(path)
     places = np.asarray(points, dtype=float)
     if places.ndim != 2 or places.shape[1] not in (2, 3):
         raise ValueError(f"Points must have shape (n, 2) or (n, 3), not {places.shape}.")

@@ -9,6 +9,7 @@ from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import PathLike
 from napari_plaque.io.annotations.drawings import Drawing, repaired
 from napari_plaque.io.annotations.imagej_rois import read_roi_areas
 from napari_plaque.io.annotations.imagescope import read_imagescope
@@ -53,16 +54,20 @@ def find_outlines(picture: Path) -> Path | None:
 
 
 def read_outlines(
-    path: Path,
+    path: PathLike,
     *,
     offset: tuple[float, float] = (0.0, 0.0),
     on_left_out: Callable[[str], None] | None = None,
 ) -> list[Outline]:
-    """The areas in a file, in its order, moved by `offset` (see `qupath.bounds_offset`).
+    """The areas in a file, in its order.
 
-    Lines and points enclose nothing. `on_left_out` gets a sentence for the user that counts
-    them; without it, a file that has any is refused.
+    Args:
+        path: The file.
+        offset: The x, y to add, as `bounds_offset` gives it.
+        on_left_out: Is told of lines and points, which enclose nothing. Without it, they are
+            refused.
     """
+    path = Path(path)
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise PlaqueError(
@@ -91,12 +96,20 @@ def read_outlines(
 
 def write_outlines(
     outlines: Iterable[Outline],
-    path: Path,
+    path: PathLike,
     colors: Mapping[str, str],
     *,
     offset: tuple[float, float] = (0.0, 0.0),
 ) -> None:
-    """Write GeoJSON for QuPath. `colors` holds "#rrggbb" by name; `offset` is as for reading."""
+    """Write GeoJSON for QuPath.
+
+    Args:
+        outlines: As `read_outlines` gives them.
+        path: The new file.
+        colors: "#rrggbb" by name.
+        offset: As for reading.
+    """
+    path = Path(path)
     x, y = (_PIXEL_MIDDLE - part for part in offset)
     drawings = [Drawing(item.name, _moved(item.shape, x, y), item.slice) for item in outlines]
     write_geojson([item for item in drawings if not item.shape.is_empty], path, colors)

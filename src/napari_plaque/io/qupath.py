@@ -11,7 +11,7 @@ import shapely
 from shapely.geometry import mapping
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import write_text
+from napari_plaque.core.files import PathLike, write_text
 from napari_plaque.io.annotations.drawings import MAX_OUTLINE_MB, Drawing, Drawn, enclosed
 from napari_plaque.io.entries import reading
 from napari_plaque.io.small_files import parse_xml, read_text
@@ -33,12 +33,16 @@ def write_geojson(drawings: Iterable[Drawing], path: Path, colors: Mapping[str, 
     write_text(path, json.dumps({"type": "FeatureCollection", "features": features}))
 
 
-def bounds_offset(slide: Path) -> tuple[float, float]:
+def bounds_offset(slide: PathLike) -> tuple[float, float]:
     """The x, y to add to QuPath's coordinates to reach the slide's largest picture.
 
     QuPath counts from the corner of the box around all scanned regions. Of the TIFF slides, a
     Leica SCN file can hold several; for the others the offset is zero.
+
+    Args:
+        slide: The slide's file.
     """
+    slide = Path(slide)
     import tifffile
 
     if FORMATS.get(suffix_of(slide)) != "volumes.tiff":

@@ -48,11 +48,16 @@ def simulate_specimen(
     sections: int | None = None,
     progress: Progress = SILENT,
 ) -> Specimen:
-    """Scan the specimen that `seed` stands for; no other argument changes the anatomy.
+    """Scan a simulated specimen.
 
-    GRE's voxels are cubes of `voxel_mm`; by default `pixels` of them span the 16 mm tube.
-    Without `histology` there is only MRI, which is several times quicker. By default as many
-    `sections` are cut as fit in the scan: ten in 14.4 mm.
+    Args:
+        seed: Stands for the specimen. No other argument changes the anatomy.
+        slices: Those of GRE.
+        pixels: Across a slice of GRE.
+        voxel_mm: The side of GRE's voxels; by default `pixels` of them span the 16 mm tube.
+        histology: Without it there is only MRI, which is several times quicker.
+        sections: How many to cut; by default as many as fit, which is ten in 14.4 mm.
+        progress: Hears how far the work is, and can cancel it.
     """
     grid = _field_of_view(slices, pixels, voxel_mm)
     excised = Excised.random(seed)

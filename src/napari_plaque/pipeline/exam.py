@@ -19,7 +19,14 @@ from napari_plaque.vessel.labels import settle_labels
 
 @dataclass(frozen=True, eq=False)
 class Exam:
-    """Images by contrast, each on its own grid. `vessel` holds 1 for lumen and 2 for wall."""
+    """The images of one visit, in memory.
+
+    Args:
+        images: Volumes by contrast, each on its own grid.
+        vessel: 1 for lumen and 2 for wall.
+        settings: As in case.toml.
+        name: What the tables call the case.
+    """
 
     images: Mapping[str, Volume]
     vessel: Volume | None = None

@@ -57,7 +57,15 @@ class Contour:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation(HasTables):
-    """Volumes lie on the reference's grid. `labels` are the tissues that could be predicted."""
+    """What `segment` found. Its volumes lie on the reference's grid.
+
+    Args:
+        exam: The images.
+        edits: The reader's work that went into it.
+        model: None if it was learned from paint alone.
+        labels: The tissues that could be predicted.
+        arteries: The probabilities in each artery's wall.
+    """
 
     exam: Exam
     edits: Edits

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import atomic_write, write_text, writing
+from napari_plaque.core.files import PathLike, atomic_write, write_text, writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.tables import write_table
@@ -27,7 +27,11 @@ DOTS_PER_INCH = 300
 
 
 def evaluation_figures(result: Evaluation) -> Drawers:
-    """By file name. Each call draws a new figure, on any thread."""
+    """By file name, functions that each draw a new figure, on any thread.
+
+    Args:
+        result: What `evaluate_study` returned.
+    """
     from napari_plaque.report import evaluation_inputs as inputs
     from napari_plaque.report import evaluation_scores as scores
 
@@ -53,6 +57,11 @@ def evaluation_figures(result: Evaluation) -> Drawers:
 
 
 def agreement_figures(result: Agreement) -> Drawers:
+    """By file name, functions that each draw a new figure.
+
+    Args:
+        result: What `agree` returned.
+    """
     from napari_plaque.report.evaluation_scores import plot_agreement
 
     measures = [row["measure"] for row in result.tables["bland_altman"] if row["pairs"] > 1]
@@ -60,8 +69,16 @@ def agreement_figures(result: Agreement) -> Drawers:
 
 
 def write_evaluation(
-    result: Evaluation, out: str | Path, *, figures: bool = True, progress: Progress = SILENT
+    result: Evaluation, out: PathLike, *, figures: bool = True, progress: Progress = SILENT
 ) -> None:
+    """Write the tables and figures of an evaluation.
+
+    Args:
+        result: What `evaluate_study` returned.
+        out: The folder to write into.
+        figures: Whether to draw the figures.
+        progress: Hears how far the work is, and can cancel it.
+    """
     make_folder(Path(out), "evaluation")
     drawers = evaluation_figures(result) if figures else {}
     facts = {"methods": result.methods, "design": result.design, "training": asdict(result.options)}
@@ -69,8 +86,16 @@ def write_evaluation(
 
 
 def write_agreement(
-    result: Agreement, out: str | Path, *, figures: bool = True, progress: Progress = SILENT
+    result: Agreement, out: PathLike, *, figures: bool = True, progress: Progress = SILENT
 ) -> None:
+    """Write the tables and figures of an agreement.
+
+    Args:
+        result: What `agree` returned.
+        out: The folder to write into.
+        figures: Whether to draw the figures.
+        progress: Hears how far the work is, and can cancel it.
+    """
     make_folder(Path(out), "agreement")
     volumes = {
         f"disagreement{f'_{case}' * (len(result.disagreements) > 1)}.nii.gz": volume

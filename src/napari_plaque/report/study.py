@@ -34,7 +34,15 @@ def write_report(
     results: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> Path:
-    """Write the report. A case that fails is named in it; if all do, that is an error."""
+    """Write the report. A case that fails is named in it; if all do, that is an error.
+
+    Args:
+        path: A case or a study.
+        out: The .html file to write.
+        labels: The name of a label file to take instead of the segmentation.
+        results: The folder that took the place of results/.
+        progress: Hears how far the work is, and can cancel it.
+    """
     reasons = [
         each.reason for each in report_study(path, out, labels, results=results, progress=progress)
     ]

@@ -72,8 +72,16 @@ def run_batch(
 ) -> Generator[Outcome[Value], None, None]:
     """Yield one outcome per case, in the order in which they finish.
 
-    `skip` says whether a case is up to date, and runs where the job does. A case that fails does
-    not stop the others. Cancelling, or closing the generator, stops the local processes.
+    A case that fails does not stop the others. Cancelling, or closing the generator, stops the
+    local processes.
+
+    Args:
+        job: Called as `job(case, progress=...)`.
+        cases: As `find_cases` gives them.
+        skip: Says whether a case is up to date. It runs where the job does.
+        jobs: How many cases to work on at once, each in a process of its own.
+        scheduler: The address of a Dask cluster to work on instead.
+        progress: Hears how far the work is, and can cancel it.
 
     >>> def count_files(case, *, progress):
     ...     return len(list(case.folder.iterdir()))

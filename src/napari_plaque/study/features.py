@@ -20,7 +20,13 @@ def feature_names(contrasts: Sequence[str], groups: Iterable[str] = GROUPS) -> l
 def feature_volumes(
     prepared: PreparedArtery, names: Iterable[str], progress: Progress = SILENT
 ) -> dict[str, Volume]:
-    """The named features in the artery's box of the upright grid, NaN outside the wall."""
+    """The named features in the artery's box of the upright grid, NaN outside the wall.
+
+    Args:
+        prepared: An artery, such as `segmentation.arteries[0].prepared`.
+        names: Such as "T2 laplacian 0.2 mm".
+        progress: Hears how far the work is, and can cancel it.
+    """
     every, wanted = feature_names(prepared.contrasts), set(names)
     if strange := wanted.difference(every):
         raise PlaqueError(f'There is no feature "{min(strange)}". Try one like "{every[-3]}".')

@@ -21,7 +21,12 @@ def sample_specimen(out: Path | None = None) -> Case:
 
 
 def copy_sample(folder: PathLike, name: str = SAMPLE_NAME) -> Case:
-    """A sample case in a folder of its own, to paint on. Files already there are kept."""
+    """A sample case in a folder of its own, to paint on. Files already there are kept.
+
+    Args:
+        folder: Where to put it.
+        name: "simulated-neck" or "simulated-specimen".
+    """
     folder = Path(folder)
     with writing(folder):
         source = sample_data() / name

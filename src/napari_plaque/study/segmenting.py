@@ -61,6 +61,7 @@ def segment_study(
         force: Also redo the cases that are up to date.
         jobs: How many cases to work on at once, each in a process of its own.
         scheduler: The address of a Dask cluster to work on instead.
+        progress: Hears how far the work is, and can cancel it.
     """
     batch = segment_cases(
         path, model, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
@@ -108,9 +109,10 @@ def segment(
 
     Args:
         case: The case, or its folder.
-        model: A `Model`, its file, or "starter". By default, the one in the settings, else the
-            one that was used last. With none, the tissue is learned from the paint.
+        model: A `Model`, its file, or "starter". By default, the one in the settings, else the one
+            that was used last. With none, the tissue is learned from the paint.
         out: Write here instead of results/, and leave the case untouched.
+        progress: Hears how far the work is, and can cancel it.
     """
     case = as_case(case, out)
     with about(case.name):
@@ -139,6 +141,7 @@ def segment_exam(
         exam: An `Exam`, or a case to read.
         model: A `Model`, its file, or "starter". A case has its own by default.
         edits: A reader's work. A case has its own by default.
+        progress: Hears how far the work is, and can cancel it.
     """
     chosen = load_model(model) if model else None
     if not isinstance(exam, Exam):

@@ -42,7 +42,15 @@ def simulate_study(
 ) -> list[Path]:
     """Write cases with exact truth. Studies of different seeds share no subject.
 
-    With `landmarks`, specimens also get landmarks and block-face photographs.
+    Args:
+        folder: A new folder.
+        subjects: How many.
+        seed: Stands for the subjects.
+        protocol: "in-vivo" for necks, or "ex-vivo" for specimens.
+        slices: Of each scan.
+        pixels: Across each slice.
+        landmarks: Give specimens landmarks and block-face photographs.
+        progress: Hears how far the work is, and can cancel it.
     """
     folder = Path(folder)
     ex_vivo = parse_settings({"protocol": protocol}, "--protocol").protocol == "ex-vivo"

@@ -39,8 +39,10 @@ DISCRIMINANTS = ("lda", "qda")
 class TrainingOptions:
     """van Engelen trains with `erosion_mm=0.5` and `sample=0.01`.
 
-    `features` are groups of the features of lda and qda; all of them by default. `erosion_mm` is
-    the diameter of the ball that erodes the truth. `sample` is the share of the voxels to use.
+    Args:
+        features: Groups of the features of lda and qda; all of them by default.
+        erosion_mm: The diameter of the ball that erodes the truth.
+        sample: The share of the voxels to use.
     """
 
     features: Sequence[str] | None = None
@@ -97,7 +99,15 @@ def train(
     options: TrainingOptions = EVERY_VOXEL,
     progress: Progress = SILENT,
 ) -> Model:
-    """Learn from a study's truth and reviewed slices. Whatever is excluded stays out."""
+    """Learn from a study's truth and reviewed slices. Whatever is excluded stays out.
+
+    Args:
+        study: A study, a case, or a list of cases.
+        method: Such as "context", "mepps" or "lda".
+        reviewed_only: Leave the truth files out.
+        options: Erosion, sampling and features; every voxel by default.
+        progress: Hears how far the work is, and can cancel it.
+    """
     cases = labelled_cases(study, reviewed_only)
     fitting, loading = progress.part(0.8, 1), progress.part(0, 0.8)
     examples = load_examples(cases, loading, reviewed_only=reviewed_only)

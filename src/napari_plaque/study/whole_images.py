@@ -50,6 +50,7 @@ def correct_bias(
         image: A volume, or its file.
         method: "coil" or "n4".
         smoothness_mm: Larger makes the field stiffer. By default 20 for coil and 100 for n4.
+        progress: Hears how far the work is, and can cancel it.
     """
     if method not in WHOLE_IMAGE_SMOOTHNESS_MM:
         raise PlaqueError(f'There is no bias method "{method}". Choose coil or n4.')
@@ -81,6 +82,7 @@ def align_image(
         moving: The volume to move, or its file.
         method: "rigid" in 3D, or "shift" or "edges" for each slice.
         vessel: A mask. Each artery is then aligned on its own, with the pixels nearest to it.
+        progress: Hears how far the work is, and can cancel it.
     """
     fixed, moving = _read(fixed), _read(moving)
     if vessel is not None and not isinstance(vessel, Volume):

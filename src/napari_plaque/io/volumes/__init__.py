@@ -15,7 +15,7 @@ import numpy as np
 
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import atomic_write
+from napari_plaque.core.files import PathLike, atomic_write
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
@@ -85,14 +85,14 @@ def volume_files(path: Path, *, streamed: bool = False) -> list[Path]:
         return files
 
 
-def list_volumes(path: str | Path, progress: Progress = SILENT) -> list[Entry]:
+def list_volumes(path: PathLike, progress: Progress = SILENT) -> list[Entry]:
     """The volumes in a file or folder, without reading their voxels."""
     with reading(path := Path(path)):
         return list(_format_of(path).list_entries(path, progress))
 
 
 def read_volume(
-    path: str | Path,
+    path: PathLike,
     series: str | None = None,
     progress: Progress = SILENT,
     *,
@@ -100,16 +100,11 @@ def read_volume(
 ) -> Volume:
     """Read an image with its place in the patient.
 
-    Parameters
-    ----------
-    path
-        A file, or a folder of DICOM files, Bruker scans or numbered slices.
-    series
-        Which volume, if there are several, as `napari-plaque info` lists them.
-    progress
-        Told how far the reading is, and asked whether to stop.
-    spacing
-        Millimeters between slices, rows and columns, where the file gives no size or thickness.
+    Args:
+        path: A file, or a folder of DICOM files, Bruker scans or numbered slices.
+        series: Which volume, if there are several, as `napari-plaque info` lists them.
+        progress: Hears how far the work is, and can cancel it.
+        spacing: Millimeters between slices, rows and columns, where the file does not say.
     """
     entry = choose_entry(path := Path(path), list_volumes(path, progress.part(0, 0.2)), series)
     return _load(path, entry, progress.part(0.2, 1), spacing)
@@ -127,7 +122,7 @@ def stream_volume(path: Path, progress: Progress = SILENT) -> tuple[Grid, Iterat
 
 
 def read_labels(
-    path: str | Path,
+    path: PathLike,
     series: str | None = None,
     progress: Progress = SILENT,
     *,
@@ -161,17 +156,13 @@ def read_labels(
     return NamedLabels(Volume(labels, layers[0].grid), names)
 
 
-def write_volume(volume: Volume, path: str | Path, progress: Progress = SILENT) -> None:
+def write_volume(volume: Volume, path: PathLike, progress: Progress = SILENT) -> None:
     """Write voxels and geometry, and nothing else.
 
-    Parameters
-    ----------
-    volume
-        The image or labels.
-    path
-        The new file. Its name ends in .nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .ome.tif.
-    progress
-        Told how far the writing is, and asked whether to stop.
+    Args:
+        volume: The image or labels.
+        path: The new file. Its name ends in .nii.gz, .nii, .nrrd, .seg.nrrd, .mha or .ome.tif.
+        progress: Hears how far the work is, and can cancel it.
     """
     if suffix_of(path := Path(path)) == ".seg.nrrd":
         write_labels(volume, path, {}, {}, progress)
@@ -181,7 +172,7 @@ def write_volume(volume: Volume, path: str | Path, progress: Progress = SILENT) 
 
 def write_labels(
     volume: Volume,
-    path: str | Path,
+    path: PathLike,
     names: Mapping[int, str],
     colors: Mapping[int, str],
     progress: Progress = SILENT,

@@ -51,6 +51,7 @@ def export_case(
         folder: Where to write; for a case, results/export by default.
         file_format: The suffix of the label files, such as "seg.nrrd" or "nii.gz".
         overwrite: Also replace files that no export has written.
+        progress: Hears how far the work is, and can cancel it.
     """
     _suffix(file_format)
     if isinstance(case, Segmentation):

@@ -46,8 +46,12 @@ def reconstruct(
 ) -> Sections:
     """Place the sections and the micro-CT in the MRI, and write the truth.
 
-    `on_slice` puts `section`, or the only one, on that MRI slice. It is kept in edits/, as is
-    `artery`, a name or a side.
+    Args:
+        case: The case, or its folder.
+        section: The one to put on `on_slice`, if there are several.
+        on_slice: The MRI slice on which it must lie. It is kept in edits/.
+        artery: The name or side of the artery that was cut. It is kept in edits/.
+        progress: Hears how far the work is, and can cancel it.
     """
     session = HistologySession(as_case(case), progress.part(0, 0.05))
     names = list(session.inputs.slides)
@@ -77,7 +81,13 @@ def truth_notes(case: Case) -> list[str]:
 
 
 def locate(case: CaseLike, section: str, pixels: ArrayLike) -> Floats:
-    """Patient (x, y, z) of a section's pixels (x, y), by the stored reconstruction."""
+    """The patient (x, y, z) of points on a section, by the stored reconstruction.
+
+    Args:
+        case: The case, or its folder.
+        section: The section's name.
+        pixels: (x, y) on its picture.
+    """
     return _stored_fit(as_case(case), section).placement.to_mri(pixels)
 
 

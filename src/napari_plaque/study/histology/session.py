@@ -26,11 +26,14 @@ from napari_plaque.study.histology.run import (
 
 
 class HistologySession(HistologyEditor):
-    """Opening loads the stored reconstruction and fits nothing.
+    """The histology operations on a `CaseSession`. Opening loads the stored fits.
 
-    Given a case, it opens a `CaseSession` that saves every edit at once. `refit` and
-    `reconstruct` follow an edit, and `save_results` writes the truth and the tables. Call one
-    method at a time; any thread will do.
+    `refit` and `reconstruct` follow an edit, and `save_results` writes the truth and the tables.
+    Call one method at a time; any thread will do.
+
+    Args:
+        case: An open session; or a case, to which every edit is then saved at once.
+        progress: Hears how far the work is, and can cancel it.
     """
 
     def __init__(self, case: CaseSession | CaseLike, progress: Progress = SILENT) -> None:

@@ -34,7 +34,14 @@ def view_raster(session: HistologySession, name: str, most_pixels: int = 768) ->
 def resliced(
     session: HistologySession, name: str, progress: Progress = SILENT, only: str | None = None
 ) -> dict[str, Raster]:
-    """Every contrast and the micro-CT, bent to the section so that the slide is not resampled."""
+    """Every contrast and the micro-CT, bent to the section so that the slide is not resampled.
+
+    Args:
+        session: The case's histology.
+        name: The section.
+        progress: Hears how far the work is, and can cancel it.
+        only: The one image to reslice.
+    """
     volumes = dict(session.inputs.exam.images)
     if only in volumes:
         volumes = {only: volumes[only]}

@@ -44,6 +44,7 @@ def measure_case(
         case: The case or its folder; or a `Segmentation`, for which nothing is written.
         labels: A file of tissue labels, such as "truth", to take instead of the segmentation.
         out: The folder that takes the place of results/.
+        progress: Hears how far the work is, and can cancel it.
     """
     if isinstance(case, Segmentation):
         if labels or out:
@@ -85,6 +86,7 @@ def measure_study(
         force: Also redo the cases that are up to date.
         jobs: How many cases to work on at once, each in a process of its own.
         scheduler: The address of a Dask cluster to work on instead.
+        progress: Hears how far the work is, and can cancel it.
     """
     batch = measure_cases(
         path, labels, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress

@@ -109,9 +109,18 @@ def register_images(
     names: tuple[str, str] = ("The fixed image", "The moving image"),
     progress: Progress = SILENT,
 ) -> Registration:
-    """Pictures may lie at any angle, and mirrored unless `mirror` says; volumes nearly aligned.
+    """Register two images. Pictures may lie at any angle, and volumes nearly aligned.
 
-    An image is a `Picture`, a `Volume`, or a gray or RGB array, which has no pixel size.
+    Args:
+        fixed: A file, a `Volume`, or a gray or RGB array, which has no pixel size.
+        moving: Likewise.
+        transform: "rigid", "affine" or "deformable".
+        landmarks: Points in the fixed image, and their partners in the moving one.
+        metric: "auto", "correlation" or "mutual-information".
+        mirror: Whether the moving picture is mirrored; by default both ways are tried.
+        stiffness: Larger makes a deformable fit smoother.
+        names: What messages call the two images.
+        progress: Hears how far the work is, and can cancel it.
     """
     for value, choices in ((transform, get_args(Kind)), (metric, get_args(Similarity))):
         if value not in choices:

@@ -48,10 +48,13 @@ def agree(
     overlap: bool = False,
     progress: Progress = SILENT,
 ) -> Agreement:
-    """Compare two label files, two cases, or two studies whose cases have the same names.
+    """Compare two sets of labels. Nothing is written.
 
-    `Unsaved` labels can stand for a file. With `overlap`, only voxels that both label are compared.
-    Nothing is written.
+    Args:
+        first: A label file, a `Volume`, a `Segmentation`, a case or a study.
+        second: Likewise. The cases of two studies are paired by name.
+        overlap: Compare only the voxels that both label.
+        progress: Hears how far the work is, and can cancel it.
     """
     notes: list[str] = []
     return agree_on(

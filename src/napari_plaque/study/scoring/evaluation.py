@@ -58,10 +58,17 @@ def evaluate_study(
     feature_sets: bool = False,
     progress: Progress = SILENT,
 ) -> Evaluation:
-    """Leave one subject out at a time, or train on `study` and score `test`. Nothing is written.
+    """Score methods on subjects that they have not seen. Nothing is written.
 
-    `subsets` ranks every subset of the contrasts with the first method. `feature_sets` scores
-    both discriminants on each of van Engelen's sets.
+    Args:
+        study: A study, a case, or a list of cases.
+        methods: One name, or several.
+        test: A study to score after training on `study`. By default each subject is left out in
+            turn.
+        options: Erosion, sampling and features; every voxel by default.
+        subsets: Also rank every subset of the contrasts, with the first method.
+        feature_sets: Also score both discriminants on each of van Engelen's sets.
+        progress: Hears how far the work is, and can cancel it.
     """
     named = [methods] if isinstance(methods, str) else methods or [DEFAULT_METHOD]
     methods = list(dict.fromkeys(map(method_name, named)))
