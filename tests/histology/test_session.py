@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import shapely
+import tifffile
+from PIL import Image
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import VESSEL_PARTS
@@ -143,3 +145,17 @@ def test_reslicing_lands_on_the_slide(session, specimen):
     columns, rows = section.interior().astype(int).T
     assert np.mean(labels.data[y, x] == section.labels[rows, columns]) > 0.85
     assert views.overlay_picture(session, "01").shape[2] == 3
+
+
+@pytest.mark.parametrize("was_released", [False, True])
+def test_a_photograph_keeps_its_rotation_once_it_is_clicked_on(case, was_released):
+    (folder := case.folder / "histology").joinpath("01.geojson").unlink()
+    picture, exif = Image.fromarray(tifffile.imread(folder / "01.tif")), Image.Exif()
+    (folder / "01.tif").unlink()
+    exif[274] = 3
+    picture.save(folder / "01.jpg", exif=exif)
+    HistologySession(case).add_pair("01", (5, 6), (1, 2, 3))
+    if was_released:
+        HistologySession(case).change("01", upright=False)
+    slide = HistologySession(case).inputs.slides["01"]
+    assert slide.upright == slide.picture.is_turned == (not was_released)

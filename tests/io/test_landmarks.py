@@ -37,6 +37,7 @@ def read(tmp_path):
     [
         ("x,y\n1,2", [1, 2]),
         ("Y (px);X (px);Name\n2;1,5;a", [1.5, 2]),
+        ("x,y,name\n[px],[px],\n1,2,a", [1, 2]),
         ("z_mm,x_mm,y_mm\n3,1,2", [1, 2, 3]),
         ("label,r,a,s\na,1,2,3", [-1, -2, 3]),
         ("label,l,p,s\na,1,2,3", [1, 2, 3]),
@@ -112,6 +113,7 @@ def test_imagej_points(tmp_path):
         ("a.csv", "", "names the columns"),
         ("a.csv", "x,y\n", "no points"),
         ("a.csv", "x (mm),y (mm)\n1,2", "in pixels"),
+        ("a.csv", "x,y\nmm,mm\n1,2", "in pixels"),
         ("a.csv", "x,y,z (um)\n1,2,3", "patient mm"),
         ("a.csv", "x,y,slice\n1,2,1\n1,2,2", "2 slices"),
         ("a.csv", "name,x,y\nmean,1,2\na,1,2", "follows"),

@@ -15,6 +15,7 @@ from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import is_picture, open_picture
 from napari_plaque.io.slides.whole_slides import open_whole_slide
+from napari_plaque.study.histology.files import Slide
 
 TILE = 32
 TILED = {"tile": (TILE, TILE), "metadata": None}
@@ -295,3 +296,18 @@ def test_a_photograph_lies_as_its_outlines_were_drawn(tmp_path, suffix, orientat
         box = shapely.box(columns.min() - 2, rows.min() + 1, columns.max(), rows.max() + 2)
         write_outlines([Outline("wall", box)], tmp_path / "03.geojson", {})
         np.testing.assert_array_equal(pixels(path)[..., 1] < 128, dark)
+        for held, seen in ((False, stored), (True, upright)):
+            (outline,) = Slide("03", path, upright=held).outlines()
+            rows, columns = np.nonzero(seen[..., 1] < 128)
+            assert shapely.intersects_xy(outline.shape, columns, rows).mean() == pytest.approx(
+                shapely.intersects_xy(box, *np.nonzero(dark)[::-1]).mean()
+            )
+
+
+def test_landmarks_alone_do_not_say_how_a_photograph_was_shown(tmp_path):
+    photograph(path := tmp_path / "03.jpg", 6)
+    (tmp_path / "03.csv").write_text("x,y,name\n15,20,a")
+    with pytest.raises(PlaqueError, match=r"03\.jpg has an EXIF rotation"):
+        Slide("03", path).landmarks()
+    write_outlines([Outline("wall", shapely.box(10, 8, 23, 29))], tmp_path / "03.geojson", {})
+    assert Slide("03", path).landmarks()["a"].tolist() == [15, 20]

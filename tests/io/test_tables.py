@@ -30,10 +30,18 @@ def read_xy(path):
         'My "points", 2nd try\n\n y \t x \n-2\t1,5\n4,25\t3\n',
         'x,y,,\r"1,5",−2,,\r3,"4,25",,\r',
         "  x   y\n 1.5  -2\n# checked\n x y\n 3e0 +4.25\n",
+        "```csv\nx,y\n-,-\n1.5,-2\n3,4.25\0\n```",
     ],
 )
 def test_tables_as_people_save_them(tmp_path, text):
     assert read_xy(saved(tmp_path, text)) == [[1.5, -2], [3, 4.25]]
+
+
+@pytest.mark.parametrize(
+    "row", ['x,y\n"1,400.75",2.5', "x;y\n1.400,75;2,5", "x;y\n1\u202f400,75;2,5"]
+)
+def test_thousands_that_cannot_be_decimals(tmp_path, row):
+    assert read_xy(saved(tmp_path, row)) == [[1400.75, 2.5]]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +52,8 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("x;y\n1.5;2,5", "decimals or thousands"),
         ("x,y\n1,5,2,5", "line 2.*4 values for 2 columns"),
         ("x,y\n\n1,2\n3,", "line 4.*missing"),
+        ("x;y\n1.400.5;2", "not a plain number"),
+        ("x;y\n12 34;2", "not a plain number"),
         ("x,y\n1,NaN", "not a plain number"),
         ("x,y\n1,1e999", "not a plain number"),
         ("x,y,X\n1,2,3", "two columns"),

@@ -46,7 +46,9 @@ def test_a_case_overrides_its_study_and_finds_its_model(tmp_path):
     (tmp_path / "study.toml").write_text(
         'model = "m.plaque"\nvisit = 1\n[preprocess]\nbias = "n4"\nalign = "none"'
     )
-    (tmp_path / "a/Case.TOML").write_bytes(b'\xef\xbb\xbf[Preprocess]\r\nAlign = "Rigid"\r\n')
+    (tmp_path / "a/Case.TOML").write_bytes(
+        b'\xef\xbb\xbf[Preprocess]\r\nAlign =\xc2\xa0"Rigid"\r\n'
+    )
     (case,) = find_cases(tmp_path, tmp_path / "out")
     assert (case.settings.steps.align, case.settings.steps.bias) == ("rigid", "n4")
     assert case.settings.model == str(tmp_path / "m.plaque")

@@ -33,7 +33,7 @@ def read_label_table(path: PathLike) -> dict[int, str]:
     for line, value, name in _lines(path) if table is None else _rows(table):
         if names.setdefault(value, name) != name:
             raise PlaqueError(f"{path}, line {line}: label {value} has a second name. Delete one.")
-    names.pop(0, None)
+    names = {value: name for value, name in names.items() if value and name}
     if not names:
         raise PlaqueError(
             f"{path} names no labels. Export the label descriptions from ITK-SNAP, "

@@ -24,6 +24,11 @@ MAX_TITLE_ROWS = 100
 _SEPARATORS = "\t;,| "
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Thousands are plain to see beside a decimal mark of the other kind, or when set off by spaces.
+_THOUSANDS = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?:([.,])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|([\s'’])\d{3}\b.*)"
+)
+_UNIT = re.compile(r"[-–]?|[(\[]?(px|pixels?|[cmuµμ]m)[)\]]?", re.IGNORECASE)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -74,7 +79,7 @@ class Table:
     def numbers(self, columns: Sequence[int], rows: Sequence[Row] | None = None) -> Floats:
         """These columns as an array, with a decimal point or a decimal comma throughout."""
         rows = self.rows if rows is None else rows
-        cells = [(row, row[column].replace("−", "-")) for row in rows for column in columns]
+        cells = [(row, _plain(row[column])) for row in rows for column in columns]
         for row, cell in cells:
             if not _NUMBER.fullmatch(plain := cell.replace(",", ".")) or np.isinf(float(plain)):
                 found = f'"{cell[:40]}" is not a plain number' if cell else "a number is missing"
@@ -121,6 +126,10 @@ def read_table(path: Path, is_header: Callable[[Row], bool]) -> Table | None:
         rows = list(_rows(text, separator))
     header = rows[start]
     below = [row for row in rows[start:] if row.cells != header.cells and not _is_comment(row)]
+    if below and all(map(_UNIT.fullmatch, below[0].cells)):
+        units = below.pop(0)
+        named = (f"{name} {units[at].strip('-–')}".strip() for at, name in enumerate(header.cells))
+        header = Row(header.line, list(named))
     table = Table(path, separator, rows[:start], header, below)
     for row in below:
         # A stray quote swallows the rows after it.
@@ -138,7 +147,7 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     line = 1
     for record in reader:
-        cells = [_unguarded(cell.replace("\xa0", " ").strip()) for cell in record]
+        cells = [_unguarded(cell.replace("\xa0", " ").strip().strip("\0")) for cell in record]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -148,7 +157,13 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 def _is_comment(row: Row) -> bool:
     """A point named "#3" is not one."""
-    return row[0].startswith("#") and (len(row.cells) == 1 or row[0] == "#")
+    return row[0].startswith(("#", "```")) and (len(row.cells) == 1 or row[0] == "#")
+
+
+def _plain(number: str) -> str:
+    number = number.replace("−", "-")
+    grouped = _THOUSANDS.fullmatch(number)
+    return number.replace(grouped[1] or grouped[2], "") if grouped else number
 
 
 def _unguarded(cell: str) -> str:

@@ -23,7 +23,8 @@ class DrawnOutline(_Frozen):
 class SectionEdits(_Frozen):
     """A pair is a pixel's x, y and its patient x, y, z. `accepted` holds patient points of the
     fit that was approved, so that the approval lapses if a later fit lies elsewhere. `complete`
-    says that the unmarked wall has no other tissue. `picture` is the digest of the picture."""
+    says that the unmarked wall has no other tissue. `picture` is the digest of the picture.
+    `upright` says that the pixels count in the picture after its EXIF rotation."""
 
     position_mm: float | None = None
     mirrored: bool | None = None
@@ -35,11 +36,16 @@ class SectionEdits(_Frozen):
     accepted: tuple[tuple[float, float, float, float, float], ...] = ()
     complete: bool = False
     picture: str | None = None
+    upright: bool = False
+
+    @property
+    def has_pixels(self) -> bool:
+        return bool(self.pairs or self.outlines or self.accepted)
 
     @property
     def fingerprint(self) -> str:
         """Changes with whatever decides the fit."""
-        text = self.model_dump_json(exclude={"accepted", "complete", "picture"})
+        text = self.model_dump_json(exclude={"accepted", "complete", "picture", "upright"})
         return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -1,6 +1,7 @@
 """case.toml and study.toml."""
 
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -63,7 +64,9 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise PlaqueError(f"{path} is over 1 MB, which is too large for a settings file.")
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
+        # Text copied from a web page has no-break spaces, which look like any other.
+        return re.sub(r"(?m)^[^\"'\n]+", lambda start: start[0].replace("\xa0", " "), text)
     except UnicodeDecodeError:
         raise PlaqueError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from napari_plaque.core.arrays import Floats
 from napari_plaque.io.lazy import Pixels
 from napari_plaque.io.outlines import Outline, find_outlines, read_outlines
 
@@ -25,6 +26,16 @@ _SLIGHT_OVERHANG = 0.02
 def turned(pixels: Pixels, orientation: int) -> Pixels:
     swap, down, across = TURNS[orientation]
     return (pixels.swapaxes(0, 1) if swap else pixels)[::down, ::across]
+
+
+def to_turned(shape: tuple[int, ...], orientation: int) -> Floats:
+    """The 3 × 3 matrix from x, y in stored pixels of this shape to x, y in the turned ones."""
+    swap, down, across = TURNS[orientation]
+    steps, last = np.array([across, down]), np.subtract(shape[:2] if swap else shape[1::-1], 1)
+    matrix = np.eye(3)
+    matrix[:2, :2] = np.diag(steps)[:, :: -1 if swap else 1]
+    matrix[:2, 2] = last * (steps < 0)
+    return matrix
 
 
 def was_shown_upright(path: Path, pixels: Pixels, orientation: int) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags
 from tifffile import PHOTOMETRIC
 
-from napari_plaque.core.arrays import Array
+from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write
 from napari_plaque.core.progress import SILENT, Progress
@@ -33,13 +33,15 @@ class Picture:
     """Levels of (rows, columns) or (rows, columns, 3), largest first.
 
     `pixel_mm` is between rows and between columns of the largest level, if the file says.
-    `is_turned` says that the file's EXIF rotation has been applied.
+    `exif_turn` takes x, y as stored to x, y upright, if the file has an EXIF rotation;
+    `is_turned` says that it has been applied.
     """
 
     levels: list[Pixels]
     pixel_mm: tuple[float, float] | None
     rgb: bool
     is_turned: bool = False
+    exif_turn: Floats | None = None
 
 
 def is_picture(path: Path) -> bool:
@@ -74,7 +76,8 @@ def open_picture(path: str | Path, *, upright: bool | None = None) -> Picture:
             levels, size, orientation = _open_tiff(path)
     chunks = (_CHUNK, _CHUNK, -1)
     levels = [at.lazy(chunks[: at.ndim]) if isinstance(at, DiskArray) else at for at in levels]
-    is_turned = orientation in exif.TURNS and (
+    turn = exif.to_turned(levels[0].shape, orientation) if orientation in exif.TURNS else None
+    is_turned = turn is not None and (
         exif.was_shown_upright(path, levels[0], orientation) if upright is None else upright
     )
     if is_turned:
@@ -82,7 +85,7 @@ def open_picture(path: str | Path, *, upright: bool | None = None) -> Picture:
         size = (size[1], size[0]) if exif.TURNS[orientation][0] else size
     while max(levels[-1].shape) > _LARGEST_OVERVIEW:
         levels.append(levels[-1][::2, ::2])
-    return Picture(levels, size if all(size) else None, levels[0].ndim == 3, is_turned)
+    return Picture(levels, size if all(size) else None, levels[0].ndim == 3, is_turned, turn)
 
 
 def write_picture(picture: Picture, path: Path, progress: Progress = SILENT) -> None:

@@ -32,7 +32,7 @@ def read_log(path: Path) -> dict[str, dict[str, str]]:
     sections: dict[str, dict[str, str]] = {}
     fields: dict[str, str] = {}
     for line in read_bytes(path, MAX_LOG_MB).decode("utf-8-sig", "replace").lower().splitlines():
-        name, _, value = (part.strip() for part in line.partition("="))
+        name, _, value = (" ".join(part.split()) for part in line.partition("="))
         if name.startswith("["):
             fields = sections.setdefault(name.strip("[]"), {})
         else:

@@ -150,6 +150,9 @@ class HistologyEditor:
         self.case_session.redo()
 
     def _record(self, edits: HistologyEdits) -> None:
+        for name, slide in self.inputs.slides.items():
+            if edits.of(name).has_pixels and not self.edits.of(name).has_pixels:
+                edits = edits.changed(name, upright=slide.picture.is_turned)
         self.case_session.change(histology=edits)
 
     def _known(self, name: str) -> str:

@@ -1,12 +1,13 @@
 """The sections, photographs, landmarks and micro-CT of a case folder."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from shapely.affinity import affine_transform
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
@@ -33,14 +34,18 @@ _POINT_SUFFIXES = (".csv", ".tsv", ".fcsv", ".mrk.json")
 
 @dataclass(frozen=True)
 class Slide:
-    """A picture with the outlines and landmarks that share its name."""
+    """A picture with the outlines and landmarks that share its name.
+
+    `upright` holds an EXIF rotation as it was when a person first clicked on the picture.
+    """
 
     name: str
     path: Path
+    upright: bool | None = None
 
     @cached_property
     def picture(self) -> Picture:
-        return open_picture(self.path)
+        return open_picture(self.path, upright=self.upright)
 
     @cached_property
     def offset(self) -> tuple[float, float]:
@@ -51,11 +56,29 @@ class Slide:
         return find_outlines(self.path)
 
     def outlines(self) -> list[Outline] | None:
-        path = self.outline_file
-        return read_outlines(path, offset=self.offset) if path else None
+        if (path := self.outline_file) is None:
+            return None
+        outlines, turn = read_outlines(path, offset=self.offset), self.picture.exif_turn
+        if turn is None or open_picture(self.path).is_turned == self.picture.is_turned:
+            return outlines
+        turn = turn if self.picture.is_turned else np.linalg.inv(turn)
+        numbers = [*turn[:2, :2].flat, *turn[:2, 2]]
+        return [replace(each, shape=affine_transform(each.shape, numbers)) for each in outlines]
 
     def landmarks(self) -> dict[str, Floats]:
-        return _named_points(self.path.parent, self.name, 2)
+        found = _named_points(self.path.parent, self.name, 2)
+        if found and self.picture.exif_turn is not None:
+            # Points say nothing of how they were seen, unless outlines from there do.
+            is_told = (
+                self.outline_file and open_picture(self.path).is_turned == self.picture.is_turned
+            )
+            if not is_told:
+                raise PlaqueError(
+                    f"{self.path} has an EXIF rotation, which some programs apply and others do "
+                    "not, so its landmarks could lie in two places. Replace it with a copy saved "
+                    "from the program in which you placed them."
+                )
+        return found
 
     def overview(self, progress: Progress = SILENT) -> Raster:
         """Read tile by tile, from the smallest level that is large enough."""

@@ -41,6 +41,9 @@ class HistologyInputs:
     def __init__(self, case: Case, exam: Exam, edits: Edits) -> None:
         self.case, self._edits = case, edits
         self.slides = list_slides(case)
+        for name, slide in self.slides.items():
+            if (chosen := edits.histology.of(name)).has_pixels:
+                self.slides[name] = replace(slide, upright=chosen.upright)
         if not self.slides:
             raise PlaqueError(
                 f"{case.folder} has no sections. Put their pictures into a folder named "
