@@ -1,4 +1,4 @@
-"""List a simulated export of 3,000 DICOM files, against SimpleITK listing and sorting it."""
+"""List a simulated export of 3,000 DICOM files, against SimpleITK and plain pydicom."""
 
 from functools import partial
 from pathlib import Path
@@ -6,11 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import SimpleITK as sitk
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.datadict import DicomDictionary
 
 from benchmarks.harness import Row, command, timed
 from napari_plaque.core.volume import Volume
+from napari_plaque.io.dicom.header import _KEYWORDS, read_headers
 from napari_plaque.io.dicom.series import list_series
 from tests.dicom_builder import slice_datasets
 from tests.geometry import oblique_grid
@@ -74,6 +75,15 @@ def simpleitk(export):
     ]
 
 
+def our_headers(files):
+    return list(read_headers(files))
+
+
+def pydicom_headers(files):
+    read = partial(dcmread, stop_before_pixels=True, specific_tags=list(_KEYWORDS))
+    return [[element.value for element in read(file)] for file in files]
+
+
 def whole(listed):
     return f"{sum(len(files) == SLICES for files in listed)} of {SERIES} series whole"
 
@@ -95,4 +105,9 @@ def run():
                 other,
                 whole(other.value),
             )
+        files = sorted(exports["one folder"].iterdir())
+        own, other = (
+            timed(partial(read, files), ROUNDS) for read in (our_headers, pydicom_headers)
+        )
+        yield Row("Read DICOM headers", "Python", size, own, "", "pydicom's dcmread", other, "")
         yield Row("List DICOM", "command", size, timed(partial(command, "info", export), ROUNDS))

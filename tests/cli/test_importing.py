@@ -171,3 +171,11 @@ def test_a_series_in_another_frame_of_reference_is_aligned_in_3d(tmp_path, shift
     wall = np.argwhere(small_neck(3).vessel.data)
     found = read_volume(case / "T2.nii.gz").grid.map_indices_to_patient(wall)
     assert np.linalg.norm(found - true.map_indices_to_patient(wall), axis=1).max() < 0.3
+
+
+def test_what_a_released_study_remembers_brings_back_no_fault(tmp_path):
+    save(tmp_path / "in/5", stacks(noise(oblique_grid((12, 6, 8))), np.s_[:4, 4:8, 8:]))
+    export(tmp_path / "in", ["t2_dixon_F", "t2_dixon_W"])
+    (tmp_path / "study.toml").write_text('[series]\nPD = "t1 tse, volume 1"\nT2 = "t2 dixon f"')
+    plan = plan_import(tmp_path / "in", tmp_path)
+    assert plan.chosen["PD"].shape[0] == 12 and "fat image" in plan.doubts["T2"]

@@ -6,9 +6,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import dask
 import psutil
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, Security
 
 from napari_plaque import Cancelled, Case, PlaqueError, Progress, find_cases
 from napari_plaque.store import results
@@ -76,9 +77,16 @@ def test_serial_processes_and_cluster_agree_and_outlive_a_killed_worker(study, t
         assert label_files(tmp_path / name) == expected
 
     check("processes", jobs=2)
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
+    key = Security.temporary()
+    own = {
+        "ca-file": key.tls_ca_file,
+        "client": {"cert": key.tls_client_cert, "key": key.tls_client_key},
+    }
+    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "security": key}
+    with (
+        dask.config.set({f"distributed.comm.tls.{name}": value for name, value in own.items()}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster,
+    ):
         check("cluster", scheduler=cluster.scheduler_address)
         shutil.rmtree(tmp_path / "cluster" / "s1")
         assert redone(study, out=tmp_path / "cluster", scheduler=cluster.scheduler_address) == [

@@ -1,5 +1,6 @@
 """Settings of the whole process that hold only while our work runs, on whichever threads."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
@@ -29,6 +30,17 @@ class SharedSetting:
                 self._users -= 1
                 if not self._users:
                     self._undo.close()
+
+
+@contextmanager
+def silent_logger(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @cache

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import secrets
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from platformdirs import user_data_path
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write, writing
+from napari_plaque.core.settings import Settings
 from napari_plaque.io.dicom.pseudonyms import PSEUDONYM
 from napari_plaque.io.entries import reading
 from napari_plaque.store.folders import children, find_file, is_case
@@ -50,7 +52,7 @@ def study_key(study: Path) -> tuple[bytes, list[str]]:
                 )
             if key := find_key(study):
                 return key, notes
-            if _key_name(study) or any(map(is_pseudonym, subjects_of(study))):
+            if _has_had_key(study):
                 raise PlaqueError(
                     f"The pseudonym key of {study} is missing, so a patient's visits would not "
                     "match. Whoever imported its cases can give it to you with `napari-plaque key "
@@ -69,7 +71,7 @@ def export_key(study: str | Path, to: str | Path | None = None) -> Path:
         to: A new file outside the study. Without it, the key's own file is returned.
     """
     study = _checked(study)
-    if not (_key_name(study) or (study / RELEASED_KEY).exists() or subjects_of(study)):
+    if not (_has_had_key(study) or (study / RELEASED_KEY).exists()):
         raise PlaqueError(f"{study} has no pseudonym key. The first import makes one.")
     key, _ = study_key(study)
     if to is None:
@@ -102,15 +104,22 @@ def import_key(study: str | Path, source: str | Path | None) -> Path:
 
 
 def subjects_of(study: Path) -> set[str | None]:
-    found = set()
-    for folder in children(study):
-        with suppress(PlaqueError):
-            found.add(read_settings(find_file(folder, "case.toml")).subject)
-    return found - {None}
+    return {settings.subject for settings in _case_settings(study)}
 
 
 def is_pseudonym(subject: str | None) -> bool:
     return bool(re.fullmatch(PSEUDONYM, subject or ""))
+
+
+def _has_had_key(study: Path) -> bool:
+    cases = _case_settings(study)
+    return bool(_key_name(study)) or any(one.exam or is_pseudonym(one.subject) for one in cases)
+
+
+def _case_settings(study: Path) -> Iterator[Settings]:
+    for folder in children(study):
+        with suppress(PlaqueError):
+            yield read_settings(find_file(folder, "case.toml"))
 
 
 def _checked(study: str | Path) -> Path:

@@ -1,19 +1,23 @@
 """Where a batch runs. `report` is called while waiting, and cancels by raising."""
 
+import logging
 import os
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
 from typing import Any, TypeVar
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.threads import silent_logger
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 30
 # Workers whose parent was killed leave after this long.
 _IDLE_SECONDS = 60
 _THREAD_LIMITS = (
@@ -89,25 +93,48 @@ def on_cluster(
         raise PlaqueError(
             'A scheduler needs Dask. Run: pip install "napari-plaque[cluster]"'
         ) from None
-    try:
-        client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise PlaqueError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
-            "the address that it prints."
-        ) from error
-    with client:
-        executor = client.get_executor(pure=False)
-        running = {executor.submit(work, item): item for item in items}
-        while running:
-            for future in _next_finished(running, report):
-                item = running.pop(future)
-                if future.cancelled():
-                    yield failure(item, f"The scheduler at {address} went away. Run it again.")
-                elif isinstance(future.exception(), KilledWorker):
-                    yield failure(item, _DIED)
-                else:
-                    yield _result(future, item, failure)
+    if not address.startswith("tls://") and not re.search(
+        r"(^|/)(127\.[\d.]+|localhost):", address
+    ):
+        logging.getLogger(__name__).warning(
+            "Anyone who can reach %s can run code as you. The manual's page on batch runs shows "
+            "how to start a cluster with a key.",
+            address,
+        )
+    # Dask logs a traceback for every broken connection, which we put into one sentence.
+    with silent_logger("distributed.client"):
+        try:
+            client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise PlaqueError(
+                f"No Dask scheduler answers at {address}, or it does not accept your key. Check "
+                "the address, and run this with the settings that the scheduler was started with."
+            ) from error
+        gone = PlaqueError(
+            f"The Dask scheduler at {address} has stopped. The finished cases are kept: "
+            "start it again, and run the same command to resume."
+        )
+
+        def watch() -> None:
+            report()
+            if client.status != "running":
+                raise gone
+
+        # Leaving cancels what is left.
+        with closing(client):
+            executor, running = client.get_executor(pure=False), {}
+            for item in items:
+                watch()
+                running[executor.submit(work, item)] = item
+            while running:
+                for future in _next_finished(running, watch):
+                    item = running.pop(future)
+                    if future.cancelled():
+                        raise gone
+                    if isinstance(future.exception(), KilledWorker):
+                        yield failure(item, _DIED)
+                    else:
+                        yield _result(future, item, failure)
 
 
 def _next_finished(

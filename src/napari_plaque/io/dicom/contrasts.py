@@ -65,7 +65,7 @@ def propose_contrasts(
 def find_doubts(
     series: Sequence[Series], chosen: Mapping[str, Series], remembered: Mapping[str, str]
 ) -> dict[str, str]:
-    """What would pass unnoticed: a T1 and CET1 that are swapped, or a part of a series."""
+    """What would pass unnoticed: a swapped T1 and CET1, a fat image, or a part of a series."""
     scans = _plain_scans(series)
     after = [one for one in scans if _stated_gadolinium(one, scans)]
     known = {name for name, one in chosen.items() if remembered.get(name) == signature(one, series)}
@@ -84,9 +84,11 @@ def find_doubts(
         doubts["CET1"] = (
             f"{cet1.title} may be a repeated T1: nothing says that gadolinium was given."
         )
-    for name in chosen.keys() - known:
-        one = chosen[name]
-        if rest := [part.key for part in other_parts(one, series) if _continues(part, one)]:
+    for name, one in chosen.items():
+        if name in KNOWN_CONTRASTS and one.dixon not in ("", "water", "in-phase"):
+            doubts[name] = f"{one.title} is the {one.dixon} image of a Dixon scan."
+        rest = [part.key for part in other_parts(one, series) if _continues(part, one)]
+        if rest and name not in known:
             doubts[name] = (
                 f"{one.title} is only a part of its scan: the slices of {', '.join(rest)} do not "
                 f"line up with it and would be left out. {doubts.get(name, '')}"

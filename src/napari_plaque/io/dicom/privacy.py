@@ -1,7 +1,6 @@
 """Keep patient details off the screen. What is stored never holds a header's text at all."""
 
 import hashlib
-import logging
 import re
 import secrets
 import warnings
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from napari_plaque.core.threads import SharedSetting
+from napari_plaque.core.threads import SharedSetting, silent_logger
 
 if TYPE_CHECKING:
     from napari_plaque.io.dicom.header import Header
@@ -20,16 +19,13 @@ _SALT = secrets.token_bytes(16)
 
 @contextmanager
 def _silence() -> Iterator[None]:
-    logger = logging.getLogger("pydicom")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
     # `catch_warnings` would also undo the filters that other threads add meanwhile.
     warnings.filterwarnings("ignore", module=r"(pydicom)(\.|$)")
     ours = warnings.filters[0]
     try:
-        yield
+        with silent_logger("pydicom"):
+            yield
     finally:
-        logger.setLevel(level)
         with suppress(ValueError):
             warnings.filters.remove(ours)  # type: ignore[attr-defined]
 

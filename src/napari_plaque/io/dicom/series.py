@@ -53,6 +53,7 @@ class Series:
     has_contrast_agent: bool
     # Its place among the volumes under its series UID, from 1, and how many these are.
     part: tuple[int, int]
+    stacks: int
     # Its rank in time among the listed series; equal for those acquired together.
     order: int
     # To tell whether a folder mixes patients or exams. They differ from run to run.
@@ -214,6 +215,7 @@ def _volumes_in(members: list[Header]) -> list[_Found]:
             inversion_time=first.inversion_time,
             has_contrast_agent=first.has_agent,
             part=(part, len(volumes)),
+            stacks=len({frame.stack for frame in frames}),
             order=0,
             patient=opaque(header.text("PatientID"), header.text("PatientName")),
             exam=_exam(header),

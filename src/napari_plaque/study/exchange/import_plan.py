@@ -108,10 +108,16 @@ def propose(series: Sequence[Series], study: str | Path | None = None) -> Import
         return blank
     table = read_settings(find_file(Path(study), "study.toml") if study else None).series
     key = find_key(Path(study)) if study and table else None
-    signatures = (signature(one, series) for one in series)
-    by_hash = {_hashed(text, key): text for text in signatures} if key else {}
-    # Version 0.1 wrote the signatures themselves.
-    remembered = {_checked_name(name): by_hash.get(entry, entry) for name, entry in table.items()}
+    entries = {}
+    for one in series if table else ():
+        text = signature(one, series)
+        # Version 0.1 wrote the text itself, and took each stack for a volume.
+        for entry in (
+            text,
+            *(f"{text}, volume {n + 1}" for n in range(one.stacks) if one.stacks > 1),
+        ):
+            entries[entry] = entries[_hashed(entry, key) if key else entry] = text
+    remembered = {_checked_name(name): entries.get(entry, entry) for name, entry in table.items()}
     chosen = propose_contrasts(series, remembered)
     return ImportPlan(series, chosen, find_doubts(series, chosen, remembered))
 

@@ -146,7 +146,9 @@ def _identity(
         raise PlaqueError(
             f"{folder} holds images of another exam. Each visit is a case: choose a new folder."
         )
-    if not (subject := own.subject or subject):
+    # By the pseudonym, so that visits stay comparable whatever the user calls the subject.
+    patient, subject = subject or own.subject, own.subject or subject
+    if not subject:
         notes.append(
             "The headers do not tell patients apart, so the subject is the folder's name. "
             "Give the visits of one patient the same `subject` in case.toml."
@@ -154,7 +156,7 @@ def _identity(
     if not exam and _images_of(folder):
         notes.append("The case does not say which exam it holds. Check that this is the same one.")
         return {"subject": subject}
-    day = shifted_day(header, key, subject) if subject and own.day is None else own.day
+    day = shifted_day(header, key, patient) if patient and own.day is None else own.day
     return {"subject": subject, "day": day, "exam": exam_hash(header, key)}
 
 
