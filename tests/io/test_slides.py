@@ -311,3 +311,11 @@ def test_landmarks_alone_do_not_say_how_a_photograph_was_shown(tmp_path):
         Slide("03", path).landmarks()
     write_outlines([Outline("wall", shapely.box(10, 8, 23, 29))], tmp_path / "03.geojson", {})
     assert Slide("03", path).landmarks()["a"].tolist() == [15, 20]
+
+
+@pytest.mark.parametrize("point", ["0.05,0.07", "150,200"], ids=["inches", "micrometers"])
+def test_landmarks_in_a_pictures_scale_are_refused(tmp_path, point):
+    photograph(path := tmp_path / "03.png", 1)
+    (tmp_path / "03.csv").write_text(f" ,X,Y\n1,{point}")
+    with pytest.raises(PlaqueError, match="not in pixels"):
+        Slide("03", path).landmarks()

@@ -101,11 +101,13 @@ def test_cut_file_is_named_quietly(tmp_path, capfd, suffix, kept):
 def test_flipped_bit_in_compressed_voxels_is_noticed(tmp_path, suffix):
     path = tmp_path / f"bad{suffix}"
     write_volume(noise(dtype="u1"), path)
-    content = bytearray(path.read_bytes())
-    content[-200] ^= 1
-    path.write_bytes(content)
-    with pytest.raises(PlaqueError, match="damaged"):
-        read_volume(path)
+    original = path.read_bytes()
+    for place in range(100, 400, 5):
+        content = bytearray(original)
+        content[-place] ^= 1
+        path.write_bytes(content)
+        with pytest.raises(PlaqueError, match="damaged"):
+            read_volume(path)
 
 
 @pytest.mark.parametrize("suffix", ITK_SUFFIXES)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -41,7 +41,8 @@ class Entry:
     """One volume in a file or folder, known from headers alone.
 
     `problem` says why it cannot be read. With neither problem nor grid, it lacks only a voxel size.
-    `stream` gives the slices in order, one at a time, where the format allows it.
+    `stream` gives the slices in order, one at a time; `load` is for formats that have a better way
+    to read them all. `voxels` is a `DiskArray`, where any part can be read by itself.
     `qform` is where a NIfTI file's second position puts the voxels.
     """
 
@@ -52,6 +53,7 @@ class Entry:
     problem: str | None = None
     load: Callable[[Progress], Array] | None = field(default=None, repr=False)
     stream: Callable[[], Iterator[Array]] | None = field(default=None, repr=False)
+    voxels: Any = field(default=None, repr=False)
     qform: Grid | None = field(default=None, repr=False)
 
 
@@ -69,33 +71,16 @@ def describe_places(counts: dict[str, int]) -> Iterator[tuple[tuple[int, ...], s
 
 
 def number_entries(
-    path: Path,
     shape: Shape,
     grid: Grid | None,
     counts: dict[str, int],
     slices: Callable[[tuple[int, ...]], Iterator[Array]],
 ) -> list[Entry]:
     """An entry for each of `describe_places`, which `slices` is given."""
-    entries = []
-    for number, (place, description) in enumerate(describe_places(counts), 1):
-        stream = partial(slices, place)
-        load = partial(gather, path, shape, stream)
-        entries.append(Entry(str(number), description, shape, grid, None, load, stream))
-    return entries
-
-
-def gather(
-    path: Path, shape: tuple[int, ...], stream: Callable[[], Iterator[Array]], progress: Progress
-) -> Array:
-    """The slices as one array."""
-    data = None
-    for (index, _), plane in zip(progress.each(range(shape[0])), stream(), strict=True):
-        if data is None:
-            check_memory(path, shape, plane.dtype)
-            data = np.empty(shape, plane.dtype)
-        data[index] = plane
-    assert data is not None
-    return data
+    return [
+        Entry(str(number), description, shape, grid, stream=partial(slices, place))
+        for number, (place, description) in enumerate(describe_places(counts), 1)
+    ]
 
 
 def choose_entry(path: Path, entries: list[Entry], series: str | None) -> Entry:

@@ -8,8 +8,12 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import PathLike
-from napari_plaque.io.annotations.bigwarp import bigwarp_pairs, is_pair
-from napari_plaque.io.annotations.point_tables import is_point_header, table_points
+from napari_plaque.io.annotations.point_tables import (
+    bigwarp_pairs,
+    is_pair,
+    is_point_header,
+    table_points,
+)
 from napari_plaque.io.annotations.points import Landmarks
 from napari_plaque.io.annotations.slicer_markups import (
     fcsv_points,

@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from napari_plaque.core.arrays import Array
-from napari_plaque.core.progress import Progress
-from napari_plaque.io.entries import gather, reading
+from napari_plaque.io.entries import reading
 
 # A dask or numpy array: index it, then call `np.asarray` on the part.
 Pixels: TypeAlias = Any
@@ -56,6 +55,3 @@ class DiskArray:
 
     def slices(self) -> Iterator[Array]:
         return (self[index,] for index in range(self.shape[0]))
-
-    def load(self, progress: Progress) -> Array:
-        return gather(self.path, self.shape, self.slices, progress)

@@ -1,4 +1,4 @@
-"""Points in a table with a header: ours, ImageJ's results and 3D Slicer's CSV export."""
+"""Points in a table: ours, ImageJ's results, 3D Slicer's CSV export and BigWarp's pairs."""
 
 from itertools import takewhile
 
@@ -9,6 +9,8 @@ from napari_plaque.io.tables import Row, Table
 _PIXELS, _MM = ("_px", "_pixel", "_pixels"), ("_mm",)
 # The first of the rows that ImageJ's Summarize and spreadsheets put below the points.
 _SUMMARIES = {"mean", "average", "sum", "total"}
+_WIDTHS = (6, 8)
+_UNPLACED = {"infinity", "inf", "nan", ""}
 
 
 def is_point_header(row: Row) -> bool:
@@ -70,3 +72,30 @@ def table_points(table: Table) -> Landmarks:
         tuple("" if label is None else row[label] for row in rows),
         left_out=tuple(" ".join(row.cells[:2]).strip() for row in summaries),
     )
+
+
+def is_pair(row: Row) -> bool:
+    """BigWarp writes name, active, moving point and fixed point, with no header."""
+    return len(row.cells) in _WIDTHS and row[1].casefold() in ("true", "false")
+
+
+def bigwarp_pairs(table: Table) -> Landmarks:
+    """Coordinates as BigWarp has them: along the image's own axes, in its own unit."""
+    width = len(table.header.cells)
+    # With no header to go by, a damaged first pair must not pass for a title.
+    above = [row for row in table.title if any(cell[-1:].isdigit() for cell in row.cells[2:])]
+    used, left_out = [], []
+    for row in (*above, table.header, *table.rows):
+        if not is_pair(row) or len(row.cells) != width:
+            raise table.error(
+                row,
+                f"a BigWarp pair has a name, true or false, and {width - 2} coordinates. "
+                "Export the landmarks again.",
+            )
+        if row.keys[1] == "true" and _UNPLACED.isdisjoint(row.keys[2:]):
+            used.append(row)
+        else:
+            left_out.append(row[0])
+    both = table.numbers(range(2, width), used)
+    axes = both.shape[1] // 2
+    return Landmarks(both[:, axes:], tuple(row[0] for row in used), both[:, :axes], tuple(left_out))

@@ -79,7 +79,3 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         shape = (1, image.height, image.width)
         grid = grid_from_steps(shape, np.diag(pixel_size(image)[::-1]))
     return [Entry("1", "", shape, grid, load=load)]
-
-
-def list_files(path: Path) -> list[Path]:
-    return [path]

@@ -73,7 +73,3 @@ def open_whole_slide(path: Path) -> tuple[list[DiskArray], tuple[float, float]]:
 
 def list_entries(path: Path, progress: Progress) -> NoReturn:
     raise PlaqueError(f"{path} is a slide, not a volume. It can be converted to OME-TIFF only.")
-
-
-def list_files(path: Path) -> list[Path]:
-    return [path]

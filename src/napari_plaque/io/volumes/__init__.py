@@ -1,7 +1,7 @@
 """Read and write a volume in whichever format its name says.
 
-A format's module has `list_entries`, `list_files` and perhaps `write`. It is imported when first
-needed, so that no format pays for another's libraries.
+A format's module has `list_entries`, and perhaps `list_files` and `write`. It is imported when
+first needed, so that no format pays for another's libraries.
 """
 
 import math
@@ -23,6 +23,7 @@ from napari_plaque.io.entries import (
     Entry,
     NamedLabels,
     UnknownPixelSize,
+    check_memory,
     check_size,
     choose_entry,
     reading,
@@ -34,27 +35,11 @@ from napari_plaque.io.suffixes import (
     WRITABLE_SUFFIXES,
     suffix_of,
 )
-from napari_plaque.io.volumes.bruker_parameters import find_images
+from napari_plaque.io.volumes.bruker import find_images
 from napari_plaque.io.volumes.masks import place_mask
 from napari_plaque.io.volumes.slice_names import is_stack_folder
 
-__all__ = [
-    "WRITABLE_SUFFIXES",
-    "Entry",
-    "NamedLabels",
-    "UnknownPixelSize",
-    "check_spacing",
-    "check_writable",
-    "is_dicom_source",
-    "list_volumes",
-    "read_labels",
-    "read_volume",
-    "stream_volume",
-    "volume_files",
-    "volume_name",
-    "write_labels",
-    "write_volume",
-]
+__all__ = ["WRITABLE_SUFFIXES", "Entry", "NamedLabels", "UnknownPixelSize"]
 
 # A label stored through a scale factor comes back slightly off its whole number.
 _WHOLE_NUMBER_TOLERANCE = 1e-3
@@ -78,7 +63,8 @@ def volume_files(path: Path, *, streamed: bool = False) -> list[Path]:
     Unless it is to be `streamed`, one that is too large to load is refused before anyone hashes it.
     """
     with reading(path):
-        files: list[Path] = list(_format_of(path).list_files(path))
+        lister = getattr(_format_of(path), "list_files", None)
+        files: list[Path] = lister(path) if lister else [path]
         size = sum(file.stat().st_size for file in files)
         if not streamed and size > _QUICKLY_HASHED_BYTES and not is_dicom_source(path):
             check_size(path, min((entry.shape for entry in list_volumes(path)), key=math.prod))
@@ -258,10 +244,20 @@ def _dicom(path: Path) -> ModuleType:
 
 def _load(path: Path, entry: Entry, progress: Progress, spacing: Sequence[float] | None) -> Volume:
     with reading(path):
-        assert entry.load is not None
         check_size(path, entry.shape)
         grid = _grid_of(path, entry, spacing)
-        return Volume(entry.load(progress), grid)
+        if entry.load:
+            return Volume(entry.load(progress), grid)
+        assert entry.stream is not None
+        data = np.empty(0)
+        for (index, _), plane in zip(
+            progress.each(range(grid.shape[0])), entry.stream(), strict=True
+        ):
+            if not index:
+                check_memory(path, grid.shape, plane.dtype)
+                data = np.empty(grid.shape, plane.dtype)
+            data[index] = plane
+        return Volume(data, grid)
 
 
 def _grid_of(path: Path, entry: Entry, spacing: Sequence[float] | None) -> Grid:

@@ -14,15 +14,15 @@ from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
-from napari_plaque.io.entries import Entry, Shape, check_memory, reading
+from napari_plaque.io.entries import Entry, Shape, reading
 from napari_plaque.io.image_geometry import as_shape, grid_from_steps, mm_per
-from napari_plaque.io.volumes.bruker_parameters import (
-    MAX_FRAMES,
-    Parameters,
-    find_images,
-    read_parameters,
-)
+from napari_plaque.io.small_files import read_bytes
 
+MAX_PARAMETERS_MB = 50
+MAX_FRAMES = 200_000
+_RUN = re.compile(r"@(\d+)\*\(([^()]{1,40})\)")
+# From a reconstruction's own folder up to a study's.
+_PLACES = ("2dseq", "*/2dseq", "pdata/*/2dseq", "*/pdata/*/2dseq")
 _TYPES = {
     "_8BIT_UNSGN_INT": "u1",
     "_16BIT_SGN_INT": "i2",
@@ -34,6 +34,36 @@ _NO_STACK = (
     "has slices that are unevenly spaced, or whose positions contradict their orientation. "
     "Export them as DICOM."
 )
+
+
+class Parameters(dict[str, str]):
+    """The text of each JCAMP-DX parameter, without the array size that precedes it."""
+
+    def numbers(self, name: str, default: str | None = None) -> Floats:
+        text = self[name] if default is None else self.get(name, default)
+        # ParaVision 360 writes three zeros as @3*(0).
+        if sum(int(count) for count, _ in _RUN.findall(text)) > 9 * MAX_FRAMES:
+            raise ValueError("more numbers than any scan has")
+        text = _RUN.sub(lambda run: f"{run[2]} " * int(run[1]), text)
+        return np.array(text.split(), dtype=float)
+
+    def words(self, name: str) -> str:
+        return self.get(name, "").strip("<>")
+
+
+def read_parameters(path: Path) -> Parameters:
+    text = read_bytes(path, MAX_PARAMETERS_MB).decode("latin-1").replace("\r", "")
+    text = re.sub(r"(?m)^\$\$.*\n", "", text)
+    records = re.findall(r"(?ms)^##\$(\w+)=(?:\( [\d, ]+ \)\s*?\n)?(.*?)(?=^##)", text)
+    return Parameters((name, " ".join(value.split())) for name, value in records)
+
+
+def find_images(path: Path) -> list[Path]:
+    """The 2dseq files that a file, scan or study stands for, by scan number."""
+    if not path.is_dir():
+        return [path.with_name("2dseq")] if path.name in ("2dseq", "visu_pars") else []
+    found = next(filter(None, (list(path.glob(place)) for place in _PLACES)), [])
+    return sorted(found, key=lambda file: [part.zfill(12) for part in file.parts])
 
 
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
@@ -68,7 +98,9 @@ def _volumes_in(file: Path) -> Iterator[Entry]:
         description = ", ".join(filter(None, [visu.words("VisuAcquisitionProtocol"), *words]))
         grid = _grid(visu, shape, places)
         problem = None if grid else f"{file} {_NO_STACK}"
-        yield Entry("", description, shape, grid, problem, partial(_load, file, visu, frames))
+        yield Entry(
+            "", description, shape, grid, problem, None, partial(_slices, file, visu, frames)
+        )
 
 
 def _refuse_unsupported(file: Path, visu: Parameters) -> None:
@@ -132,23 +164,16 @@ def _grid(visu: Parameters, shape: Shape, places: Floats) -> Grid | None:
     return grid_from_steps(shape, steps, origin, anatomical=anatomical)
 
 
-def _load(file: Path, visu: Parameters, frames: list[int], progress: Progress) -> Array:
+def _slices(file: Path, visu: Parameters, frames: list[int]) -> Iterator[Array]:
     with reading(file):
         order = ">" if visu.words("VisuCoreByteOrder") == "bigEndian" else "<"
         dtype = np.dtype(order + _TYPES[visu["VisuCoreWordType"]])
         count, shape = int(visu["VisuCoreFrameCount"]), as_shape(visu.numbers("VisuCoreSize"))
-        size = math.prod(shape)
-        if file.stat().st_size != count * size * dtype.itemsize:
+        if file.stat().st_size != count * math.prod(shape) * dtype.itemsize:
             raise EOFError
+        stored = np.memmap(file, dtype, "r", shape=(count, *shape))
         slopes = np.broadcast_to(visu.numbers("VisuCoreDataSlope", "1"), count)
         offsets = np.broadcast_to(visu.numbers("VisuCoreDataOffs", "0"), count)
-        check_memory(file, (len(frames), *shape), np.float32)
-        data = np.empty((len(frames), *shape), np.float32)
-        for (index, frame), _ in progress.each(list(enumerate(frames))):
-            stored = np.fromfile(file, dtype, size, offset=frame * size * dtype.itemsize).reshape(
-                shape
-            )
-            data[index] = stored[::-1] if _reversed(visu) else stored
-            data[index] *= slopes[frame]
-            data[index] += offsets[frame]
-        return data.reshape(-1, *shape[1:])
+        for frame in frames:
+            for plane in stored[frame, :: -1 if _reversed(visu) else 1]:
+                yield np.array(plane * slopes[frame] + offsets[frame], np.float32)

@@ -51,7 +51,7 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         return (one[..., place[1]] for at, one in enumerate(planes) if at // shape[0] == place[0])
 
     counts = {"volume": count, "channel": stored[-1]}
-    return number_entries(path, shape, _grid(fields, shape, len(sizes)), counts, slices)
+    return number_entries(shape, _grid(fields, shape, len(sizes)), counts, slices)
 
 
 def list_files(path: Path) -> list[Path]:

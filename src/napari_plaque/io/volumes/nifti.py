@@ -1,6 +1,7 @@
 """NIfTI 1 and 2, as one file or a pair, and Analyze."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -50,10 +51,10 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
                 plane = voxels[:, :, index, place[0]].T
                 yield plane.astype(kind.name)
             if place[0] == count - 1:
-                file.read(1)  # Reaching the end is what checks a compressed stream's sum.
+                file.seek(0, os.SEEK_END)  # Reaching the end checks a compressed stream's sum.
 
     grid, *others = _grids(header, shape)
-    entries = number_entries(path, shape, grid, {"volume": count}, slices)
+    entries = number_entries(shape, grid, {"volume": count}, slices)
     return [replace(entry, qform=next(iter(others), None)) for entry in entries]
 
 

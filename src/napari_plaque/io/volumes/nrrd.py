@@ -60,7 +60,7 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         return iter(data.T.reshape(shape).astype(dtype.name, copy=False))
 
     counts = {"volume": sizes[others[0]] if others else 1}
-    return number_entries(path, shape, _grid(header, shape, spatial), counts, slices)
+    return number_entries(shape, _grid(header, shape, spatial), counts, slices)
 
 
 def list_files(path: Path) -> list[Path]:

@@ -29,12 +29,8 @@ class _Slices:
 
 
 def list_entries(folder: Path, progress: Progress) -> list[Entry]:
-    return [entry for entry, _ in list_stacks(folder)]
-
-
-def list_stacks(folder: Path) -> list[tuple[Entry, DiskArray]]:
     """Each run of slices. Only the first file of each is read."""
-    stacks = []
+    entries = []
     for key, slices in enumerate(_find_slices(folder), 1):
         run, voxels = slices.run, _open(folder, slices.run.files)
         count, rows, columns = voxels.shape
@@ -42,9 +38,8 @@ def list_stacks(folder: Path) -> list[tuple[Entry, DiskArray]]:
         spacing = _spacing(slices, shape[1:])
         grid = None if spacing is None else Grid.axial(shape, spacing, anatomical=False)
         problem = run.problem and f"{folder}: {run.problem}"
-        entry = Entry(str(key), run.name, shape, grid, problem, voxels.load, voxels.slices)
-        stacks.append((entry, voxels))
-    return stacks
+        entries.append(Entry(str(key), run.name, shape, grid, problem, None, voxels.slices, voxels))
+    return entries
 
 
 def list_files(folder: Path) -> list[Path]:

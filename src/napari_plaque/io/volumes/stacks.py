@@ -11,8 +11,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.io.entries import choose_entry, reading
 from napari_plaque.io.lazy import Pixels
-from napari_plaque.io.suffixes import FORMATS, suffix_of
-from napari_plaque.io.volumes import slice_folders, tiff
+from napari_plaque.io.volumes import list_volumes
 from napari_plaque.io.volumes.slice_names import is_stack_folder
 
 __all__ = ["Stack", "is_stack_folder", "open_stack"]
@@ -40,12 +39,10 @@ class Stack:
 def open_stack(path: Path, series: str | None = None) -> Stack:
     """`series` is a key from `list_volumes`, for a source that holds several stacks."""
     with reading(path):
-        path.stat()
-        if not path.is_dir() and FORMATS.get(suffix_of(path)) != "volumes.tiff":
+        entry = choose_entry(path, list_volumes(path), series)
+        if (voxels := entry.voxels) is None:
             raise PlaqueError(f"{path} is no folder of slices or TIFF stack. Open it as a volume.")
-        stacks = dict((slice_folders if path.is_dir() else tiff).list_stacks(path))
-        entry = choose_entry(path, list(stacks), series)
-        arrays = [voxels := stacks[entry]]
+        arrays = [voxels]
         if math.prod(entry.shape) > _SMALL_STACK_VOXELS and max(entry.shape[1:]) > _OVERVIEW_SIDE:
             arrays.append(voxels.thinned(_OVERVIEW_SIDE))
         levels = [array.lazy((1, -1, -1)) for array in arrays]

@@ -15,7 +15,6 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.entries import Entry, Shape, describe_places
 from napari_plaque.io.image_geometry import grid_from_steps
-from napari_plaque.io.lazy import DiskArray
 from napari_plaque.io.slides.tiff_files import TiffImage, list_images
 
 # OME has no place for a tilt, so the image's description holds the grid as JSON.
@@ -26,12 +25,8 @@ _LARGEST_CLASSIC_TIFF = 2**31
 
 
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
-    return [entry for entry, _ in list_stacks(path)]
-
-
-def list_stacks(path: Path) -> list[tuple[Entry, DiskArray]]:
-    """A stack for each image, channel and time."""
-    stacks: list[tuple[Entry, DiskArray]] = []
+    """One for each image, channel and time."""
+    entries: list[Entry] = []
     for image in list_images(path):
         shape = _shape_of(image)
         grid = saved_grid(image) or grid_from_steps(shape, np.diag(image.spacing[::-1]))
@@ -39,10 +34,9 @@ def list_stacks(path: Path) -> list[tuple[Entry, DiskArray]]:
         counts = {_AXIS_NAMES.get(axis, axis): size for axis, size in further.items()}
         for place, description in describe_places(counts):
             voxels = image.select("ZYX", dict(zip(further, place, strict=True)))
-            key = str(len(stacks) + 1)
-            entry = Entry(key, description, shape, grid, load=voxels.load, stream=voxels.slices)
-            stacks.append((entry, voxels))
-    return stacks
+            key = str(len(entries) + 1)
+            entries.append(Entry(key, description, shape, grid, None, None, voxels.slices, voxels))
+    return entries
 
 
 def list_files(path: Path) -> list[Path]:

@@ -32,8 +32,9 @@ def read_slices(
             content = _unpack(file, unpacker, size) if is_packed else file.read(size)
             plane = np.frombuffer(content, dtype).reshape(shape[1:])
             yield plane.astype(dtype.newbyteorder("="))
-        if is_packed:
-            _unpack(file, unpacker, 1)  # Reaching the end is what checks the stream's sum.
+        # Reaching the end is what checks the stream's sum.
+        while is_packed and _unpack(file, unpacker, _CHUNK_BYTES):
+            pass
 
 
 def _unpack(file: BinaryIO, unpacker: Any, size: int) -> bytes:

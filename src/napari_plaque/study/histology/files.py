@@ -28,6 +28,7 @@ from napari_plaque.study.histology.cut_numbers import cutting_order
 
 FOLDERS = ("histology", "blockface", "landmarks")
 _OVERVIEW_PIXELS = 1200
+_NEAR_CORNER = 0.02
 _TILE = 4096
 _POINT_SUFFIXES = (".csv", ".tsv", ".fcsv", ".mrk.json")
 
@@ -67,7 +68,16 @@ class Slide:
 
     def landmarks(self) -> dict[str, Floats]:
         found = _named_points(self.path.parent, self.name, 2)
-        if found and self.picture.exif_turn is not None:
+        if not found:
+            return found
+        # Neither ImageJ nor BigWarp saves the unit, which is that of the picture's scale.
+        shares = np.array([*found.values()]) / self.picture.levels[0].shape[1::-1]
+        if not _NEAR_CORNER < shares.max() < 1 + _NEAR_CORNER:
+            raise PlaqueError(
+                f"The landmarks of {self.path} lie outside it or all in its corner, so they are "
+                "not in pixels. Remove the picture's scale in the program, and save them again."
+            )
+        if self.picture.exif_turn is not None:
             # Points say nothing of how they were seen, unless outlines from there do.
             is_told = (
                 self.outline_file and open_picture(self.path).is_turned == self.picture.is_turned
