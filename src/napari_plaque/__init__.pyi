@@ -57,3 +57,4 @@ from .study.whole_images import align_image as align_image
 from .study.whole_images import correct_bias as correct_bias
 
 __version__: str
+from .report.run import run as run

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from napari_plaque import measure_case
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
@@ -17,8 +18,11 @@ from napari_plaque.phantom.neck import Scanner, simulate_neck
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.tracing import interpolate, retrace, with_tracing
+from napari_plaque.session.case_session import CaseSession
+from napari_plaque.session.editing import approve_outline, paint_vessel
 from napari_plaque.store.case import Case
 from napari_plaque.study.tracing import trace
+from napari_plaque.vessel.tracing.masks import nest
 from tests.geometry import rotation, stored_as
 from tests.vessel.tracing_scenes import clicked, dice
 
@@ -167,8 +171,59 @@ def test_it_says_when_the_cases_own_mask_wins_and_out_leaves_the_case_alone(neck
     assert len(json.loads((tmp_path / "out/provenance.json").read_text())["trace"]["clicks"]) == 1
 
 
-def test_dark_bone_that_passes_for_a_lumen_is_unsure_throughout(case):
-    assert "slices 0-4; unsure, so check slices 0-4" in run("trace", case, "--at", 85, 130, 1)
+def test_a_click_in_dark_bone_is_refused(case):
+    with pytest.raises(PlaqueError, match="No lumen was found"):
+        trace(case, [(85, 130, 1)])
+
+
+def test_with_no_point_both_carotids_are_found_and_named(neck, case):
+    said = run("trace", case)
+    for name, side in (("1", "right"), ("2", "left")):
+        assert f"artery {name} ({side}): slices 0-4" in said
+    assert said.count("it divides after slice") == 2
+    vessel = read_labels(case / "results/vessel.nii.gz").volume
+    assert dice(vessel.data == 1, neck.vessel.data == 1) > 0.9
+
+
+def test_an_outline_stays_when_another_is_added_or_the_results_are_rebuilt(neck, case, monkeypatch):
+    first = read_labels(trace(case, [voxel(neck, "left")[::-1]]).file).volume.data
+    # As another version of the tracer would, this one now draws otherwise.
+    monkeypatch.setattr(
+        "napari_plaque.vessel.tracing.artery.nest", lambda lumen, _: nest(lumen, lumen)
+    )
+    shutil.rmtree(case / "results")
+    np.testing.assert_array_equal(read_labels(trace(case).file).volume.data, first)
+    both = read_labels(trace(case, [voxel(neck, "right")[::-1]]).file).volume.data
+    np.testing.assert_array_equal(both[:, :, 85:], first[:, :, 85:])
+    assert both[:, :, :85].any()
+    anew = read_labels(trace(case, [voxel(neck, "left")[::-1]], fresh=True).file).volume.data
+    assert (anew == 2).sum() < (first == 2).sum()
+
+
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["in the case", "with out"])
+def test_bright_blood_alone_gives_a_lumen_and_no_wall_measure(neck, case, tmp_path, elsewhere):
+    (case / "T1.nii.gz").unlink()
+    out = tmp_path / "out" if elsewhere else None
+    trace(case, [voxel(neck, "left")[::-1]], out=out)
+    (row,) = measure_case(case, out=out).arteries
+    assert row["lumen_volume_mm3"] > 100
+    assert row["wall_volume_mm3"] is row["max_thickness_mm"] is None
+    # A mask that the lab brings has a wall of its own.
+    write_volume(neck.vessel, case / "vessel.nii.gz")
+    assert all(row["wall_volume_mm3"] > 100 for row in measure_case(case, out=out).arteries)
+
+
+def test_a_guessed_wall_counts_once_it_is_drawn_or_approved(neck, case):
+    (case / "T1.nii.gz").unlink()
+    trace(case, [voxel(neck, "left")[::-1]])
+    session = CaseSession(Case(case))
+    (artery,) = session.arteries
+    for index, old, new in ((0, 1, 2), (1, 2, 0)):
+        row, column = np.argwhere(session.mask[index] == old)[:1].T
+        paint_vessel(session, (np.array([index]), row, column), np.array([new], dtype=np.uint8))
+    approve_outline(session, artery, 2)
+    # Slice 0 had only its lumen corrected.
+    assert session.edits.unseen_slices(artery) == [0, 3, 4]
 
 
 def test_flipped_oblique_storage_gives_the_same_outline(neck, case):
@@ -186,7 +241,6 @@ def test_flipped_oblique_storage_gives_the_same_outline(neck, case):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ((), "Give a point inside each lumen"),
         (("--at", 5, 5), "needs three numbers"),
         (("--at", 5, "x", 1), "needs three numbers"),
         (("--at", 5, -5, 1), "point 5 -5 1 lies outside T1"),
@@ -195,6 +249,7 @@ def test_flipped_oblique_storage_gives_the_same_outline(neck, case):
     ],
 )
 def test_bad_points_are_explained_and_write_nothing(case, words, message):
-    with pytest.raises(PlaqueError, match=message):
-        run("trace", case, *words)
+    ended = CliRunner().invoke(app, list(map(str, ("trace", case, *words))))
+    assert ended.exit_code
+    assert message in f"{ended.output} {ended.exception}"
     assert {path.name for path in case.iterdir()} == {"T1.nii.gz", "TOF.nii.gz"}

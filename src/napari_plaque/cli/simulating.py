@@ -20,6 +20,10 @@ def phantom(
     landmarks: Annotated[
         bool, typer.Option("--landmarks", help="Ex vivo: add landmarks and block-face photographs.")
     ] = False,
+    varied: Annotated[
+        bool,
+        typer.Option("--varied", help="In vivo: untidy anatomy, and many scanners."),
+    ] = False,
 ) -> None:
     """Simulate a study with exact truth."""
     from napari_plaque.study.simulation import simulate_study
@@ -33,6 +37,7 @@ def phantom(
             slices=slices,
             pixels=pixels,
             landmarks=landmarks,
+            varied=varied,
             progress=progress,
         )
     typer.echo(f"Wrote {len(cases)} simulated case{'s' * (len(cases) > 1)} to {folder}")

@@ -1,14 +1,13 @@
-"""The command that outlines arteries."""
+"""The commands that start from bare images."""
 
+from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from napari_plaque.cli.classifying import OutFolder
-from napari_plaque.cli.console import progress_bar
+from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, follow
 from napari_plaque.core.errors import PlaqueError
 
 
@@ -34,7 +33,7 @@ def _point(text: str) -> tuple[float, float, float]:
 
 
 def trace(
-    case: Annotated[Path, typer.Argument(help="A case folder.")],
+    path: CasesPath,
     at: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,26 +42,45 @@ def trace(
         ),
     ] = None,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Forget the points of earlier runs.")
+        bool, typer.Option("--fresh", help="Forget the points and the outline of earlier runs.")
     ] = False,
     out: OutFolder = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
 ) -> None:
-    """Outline lumen and wall from one point in each artery."""
-    from napari_plaque.pipeline.flags import spell_slices
-    from napari_plaque.study import tracing as traced_mask
+    """Outline lumen and wall. With no point, the carotids are found."""
+    from napari_plaque.study.tracing import trace_cases
 
     points = [_point(text) for text in at or ()]
-    with progress_bar() as progress:
-        traced = traced_mask.trace(case, points, fresh=fresh, out=out, progress=progress)
-    typer.echo(f"Wrote {traced.file}")
-    for artery, unsure in traced.unsure.items():
-        check = f"; unsure, so check {spell_slices(unsure)}" if unsure else ""
-        typer.echo(f"  {artery.title}: {spell_slices(artery.slices)}{check}")
-    if traced.overruled_by:
-        typer.echo(
-            f"Note: the traced mask will not be used, because the case's own {traced.overruled_by} "
-            "wins over it. Move that file out of the case and trace again to use the traced one."
-        )
+    start = partial(trace_cases, path, points, fresh=fresh, out=out, jobs=jobs, scheduler=scheduler)
+    finish(follow(lambda progress: start(progress=progress), lambda case, summary: summary))
 
 
-COMMANDS = (trace,)
+def run(
+    path: CasesPath,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|starter",
+            help="Default: the one that the case uses. With none, only the wall is measured.",
+        ),
+    ] = None,
+    out: OutFolder = None,
+    force: Force = False,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Trace, segment, measure and report, doing only what is not up to date."""
+    from napari_plaque.report.run import REPORT_FILE, REVIEW_FILE, run_cases
+    from napari_plaque.store.case import Case
+
+    start = partial(run_cases, path, model, out=out, force=force, jobs=jobs, scheduler=scheduler)
+    outcomes = follow(lambda progress: start(progress=progress), lambda case, summary: summary)
+    if not all(outcome.reason for outcome in outcomes):
+        folder = Case(path, out).results
+        typer.echo(f"The tables and {REPORT_FILE} are in {folder}.")
+        typer.echo(f"{REVIEW_FILE} there lists the slices to check first.")
+    finish(outcomes)
+
+
+COMMANDS = (trace, run)

@@ -4,7 +4,7 @@ Coordinates are patient mm (LPS) in array order: z, y, x. The arrays of a query 
 open axes give a grid and three full arrays give any set of points.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ NARROWEST_RADIUS_MM = 1.1
 RIPPLE_MM = 0.22
 # The slant levels off over this length, so that the artery stays in the neck.
 SLANT_LENGTH_MM = 20.0
+WINDING_LENGTH_MM = 9.0
 
 
 class Circle(NamedTuple):
@@ -67,6 +68,8 @@ class Artery:
     ripple_phases: tuple[float, ...]
     stagnation: float
     plaque: Plaque
+    winding: complex = 0j
+    narrowest_mm: float = NARROWEST_RADIUS_MM
 
     @classmethod
     def random(cls, rng: Generator, position: complex = 0j, divider_z: float = 0.0) -> "Artery":
@@ -97,6 +100,17 @@ class Artery:
             plaque=Plaque.random(rng),
         )
 
+    def varied(self, rng: Generator) -> "Artery":
+        """The same artery winding, and either healthy, as it was, or tightly narrowed."""
+        winding = complex(*rng.normal(0, 1.6, 2))
+        disease = rng.choice(["healthy", "as it was", "narrowed"], p=(0.3, 0.45, 0.25))
+        if disease == "narrowed":
+            load, narrowest = rng.uniform(5, 7), rng.uniform(0.6, 1.0)
+            return replace(
+                self, winding=winding, plaque_mm=load, outward_share=0.15, narrowest_mm=narrowest
+            )
+        return replace(self, winding=winding, plaque_mm=self.plaque_mm * (disease != "healthy"))
+
     def section(self, z: Floats) -> Section:
         height = z - self.divider_z
         past = _step(height / 8)
@@ -105,11 +119,12 @@ class Artery:
         healthy = healthy + bulge * np.exp(-(((height + 1) / 7) ** 2))
         load = self.plaque_mm * np.exp(-(((z - self.plaque_z) / self.plaque_length_mm) ** 2))
         # A tenth of the load lies all around; the rest pushes lumen and outer wall apart.
-        radius = np.maximum(healthy - (1 - self.outward_share) * 0.55 * load, NARROWEST_RADIUS_MM)
+        radius = np.maximum(healthy - (1 - self.outward_share) * 0.55 * load, self.narrowest_mm)
         offset = 0.45 * load * self._plaque_side(z)
         branch_radius = np.minimum(self.external_radius, radius + 2 * past)
         spread = self.to_branch * (radius + branch_radius + 0.3) * 2 * _step(height / 9)
         course = self.position + self.slant * SLANT_LENGTH_MM * np.tanh(z / SLANT_LENGTH_MM)
+        course = course + self.winding * np.sin(z / WINDING_LENGTH_MM)
         center = course - 0.35 * spread - (1 - self.outward_share) * offset
         return Section(
             Circle(center, radius),

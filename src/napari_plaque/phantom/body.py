@@ -1,6 +1,7 @@
 """The neck around the carotids. It changes slowly along z, so each slice is drawn once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +12,8 @@ from napari_plaque.phantom.artery import Artery
 from napari_plaque.phantom.canvas import Canvas
 from napari_plaque.phantom.randomness import Texture, stream
 from napari_plaque.phantom.signals import Signals
+
+Anatomy: TypeAlias = Literal["plaque", "healthy", "varied"]
 
 # The sign of x on each side of the patient.
 SIDES = {"right": -1, "left": 1}
@@ -35,9 +38,10 @@ class Body:
     seed: int
     radii: tuple[float, float]
     arteries: dict[str, Artery]
+    anatomy: Anatomy = "plaque"
 
     @classmethod
-    def random(cls, seed: int) -> "Body":
+    def random(cls, seed: int, anatomy: Anatomy = "plaque") -> "Body":
         rng = stream(seed, "body")
         radii = rng.uniform(55, 61), rng.uniform(55, 61)
         front = rng.uniform(-21, -17)
@@ -45,7 +49,11 @@ class Body:
         for side, sign in SIDES.items():
             position = complex(sign * rng.uniform(23, 26), front + rng.uniform(-2, 2))
             arteries[side] = Artery.random(stream(seed, side), position, rng.uniform(1, 5))
-        return cls(seed, radii, arteries)
+            if anatomy == "healthy":
+                arteries[side] = replace(arteries[side], plaque_mm=0)
+            elif anatomy == "varied":
+                arteries[side] = arteries[side].varied(stream(seed, side, "varied"))
+        return cls(seed, radii, arteries, anatomy)
 
     def draw(self, canvas: Canvas, signals: Signals, progress: Progress = SILENT) -> None:
         """Everything but the carotids themselves."""
@@ -84,7 +92,7 @@ class Body:
             for center, radii in ((sign * 18 + 27j, (22, 12)), (sign * 12 + 26j, (13, 7))):
                 organs.append(Organ("fat", center, (radii[0] + 1.2, radii[1] + 1.2), -sign * 0.75))
                 organs.append(Organ("muscle", center, radii, -sign * 0.75))
-            organs += _beside(self.arteries[side], sign, rng, z)
+            organs += _beside(self.arteries[side], sign, rng, z, self.anatomy == "varied")
         airway = rng.uniform(7, 10), rng.uniform(6, 9)
         return [
             *organs,
@@ -101,13 +109,18 @@ class Body:
         ]
 
 
-def _beside(artery: Artery, sign: int, rng: Generator, z: Floats) -> list[Organ]:
+def _beside(artery: Artery, sign: int, rng: Generator, z: Floats, is_varied: bool) -> list[Organ]:
     """The organs of one side, which follow the artery's course."""
     _, outer, _, branch = artery.section(z)
     vein = rng.uniform(5, 7.5), rng.uniform(3, 4.5)
     bearing = rng.uniform(-0.1, 0.5)
     outward = complex(sign * np.cos(bearing), np.sin(bearing))
-    jugular = outer.center + outward * (outer.radius + vein[1] + rng.uniform(0.8, 1.8))
+    gap, venous = rng.uniform(0.8, 1.8), "venous blood"
+    if is_varied:
+        # A vein may be round, lie against the artery, and look like it.
+        vein, gap = (vein[1] * rng.uniform(1, 1.8), vein[1]), rng.uniform(-0.2, 1)
+        venous = str(rng.choice(["venous blood", "blood", "slow blood"]))
+    jugular = outer.center + outward * (outer.radius + vein[1] + gap)
     vein_turn = sign * (bearing + np.pi / 2)
     sheath = rng.uniform(5.5, 8)
 
@@ -123,7 +136,7 @@ def _beside(artery: Artery, sign: int, rng: Generator, z: Floats) -> list[Organ]
         Organ("gland", near(7, -10), (rng.uniform(2, 3.5), 2), rng.uniform(0, np.pi)),
         Organ("fat", jugular, (vein[0] + 1.8, vein[1] + 1.6), vein_turn),
         Organ("fibrous", jugular, (vein[0] + 0.5, vein[1] + 0.5), vein_turn),
-        Organ("venous blood", jugular, vein, vein_turn),
+        Organ(venous, jugular, vein, vein_turn),
         Organ("fibrous", complex(sign * 16, 2), (2.5, 2.5)),
         Organ("blood", complex(sign * 16, 2), (1.8, 1.8)),
     ]

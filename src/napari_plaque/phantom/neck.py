@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from scipy.fft import next_fast_len
@@ -13,7 +14,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.phantom.acquisition import acquire
 from napari_plaque.phantom.artery import BLOOD, Artery, vessel_mask
-from napari_plaque.phantom.body import SIDES, Body
+from napari_plaque.phantom.body import SIDES, Anatomy, Body
 from napari_plaque.phantom.canvas import Canvas, axes, draw_artery
 from napari_plaque.phantom.coils import coil_profile
 from napari_plaque.phantom.motion import Motion, move_sides
@@ -27,6 +28,8 @@ __all__ = ["Neck", "Scanner", "simulate_neck"]
 WHOLE_NECK_MM = 160.0
 # Motion and ringing wrap around the edges, so a margin is drawn, faded out and then cut off.
 MARGIN_MM = 10.0
+BAND_FROM_ARTERY_MM = 10.0
+GHOST_MM = 11.0
 MAX_VOXELS = 64 * 512 * 512
 DEFAULT_SCANNER = Scanner()
 
@@ -55,17 +58,29 @@ def simulate_neck(
     contrasts: Sequence[str] = CONTRASTS,
     sides: Sequence[str] = tuple(SIDES),
     hemorrhage: bool = True,
+    anatomy: Anatomy = "plaque",
     scanner: Scanner = DEFAULT_SCANNER,
     progress: Progress = SILENT,
 ) -> Neck:
-    """Scan the subject that `seed` stands for; no other argument changes the anatomy.
+    """Simulate a scan of the neck.
 
-    Fewer `pixels` cut out the part around the arteries of `sides`, and only those are labeled.
-    Without `hemorrhage`, it still shows in the images but is labeled necrotic core.
+    Args:
+        seed: Stands for the subject.
+        slices: Axial slices around the bifurcations.
+        pixels: Rows and columns. Fewer cut out the part around the arteries of `sides`.
+        contrasts: Any of T1, T2, PD, TOF, CET1 and MPRAGE.
+        sides: The arteries that are labeled.
+        hemorrhage: Without it, hemorrhage still shows in the images but is labeled necrotic core.
+        anatomy: "plaque" on both sides, "healthy", or "varied": winding arteries that may be
+            healthy or tightly narrowed, with veins that touch and resemble them.
+        scanner: The voxels, noise and artifacts.
+        progress: Hears how far the work is, and can cancel it.
     """
     contrasts = simulated_contrasts(contrasts)
     _check(slices, pixels, sides)
-    body = Body.random(seed)
+    if anatomy not in get_args(Anatomy):
+        raise PlaqueError(f"Choose the anatomy from {', '.join(get_args(Anatomy))}, not {anatomy}.")
+    body = Body.random(seed, anatomy)
     arteries = {side: body.arteries[side] for side in sides}
     grid = _field_of_view(list(arteries.values()), slices, pixels, scanner)
     motions = {
@@ -135,6 +150,10 @@ def _scan(
     to_edge = np.minimum(np.arange(len(canvas.x)), np.arange(len(canvas.x))[::-1])
     fade = np.sin(np.pi / 2 * np.minimum(to_edge / margin, 1), dtype=np.float32) ** 2
     received = bias * np.outer(fade, fade)
+    if scanner.saturation:
+        front = min(artery.position.imag for artery in body.arteries.values()) - BAND_FROM_ARTERY_MM
+        received *= 1 - scanner.saturation * np.clip(0.5 + (front - canvas.y[:, None]) / 6, 0, 1)
+    ghost_pixels = round(GHOST_MM / scanner.pixel_mm)
     images = {}
     for name, step in progress.part(0.5, 0.95, "Scanning").each(contrasts):
         rng = stream(body.seed, "noise", name)
@@ -143,6 +162,10 @@ def _scan(
         for index, image in enumerate(canvas.values[contrasts.index(name)]):
             step.report(index / slices)
             moved = move_sides(image, canvas, right[index], left[index])
+            if scanner.ghost:
+                # Pulsation repeats each structure along the phase direction, with changing sign.
+                ghost = np.roll(moved - np.median(moved), ghost_pixels, axis=0)
+                moved += scanner.ghost * rng.uniform(-1, 1) * ghost
             data[index] = acquire(moved * received[index], scanner, rng)[kept, kept]
         images[name] = Volume(data, grid)
     return images, Volume(bias[:, kept, kept].copy(), grid)

@@ -1,5 +1,6 @@
 """A person's work on a case. Values are never changed in place, so workers can read them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Flag, auto
 from typing import Any, Self, TypeAlias
@@ -18,6 +19,7 @@ from napari_plaque.vessel.sides import find_sides
 
 Point: TypeAlias = tuple[float, float, float]
 EDIT_VOLUMES = ("vessel", "corrections", "reviewed", "fluid")
+_TRACERS = {"traced", "unsure", "doubt", "wall_unseen"}
 
 
 class Change(Flag):
@@ -51,7 +53,7 @@ class Rating(_Note):
 
 class SliceNotes(Rating):
     """`shifts` are patient vectors in mm, by contrast. `traced` marks an automatic outline,
-    and `wall_unseen` one whose outer wall no contrast shows.
+    with the tracer's `doubt`; `wall_unseen` marks an outer wall that is only the tracer's guess.
 
     `aha_type` overrules the suggestion for the common or internal carotid, and
     `external_aha_type` that for the external one.
@@ -60,6 +62,7 @@ class SliceNotes(Rating):
     shifts: dict[str, Point] = {}
     traced: bool = False
     unsure: bool = False
+    doubt: float = Field(0, ge=0, le=1)
     wall_unseen: bool = False
     aha_type: AhaType | None = None
     external_aha_type: AhaType | None = None
@@ -118,6 +121,21 @@ class Notes(Rating):
             if notes.shifts or notes.excluded is not None
         ]
 
+    def with_tracer_notes(self, tracing: Mapping[str, ArteryNotes]) -> "Notes":
+        """What the tracer said of each slice is replaced by what it says in `tracing`."""
+        arteries = {}
+        for name, artery in {**tracing, **self.arteries}.items():
+            own = self.arteries[name].slices if name in self.arteries else {}
+            said, blank = tracing[name].slices if name in tracing else {}, SliceNotes()
+            slices = {
+                at: own.get(at, blank).changed(**said.get(at, blank).model_dump(include=_TRACERS))
+                for at in sorted({*own, *said})
+            }
+            arteries[name] = artery.changed(
+                slices={at: s for at, s in slices.items() if s != blank}
+            )
+        return self.changed(arteries=arteries)
+
     def with_anchors(self, arteries: list[Artery]) -> "Notes":
         notes = self
         for artery in arteries:
@@ -175,7 +193,7 @@ class Edits:
     def unseen_slices(self, artery: Artery) -> list[int]:
         """Where the outer wall is the tracer's guess, which no reader has drawn or approved."""
         slices = self.notes.on_artery(artery).slices
-        guessed = {index for index, notes in slices.items() if notes.wall_unseen and notes.traced}
+        guessed = {index for index, notes in slices.items() if notes.wall_unseen}
         return sorted(guessed.difference(self.reviewed_slices(artery))) if guessed else []
 
     def untaught_slices(self, artery: Artery) -> Mask:

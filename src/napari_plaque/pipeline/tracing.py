@@ -11,17 +11,19 @@ from numpy.typing import ArrayLike
 from napari_plaque.core.arrays import Floats, LabelArray, Window
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import LUMEN
 from napari_plaque.core.windows import window_start
 from napari_plaque.pipeline.alignment import align, with_nudges
-from napari_plaque.pipeline.edits import Edits
+from napari_plaque.pipeline.edits import Edits, SliceNotes
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.vessel.arteries import Artery
 from napari_plaque.vessel.pieces import MAX_STRAY_MM, STRAY_PER_SKIPPED_MM
 from napari_plaque.vessel.tracing.artery import trace_artery
+from napari_plaque.vessel.tracing.find import find_carotids
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
 from napari_plaque.vessel.tracing.masks import distance_to, drawn_lumen, in_use
-from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
+from napari_plaque.vessel.tracing.result import UNSURE_FROM, Tracing, clicked_voxel
 from napari_plaque.vessel.tracing.specimen import trace_specimen
 
 
@@ -33,6 +35,7 @@ class Traced(NamedTuple):
     click: Floats | None
 
 
+@one_blas_thread()
 def trace_at(exam: Exam, edits: Edits, click: ArrayLike, progress: Progress = SILENT) -> Traced:
     """Follow the artery at a (slice, row, column) of the upright grid."""
     voxel = clicked_voxel(click, exam.grid.shape)
@@ -54,7 +57,7 @@ def trace_at(exam: Exam, edits: Edits, click: ArrayLike, progress: Progress = SI
         tracing = trace_specimen(images, exam.grid, voxel, progress.part(0.3, 1), fixed=own)
     else:
         tracing = trace_artery(
-            partial(_sample, exam, edits, artery),
+            partial(_sample, exam, edits, artery) if len(exam.images) > 1 else None,
             exam.upright_reference,
             voxel,
             contrast=exam.reference,
@@ -64,6 +67,18 @@ def trace_at(exam: Exam, edits: Edits, click: ArrayLike, progress: Progress = SI
         )
     name = artery.name if artery else None
     return Traced(tracing, name, exam.grid.map_indices_to_patient(voxel))
+
+
+def trace_carotids(exam: Exam, edits: Edits, progress: Progress = SILENT) -> list[Traced]:
+    """With no click: the carotids that are found beyond doubt and are not outlined yet."""
+    if exam.settings.protocol == "ex-vivo":
+        return []
+    clicks = find_carotids(exam.upright_reference, progress.part(0, 0.7, "Finding the carotids"))
+    arteries, shape = edits.arteries(exam), exam.grid.shape
+    clicks = [each for each in clicks if not _artery_at(arteries, clicked_voxel(each, shape))]
+    return [
+        trace_at(exam, edits, click, part) for click, part in progress.part(0.7, 1).each(clicks)
+    ]
 
 
 def retrace(exam: Exam, edits: Edits, artery: Artery, progress: Progress = SILENT) -> Traced:
@@ -90,8 +105,12 @@ def interpolate(edits: Edits, artery: Artery) -> Traced:
     labels[between & ~artery.on_slices(fixed)] = 0
     labels[between] = interpolate_slices(labels[between], artery.grid.spacing)
     notes = edits.notes.on_artery(artery).slices
-    unsure = [at for at, each in notes.items() if each.unsure and not fixed[0] < at < fixed[-1]]
-    return Traced(Tracing(artery.window, labels, unsure), artery.name, None)
+    kept = {at: each for at, each in notes.items() if not fixed[0] < at < fixed[-1]}
+    doubt = {at: each.doubt or each.unsure * UNSURE_FROM for at, each in kept.items()}
+    unseen = edits.unseen_slices(artery)
+    if set(fixed).isdisjoint(unseen):
+        unseen = [at for at in unseen if at in kept]
+    return Traced(Tracing(artery.window, labels, doubt, unseen), artery.name, None)
 
 
 def with_tracing(exam: Exam, edits: Edits, traced: Traced) -> Edits:
@@ -117,9 +136,16 @@ def with_tracing(exam: Exam, edits: Edits, traced: Traced) -> Edits:
         for within in np.flatnonzero(new).tolist():
             index = within + each.window[0].start
             if not (old[within] and index in theirs):
-                still_unsure = old[within] and notes.on_slice(each, index).unsure
-                unsure = index in tracing.unsure or bool(still_unsure)
-                notes = notes.with_slice(each, index, traced=True, unsure=unsure)
+                # Where it joined an earlier tracing, the worse of the two holds.
+                was = notes.on_slice(each, index) if old[within] else SliceNotes()
+                notes = notes.with_slice(
+                    each,
+                    index,
+                    traced=True,
+                    unsure=was.unsure or index in tracing.unsure,
+                    doubt=round(max(was.doubt, tracing.doubt.get(index, 0)), 3),
+                    wall_unseen=was.wall_unseen or index in tracing.wall_unseen,
+                )
     if traced.click is not None:
         notes = notes.changed(clicks=(*notes.clicks, traced.click.round(3).tolist()))
     return replace(edits, notes=notes)

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.arrays import Array, LabelArray, Mask
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS, WALL
+from napari_plaque.core.tissues import ARTIFACT, LUMEN, VESSEL_PARTS, WALL
 from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.vessel.arteries import Artery, Side
 
 Voxels = tuple[Array, ...]
 
+_READERS_OWN = {"traced": False, "unsure": False, "doubt": 0}
 _LOCKED = "That slice is reviewed, and so locked. To change it, untick Slice reviewed (Y)."
 
 
@@ -44,8 +45,19 @@ def paint_vessel(session: CaseSession, voxels: Voxels, labels: LabelArray) -> No
     voxels = _among(voxels, allowed)
     vessel[voxels] = labels[allowed]
     for artery, index, _ in _by_artery_and_slice(session, voxels):
-        notes = notes.with_slice(artery, index, traced=False, unsure=False)
+        # Correcting a lumen says nothing about an outer wall that is only a guess.
+        keeps_outer = np.array_equal(*((each[index] > 0) for each in (vessel, session.mask)))
+        is_unseen = notes.on_slice(artery, index).wall_unseen and (keeps_outer or LUMEN in labels)
+        notes = notes.with_slice(artery, index, **_READERS_OWN, wall_unseen=is_unseen)
     session.change(vessel=vessel, notes=notes)
+
+
+def approve_outline(session: CaseSession, artery: Artery, index: int) -> None:
+    """Take the outline of a slice as it is, also an outer wall that the tracer only guessed."""
+    if index not in artery.slices:
+        raise PlaqueError(f"{artery.title.capitalize()} has no outline on slice {index}.")
+    notes = session.edits.notes.with_slice(artery, index, **_READERS_OWN, wall_unseen=False)
+    session.change(notes=notes)
 
 
 def paint_fluid(session: CaseSession, voxels: Voxels, labels: LabelArray) -> None:

@@ -1,19 +1,23 @@
 """Where to look next, within a case and across a study."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.windows import window_start
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.case import CONFIDENCE_FILE, TISSUE_FILE, Case
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import stale_reasons
 from napari_plaque.vessel.arteries import Artery
+from napari_plaque.vessel.tracing.result import UNSURE_FROM
 
 _EDIT_WORDS = {
     "vessel": "the outline",
@@ -29,21 +33,67 @@ class Probe(NamedTuple):
     is_painted: bool
 
 
+class Doubt(NamedTuple):
+    """A slice to check. `outline` is the tracer's doubt if it is unsure, and 0 if not."""
+
+    outline: float
+    mislabelled_mm2: float
+    artery: str
+    side: str
+    slice: int
+
+    @property
+    def reason(self) -> str:
+        if self.outline:
+            return "the outline is unsure"
+        return f"about {self.mislabelled_mm2:.1f} mm² may be mislabelled"
+
+
 def doubtful_slices(session: CaseSession) -> list[tuple[str, int]]:
-    """(artery, slice) still open: unsure outlines first, then by the expected area in error."""
-    doubt: dict[tuple[str, int], float] = {}
-    edits = session.edits
-    for each in session.segmentation.arteries if session.segmentation else ():
-        artery = each.prepared.artery
+    """(artery, slice) still open, the one most likely to be wrong first."""
+    classified = session.segmentation.arteries if session.segmentation else ()
+    confidence = [(each.prepared.artery, each.confidence) for each in classified]
+    ranked = _rank(session.arteries, session.edits, confidence)
+    return [(each.artery, each.slice) for each in ranked]
+
+
+def slices_to_check(cases: Sequence[Case], progress: Progress = SILENT) -> list[tuple[Case, Doubt]]:
+    """As `doubtful_slices`, across a study and without reading its images."""
+    found = []
+    for case, _ in progress.each(cases):
+        # The case list names a case that cannot be read.
+        with suppress(PlaqueError):
+            found += [(case, each) for each in _stored_doubts(Case(case))]
+    return sorted(found, key=lambda each: each[1][:2], reverse=True)
+
+
+def _stored_doubts(case: Case) -> list[Doubt]:
+    has_labels = (stored := case.results / CONFIDENCE_FILE).is_file()
+    exam, edits = case.load_outlined(stored if has_labels else None)
+    arteries, values = edits.arteries(exam), exam.upright_reference.data
+    confidence = [(each, values[each.window][each.wall]) for each in arteries if has_labels]
+    return _rank(arteries, edits, confidence) if edits.notes.excluded is None else []
+
+
+def _rank(
+    arteries: Sequence[Artery], edits: Edits, confidence: Sequence[tuple[Artery, Floats]]
+) -> list[Doubt]:
+    """Unsure outlines come first, then the area in error that each voxel's confidence implies."""
+    areas: dict[tuple[str, int], float] = {}
+    for artery, lead in confidence:
         unsaid = edits.certain(artery)[artery.wall] == 0
         slices = np.nonzero(artery.wall)[0] + artery.window[0].start
-        errors = np.bincount(slices, unsaid * (1 - each.probabilities.max(axis=1)))
-        doubt |= {(artery.name, index): errors[index] for index in np.unique(slices).tolist()}
-    for artery in session.arteries:
-        doubt |= {(artery.name, index): np.inf for index in edits.unsure_slices(artery)}
-        for index in (*edits.reviewed_slices(artery), *edits.excluded_slices(artery)):
-            doubt.pop((artery.name, index), None)
-    return sorted(doubt, key=doubt.__getitem__, reverse=True)
+        errors = np.bincount(slices, unsaid * (1 - lead) / 2) * artery.grid.pixel_area
+        areas |= {(artery.name, index): errors[index] for index in np.unique(slices).tolist()}
+    found = []
+    for artery in arteries:
+        done = {*edits.reviewed_slices(artery), *edits.excluded_slices(artery)}
+        for index in sorted(set(artery.slices) - done):
+            notes, area = edits.notes.on_slice(artery, index), areas.get((artery.name, index))
+            if notes.unsure or area is not None:
+                outline = notes.unsure * max(notes.doubt, UNSURE_FROM)
+                found.append(Doubt(outline, float(area or 0), artery.name, artery.side, index))
+    return sorted(found, key=lambda each: each[:2], reverse=True)
 
 
 def review_counts(arteries: list[Artery], edits: Edits) -> tuple[int, int]:
@@ -110,7 +160,7 @@ def case_state(case: Case, progress: Progress = SILENT) -> str:
             return "to segment"
         state = "segmented"
         if find_volume(store.folder, "reviewed"):
-            exam, edits = case.load_labelled()
+            exam, edits = case.load_outlined(case.results / TISSUE_FILE)
             done, total = review_counts(edits.arteries(exam), edits)
             state = "reviewed" if done == total else f"{done} of {total} slices reviewed"
         progress.report(0.5)

@@ -31,6 +31,7 @@ from napari_plaque.store.provenance import read_record
 from napari_plaque.store.settings_file import read_settings
 
 TISSUE_FILE = "tissue.nii.gz"
+CONFIDENCE_FILE = "confidence.nii.gz"
 _STUDY_FILE_SPELLINGS = [
     f"{stem}.{suffix}"
     for stem in ("study", "Study", "STUDY")
@@ -133,7 +134,7 @@ class Case:
 
     def edit_store(self) -> EditStore:
         own = find_volume(self.folder, "vessel") or (self.out and find_volume(self.out, "vessel"))
-        return EditStore(self.edits, self.results, bool(own))
+        return EditStore(self.edits, self.results, own)
 
     def open_edits(self, exam: Exam) -> tuple[EditStore, Edits]:
         """The edits, for work that writes to the case. An older format is brought up to date."""
@@ -190,10 +191,12 @@ class Case:
         }
         return Exam(images, self.read_vessel(), self.settings, self.name)
 
-    def load_labelled(self) -> tuple[Exam, Edits]:
-        """The mask and the edits, with the stored tissue labels standing in for the images."""
-        tissue = read_labels(self.results / TISSUE_FILE).volume
-        exam = Exam({"tissue": tissue}, self.read_vessel(), self.settings)
+    def load_outlined(self, stand_in: Path | None = None) -> tuple[Exam, Edits]:
+        """The mask and the edits. `stand_in`, or else the mask, takes the place of the images."""
+        if (path := stand_in or self.mask_file()) is None:
+            raise PlaqueError(f"{self.folder} has no vessel outline. Trace it first.")
+        volume = read_volume(path) if stand_in else self.read_mask(path).volume
+        exam = Exam({"stand-in": volume}, self.read_vessel(), self.settings)
         return exam, self.edit_store().load(exam)
 
     def read_vessel(self) -> Volume | None:

@@ -20,6 +20,7 @@ from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.pipeline.slice_numbers import renumber_notes, renumber_sections
 from napari_plaque.store.folders import find_volume
+from napari_plaque.store.provenance import read_record
 
 EDITS_FORMAT = 2
 _TRACED_NAME = "traced.json"
@@ -38,15 +39,15 @@ class ChangedElsewhere(PlaqueError):
 class EditStore:
     """Each file is replaced whole and stands on its own, so any mix of old and new ones opens.
 
-    `results` are those made from these edits. `has_own_mask` says that the case has a mask that
-    wins over an outline which was only traced.
+    `results` are those made from these edits. `own_mask` is a mask of the case that wins over an
+    outline which was only traced.
     """
 
     def __init__(
-        self, folder: Path, results: Path | None = None, has_own_mask: bool = False
+        self, folder: Path, results: Path | None = None, own_mask: Path | None = None
     ) -> None:
         self.folder = folder
-        self._results, self._has_own_mask = results or folder, has_own_mask
+        self._results, self._own_mask = results or folder, own_mask
         self._saved = NO_EDITS
         self._seen: dict[str, str] = {}
         self._stored_notes = Notes()
@@ -79,7 +80,7 @@ class EditStore:
 
     def vessel_file(self) -> Path | None:
         """The outline here, if it is the one in use."""
-        return self.drawn_vessel() if self._has_own_mask else find_volume(self.folder, "vessel")
+        return self.drawn_vessel() if self._own_mask else find_volume(self.folder, "vessel")
 
     def read_notes(self) -> Notes:
         """As stored: the slice numbers may be those of an earlier reference."""
@@ -99,9 +100,12 @@ class EditStore:
             for name in EDIT_VOLUMES
             if (path := paths.get(name))
         }
+        notes = self._load("notes", Notes, renumber_notes, exam)
+        if "vessel" not in volumes and (said := self._tracer_notes()) is not None:
+            notes = notes.with_tracer_notes(said.arteries)
         self._saved = Edits(
             **volumes,
-            notes=self._load("notes", Notes, renumber_notes, exam),
+            notes=notes,
             histology=self._load("histology", HistologyEdits, renumber_sections, exam),
         )
         return self._saved
@@ -133,12 +137,22 @@ class EditStore:
     def migrate(self, exam: Exam) -> None:
         """After `load`: take into the edits what format 1 left to the results."""
         traced = self._results / "vessel.nii.gz"
-        if traced.is_file() and "vessel" not in self._seen:
+        if traced.is_file() and "vessel" not in self._seen and not self._own_mask:
+            if self._saved.notes != self._stored_notes:
+                with self._changing("notes"):
+                    self._write("notes", self._saved.notes, exam)
             self.save_tracing(traced)
         for name, kind in (("notes", Notes), ("histology", HistologyEdits)):
             if name in self._seen and self._read(name, kind)[1] is None:
                 with self._changing(name):
                     self._write(name, getattr(self._saved, name), exam)
+
+    def _tracer_notes(self) -> Notes | None:
+        """Those of a mask that lies outside the edits; None where the stored notes hold."""
+        if self._own_mask and self._own_mask.parent != self._results:
+            return Notes()
+        said = read_record(self._results).get("trace", {}).get("notes")
+        return None if said is None else Notes(arteries=said)
 
     def _record_file(self, name: str) -> Path:
         return self.folder / f"{name}.json"

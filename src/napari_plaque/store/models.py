@@ -60,6 +60,14 @@ def _read_once(path: Path, digest: str) -> Model:
     return read_model(path)
 
 
+def model_for_workers(model: ModelLike | None) -> ModelLike | None:
+    """Checked, and named by its file where it was given as one, since a model can be large."""
+    if not model or isinstance(model, Model):
+        return model
+    source = load_model(model).source
+    return STARTER if source == starter_file() else source
+
+
 def model_path(source: PathLike, start: Path = Path()) -> Path:
     return starter_file() if str(source).lower() == STARTER else (start / source).absolute()
 

@@ -15,7 +15,7 @@ from napari_plaque.pipeline.flags import Flag
 from napari_plaque.pipeline.measuring.label_source import UNKNOWN_SOURCE, LabelSource, model_source
 from napari_plaque.pipeline.models import describe_model
 from napari_plaque.pipeline.segmentation import Segmentation
-from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.case import CONFIDENCE_FILE, TISSUE_FILE, Case
 from napari_plaque.store.freshness import finish_step, read_step, segment_sources, write_step
 from napari_plaque.store.models import model_reference
 
@@ -43,9 +43,9 @@ def write_results(
     write_step(case, "segment", facts | {"complete": False})
     tissues = segmentation.exam.settings.tissues
     maps = {f"probability_{slug(tissues[label])}.nii.gz": label for label in segmentation.labels}
-    files = [TISSUE_FILE, "confidence.nii.gz", *maps, "alignment.csv"]
+    files = [TISSUE_FILE, CONFIDENCE_FILE, *maps, "alignment.csv"]
     write_volume(segmentation.tissue, case.results / TISSUE_FILE)
-    write_volume(segmentation.confidence, case.results / "confidence.nii.gz")
+    write_volume(segmentation.confidence, case.results / CONFIDENCE_FILE)
     for name, _ in progress.each(maps):
         write_volume(segmentation.probability(maps[name]), case.results / name)
     with writing(case.results):

@@ -4,7 +4,6 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any, NamedTuple
 
-from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import about
 from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
@@ -20,11 +19,10 @@ from napari_plaque.store.models import (
     ModelLike,
     choose_model,
     load_model,
+    model_for_workers,
     remember_model,
-    starter_file,
 )
 from napari_plaque.store.results import write_results
-from napari_plaque.store.settings_file import STARTER
 from napari_plaque.study.batch import Outcome, Outcomes, run_batch
 from napari_plaque.study.case import Cases, as_case, find_cases
 
@@ -79,10 +77,7 @@ def segment_cases(
 ) -> Generator[Outcome[Summary], None, None]:
     """As `segment_study`, yielding each outcome as it comes. `where` goes to `run_batch`."""
     cases = find_cases(path, out)
-    if model and not isinstance(model, Model):
-        # Workers are sent the file's name, since a model can be large.
-        source = load_model(model).source
-        model = STARTER if source == starter_file() else source
+    model = model_for_workers(model)
     skip = None if force else partial(_is_current, model=model)
     return run_batch(partial(_segment_briefly, model=model), cases, skip=skip, **where)
 

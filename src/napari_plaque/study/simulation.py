@@ -7,7 +7,7 @@ from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings, parse_settings
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.phantom.neck import Neck, simulate_neck
+from napari_plaque.phantom.neck import Neck, Scanner, simulate_neck
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.store.folders import children
@@ -38,6 +38,7 @@ def simulate_study(
     slices: int | None = None,
     pixels: int | None = None,
     landmarks: bool = False,
+    varied: bool = False,
     progress: Progress = SILENT,
 ) -> list[Path]:
     """Write cases with exact truth. Studies of different seeds share no subject.
@@ -50,6 +51,7 @@ def simulate_study(
         slices: Of each scan.
         pixels: Across each slice.
         landmarks: Give specimens landmarks and block-face photographs.
+        varied: Give necks untidy anatomy, and each a scanner of its own.
         progress: Hears how far the work is, and can cancel it.
     """
     folder = Path(folder)
@@ -70,5 +72,13 @@ def simulate_study(
             specimen = simulate_specimen(subject, slices=slices, pixels=pixels, progress=step)
             write_specimen(specimen, case, landmarks=landmarks, progress=part.part(0.9, 1))
         else:
-            write_neck(simulate_neck(subject, slices=slices, pixels=pixels, progress=step), case)
+            neck = simulate_neck(
+                subject,
+                slices=slices,
+                pixels=pixels,
+                anatomy="varied" if varied else "plaque",
+                scanner=Scanner.varied(subject) if varied else Scanner(),
+                progress=step,
+            )
+            write_neck(neck, case)
     return list(cases)

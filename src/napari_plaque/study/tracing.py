@@ -1,9 +1,10 @@
 """Trace a case folder from points, and write its vessel mask."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +16,14 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.edits import Edits, Notes
 from napari_plaque.pipeline.exam import Exam
-from napari_plaque.pipeline.tracing import trace_at, with_tracing
-from napari_plaque.store.case import CaseLike
+from napari_plaque.pipeline.flags import spell_slices
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.pipeline.tracing import trace_at, trace_carotids, with_tracing
+from napari_plaque.store.case import Case, CaseLike
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import read_step, write_step
-from napari_plaque.study.case import about_case, as_case
+from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.study.case import Cases, about_case, as_case, find_cases
 from napari_plaque.vessel.arteries import Artery
 
 VESSEL_FILE = "vessel.nii.gz"
@@ -41,11 +45,69 @@ def trace(
     out: PathLike | None = None,
     progress: Progress = SILENT,
 ) -> TracedMask:
-    """Write results/vessel.nii.gz from (column, row, slice) points in the reference's file.
+    """Outline lumen and wall, keep the outline in edits/, and write results/vessel.nii.gz.
 
-    Earlier points are traced again unless `fresh`. With `out`, the case folder is not written to.
+    Args:
+        case: The case, or its folder.
+        points: A (column, row, slice) of the reference's file in each artery to add. With none,
+            and none from an earlier run, the carotids are found.
+        fresh: Forget the points and the outline of earlier runs.
+        out: Write here instead, and leave the case untouched.
+        progress: Hears how far the work is, and can cancel it.
     """
-    case = as_case(case, out)
+    return _trace(as_case(case, out), points, fresh, progress)[0]
+
+
+def trace_cases(
+    path: Cases,
+    points: Sequence[Sequence[float]] = (),
+    *,
+    fresh: bool = False,
+    out: PathLike | None = None,
+    **where: Any,
+) -> Generator[Outcome[str], None, None]:
+    """Trace a case, or those cases of a study that have no outline. `where` goes to `run_batch`."""
+    cases = find_cases(path, out)
+    if points and len(cases) > 1:
+        raise PlaqueError(f"Points belong to one case. Give one, such as {cases[0].folder}.")
+    skip = None if fresh or len(cases) == 1 else has_outline
+    return run_batch(
+        partial(describe_tracing, points=points, fresh=fresh), cases, skip=skip, **where
+    )
+
+
+def has_outline(case: Case) -> bool:
+    return case.mask_file() is not None and not case.is_traced_elsewhere()
+
+
+def describe_tracing(
+    case: Case, points: Iterable[Sequence[float]] = (), *, fresh: bool = False, progress: Progress
+) -> str:
+    """Trace, and say what came of it."""
+    result, exam, edits = _trace(case, points, fresh, progress)
+    lines = [f"Wrote {result.file}"]
+    for each in Measurer(exam).measure(edits, [*result.unsure], None, hurried=True).by_artery:
+        artery, fork = each.artery, each.row["bifurcation_slice"]
+        facts = [spell_slices(artery.slices)]
+        if unsure := result.unsure[artery]:
+            facts.append(f"unsure, so check {spell_slices(unsure)}")
+        facts += [] if fork is None else [f"it divides after slice {fork}"]
+        if unseen := edits.unseen_slices(artery):
+            facts.append(f"no contrast shows the outer wall on {spell_slices(unseen)}")
+        lines.append(f"  {artery.title}: {'; '.join(facts)}")
+    if len(result.unsure) == 1 and not points and exam.settings.protocol == "in-vivo":
+        lines.append("  If the images show the other carotid too, give a point in it.")
+    if result.overruled_by:
+        lines.append(
+            f"Note: the traced mask will not be used, because the case's own {result.overruled_by} "
+            "wins over it. Move that file out of the case and trace again to use the traced one."
+        )
+    return "\n".join(lines)
+
+
+def _trace(
+    case: Case, points: Iterable[Sequence[float]], fresh: bool, progress: Progress
+) -> tuple[TracedMask, Exam, Edits]:
     with about_case(case):
         last = {} if case.is_traced_elsewhere() else read_step(case, "trace")
         if case.out and not last and (other := find_volume(case.out, "vessel")):
@@ -54,29 +116,42 @@ def trace(
             )
         exam = case.load(progress.part(0, 0.1))
         store, saved = case.open_edits(exam)
-        earlier = saved.notes.clicks
-        if case.out:
-            earlier = last.get("clicks", earlier)
-        clicks = (
-            {}
-            if fresh
-            else dict.fromkeys(map(tuple, earlier), "an earlier point (--fresh drops it)")
-        )
-        clicks |= dict(_named_click(exam, point) for point in points)
-        traced = _trace_all(exam, clicks, progress.part(0.1, 0.95))
-        unsure = _unsure_by_final_name(exam, traced, saved.notes)
         own_mask = store.drawn_vessel() or find_volume(case.folder, "vessel")
+        images = case.image_digests()
+        earlier = last.get("clicks", saved.notes.clicks) if case.out else saved.notes.clicks
+        clicks = dict(_named_click(exam, point) for point in points)
+        start = Edits(vessel=np.zeros(exam.grid.shape, dtype=np.uint8))
+        has_new_images = set(images).isdisjoint(last.get("images", images))
+        if saved.vessel is not None and not (fresh or own_mask or has_new_images):
+            start = saved
+        elif not fresh:
+            clicks = (
+                dict.fromkeys(map(tuple, earlier), "an earlier point (--fresh drops it)") | clicks
+            )
+        traced = _trace_all(exam, start, clicks, progress.part(0.1, 0.95))
+        traced = _renamed(exam, traced, saved.notes)
+        arteries = traced.arteries(exam)
+        unsure = {artery: traced.unsure_slices(artery) for artery in arteries}
         result = TracedMask(case.results / VESSEL_FILE, unsure, own_mask)
         write_volume(exam.as_stored(traced.mask(exam)), result.file)
         if not case.out:
-            notes = saved.notes if own_mask else _marked_as_traced(saved.notes, unsure)
-            store.save(replace(saved, notes=notes.changed(clicks=traced.notes.clicks)), exam)
-            store.save_tracing(result.file)
+            notes = saved.notes.changed(clicks=traced.notes.clicks) if own_mask else traced.notes
+            store.save(replace(saved, notes=notes), exam)
+            if not own_mask:
+                store.save_tracing(result.file)
         facts = {artery.name: {"side": artery.side, "unsure": at} for artery, at in unsure.items()}
-        step = {"clicks": traced.notes.clicks, "images": case.image_digests(), "arteries": facts}
-        write_step(case, "trace", step)
+        step = {"clicks": traced.notes.clicks, "images": images, "arteries": facts}
+        # For an outline that stays out of the edits, this is the only record of its doubts.
+        said = Notes().with_tracer_notes(traced.notes.arteries).arteries
+        dumped = {
+            name: said[name].model_dump(
+                mode="json", include={"anchor", "slices"}, exclude_defaults=True
+            )
+            for name in facts
+        }
+        write_step(case, "trace", step | {"notes": dumped})
     progress.report(1)
-    return result
+    return result, exam, traced
 
 
 def _named_click(exam: Exam, point: Sequence[float]) -> tuple[tuple[float, ...], str]:
@@ -94,28 +169,30 @@ def _named_click(exam: Exam, point: Sequence[float]) -> tuple[tuple[float, ...],
     return tuple(grid.map_indices_to_patient(index).round(3).tolist()), name
 
 
-def _trace_all(exam: Exam, clicks: dict[tuple[float, ...], str], progress: Progress) -> Edits:
-    if not clicks:
-        raise PlaqueError("Give a point inside each lumen with --at COLUMN ROW SLICE.")
-    exam = replace(exam, vessel=Volume(np.zeros(exam.grid.shape, dtype=np.uint8), exam.grid))
-    edits = Edits()
+def _trace_all(
+    exam: Exam, edits: Edits, clicks: dict[tuple[float, ...], str], progress: Progress
+) -> Edits:
     for click, part in progress.each(clicks):
         with about(clicks[click]):
             traced = trace_at(exam, edits, exam.grid.map_patient_to_indices(click), part)
         edits = with_tracing(exam, edits, traced)
+    if not edits.mask(exam).any():
+        for traced in trace_carotids(exam, edits, progress):
+            edits = with_tracing(exam, edits, traced)
+    if not edits.mask(exam).any():
+        is_neck = exam.settings.protocol == "in-vivo"
+        raise PlaqueError(
+            "No carotid was found beyond doubt. " * is_neck
+            + "Give a point inside each lumen: a click in the window, or --at COLUMN ROW SLICE."
+        )
     return edits
 
 
-def _unsure_by_final_name(exam: Exam, traced: Edits, notes: Notes) -> dict[Artery, list[int]]:
-    """Under the names that later commands will give, whatever the order of the points."""
-    unsure = {tuple(each.anchor): traced.unsure_slices(each) for each in traced.arteries(exam)}
+def _renamed(exam: Exam, traced: Edits, notes: Notes) -> Edits:
+    """The tracing with the reader's notes, and names that the order of the points leaves alone."""
+    said = {tuple(each.anchor): traced.notes.on_artery(each) for each in traced.arteries(exam)}
     as_read = replace(exam, vessel=Volume(traced.mask(exam), exam.grid))
-    return {each: unsure[tuple(each.anchor)] for each in Edits(notes=notes).arteries(as_read)}
-
-
-def _marked_as_traced(notes: Notes, unsure: dict[Artery, list[int]]) -> Notes:
-    """So that the viewer shows the flags, and lets a corrected slice guide the others."""
-    for artery, flagged in unsure.items():
-        for index in artery.slices:
-            notes = notes.with_slice(artery, index, traced=True, unsure=index in flagged)
-    return notes.with_anchors(list(unsure))
+    arteries = Edits(notes=notes).arteries(as_read)
+    notes = notes.with_tracer_notes({each.name: said[tuple(each.anchor)] for each in arteries})
+    clicks = tuple(dict.fromkeys(traced.notes.clicks))
+    return replace(traced, notes=notes.with_anchors(arteries).changed(clicks=clicks))

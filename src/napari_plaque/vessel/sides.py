@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from napari_plaque.core.arrays import Floats
 from napari_plaque.core.volume import Volume
 from napari_plaque.vessel.arteries import Artery, Side
 
@@ -25,7 +26,7 @@ def find_sides(arteries: Sequence[Artery], image: Volume) -> list[Side]:
     wide_gaps = np.flatnonzero(np.diff(ordered) >= OPPOSITE_SIDES_MM)
     if len(wide_gaps) == 1:
         midline = float(ordered[wide_gaps[0] : wide_gaps[0] + 2].mean())
-    elif (found := _neck_midline(arteries[0], image)) is not None:
+    elif (found := neck_midline(arteries[0].anchor, image)) is not None:
         midline = found
     else:
         return unknown
@@ -36,12 +37,12 @@ def find_sides(arteries: Sequence[Artery], image: Volume) -> list[Side]:
     ]
 
 
-def _neck_midline(artery: Artery, image: Volume) -> float | None:
-    """Patient x halfway between the skin on both sides; None unless air shows beyond both."""
+def neck_midline(point: Floats, image: Volume) -> float | None:
+    """Patient x halfway between the skin on both sides of a point, if air shows beyond both."""
     grid = image.grid
     if abs(grid.directions[0, 2]) < 0.9:
         return None
-    index, row, column = grid.map_patient_to_indices(artery.anchor).round().astype(int)
+    index, row, column = grid.map_patient_to_indices(point).round().astype(int)
     band = int(np.ceil(10 / grid.spacing[1]))
     rows = np.nan_to_num(
         image.data[index, max(row - band, 0) : row + band].astype(float), posinf=0, neginf=0

@@ -1,7 +1,10 @@
 """Trace an artery in vivo from one click."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
@@ -10,156 +13,234 @@ from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask, Window
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import LUMEN
+from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.core.volume import Volume
-from napari_plaque.core.windows import (
-    bounding_window,
-    grow,
-    relative,
-    window_between,
-    window_start,
-    window_stop,
-)
-from napari_plaque.vessel.tracing.appearance import blood_map, relative_signal
+from napari_plaque.core.windows import grow, window_between, window_start
 from napari_plaque.vessel.tracing.follow import Course
+from napari_plaque.vessel.tracing.guidance import toward_drawn
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
-from napari_plaque.vessel.tracing.masks import distance_to, in_use, nest
-from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
-from napari_plaque.vessel.tracing.start import clicked_lumen, core_and_lining
-from napari_plaque.vessel.tracing.wall import find_walls
+from napari_plaque.vessel.tracing.masks import in_use, nest
+from napari_plaque.vessel.tracing.network import PATCH, PIXEL_MM, Network
+from napari_plaque.vessel.tracing.patches import (
+    Lumen,
+    Stack,
+    lumens_in,
+    patch_corner,
+    patch_mask,
+    scaled,
+    softmax,
+)
+from napari_plaque.vessel.tracing.result import UNSURE_FROM, Tracing, clicked_voxel
 
 Sampler = Callable[[Window, LabelArray, Progress], Sequence[Floats]]
 
-# How far from the click the artery is sought: this, and more along a long stack.
-SEARCH_MM = 22.0
-SEARCH_PER_MM = 0.3
-WIDEST_SEARCH_MM = 40.0
-SURROUNDINGS_MM = 11.0
-ROUGH_WALL_MM = 1.5
-CLEAR_CLOSURE = 0.8
-# An artery whose area changes by more than this share within 2 mm has lost or gained something.
-AREA_JUMP = 0.3
+# The window holds this much around the lumen first found, which is room for the other branch.
+SURROUNDINGS_MM = 24.0
+# Two lumens share a patch when they lie within this span.
+SHARED_PATCH_MM = 22.0
+# Blood is dark when its signal is under this share of the wall's.
+DARK_BLOOD = 0.85
+# A slice is unsure when the Dice that the network expects of it is lower, for lumen or wall.
+EXPECTED_DICE = (0.9, 0.86)
 # A carotid is round on some slices and of this size. Veins are flat or wider, bone is neither.
 ROUND = 0.7
-CAROTID_WIDTH_MM = (4.0, 9.0)
+CAROTID_WIDTH_MM = (3.6, 9.0)
+
+
+class _Outline(NamedTuple):
+    labels: LabelArray
+    expected_dice: tuple[float, float]
 
 
 def trace_artery(
-    sample: Sampler,
+    sample: Sampler | None,
     reference: Volume,
     click: ArrayLike,
     *,
     contrast: str,
-    fixed: LabelArray | None = None,
-    occupied: Mask | None = None,
+    fixed: LabelArray,
+    occupied: Mask,
     progress: Progress = SILENT,
 ) -> Tracing:
     """Lumen and wall of the artery at `click`, a (slice, row, column) of upright `reference`.
 
-    `contrast` names the reference. `sample` gives all contrasts in a window, aligned around a
-    rough mask. Slices of `fixed` that hold labels are returned unchanged and guide the others.
-    `occupied` is never taken.
+    `contrast` names the reference. Where there are others, `sample` gives all of them in a window,
+    aligned around a rough mask. Slices of `fixed` that hold labels are returned unchanged and
+    guide the others. `occupied` is never taken.
     """
-    grid = reference.grid
-    spacing, pixel = grid.spacing, grid.spacing[1:]
-    voxel = np.array(clicked_voxel(click, grid.shape))
-    fixed = np.zeros(grid.shape, dtype=np.uint8) if fixed is None else fixed
-    occupied = np.zeros(grid.shape, dtype=bool) if occupied is None else occupied
-
-    progress.report(0, "Following the lumen")
-    wide = _search_window(grid, voxel, fixed)
-    signal = relative_signal(reference.data[wide].astype(np.float32), spacing)
-    start = fixed[wide] == LUMEN
-    index = voxel[0]
-    if not fixed[index].any():
-        point = (voxel - window_start(wide))[1:] * pixel
-        start[index] = clicked_lumen(signal[index], pixel, point, contrast)
-    if not start.any():
+    grid, is_fixed = reference.grid, in_use(fixed)
+    index, *pixel = clicked_voxel(click, grid.shape)
+    stack = Stack(Network(), [reference.data], grid.spacing)
+    place, own = np.array(pixel) / stack.zoom, np.flatnonzero(is_fixed).tolist()
+    seeds = [lumen for at in own for lumen in _drawn_lumens(fixed[at], at, stack.zoom)]
+    if not is_fixed[index]:
+        if (clicked := stack.at_click(index, place)) is None:
+            raise PlaqueError(
+                f"No lumen was found at that point on {contrast}. Click the middle of the lumen on "
+                "a slice where it is clear, or draw it there and trace again."
+            )
+        seeds.insert(0, clicked)
+    if not seeds:
         raise PlaqueError("That slice was drawn without a lumen. Click the lumen on another slice.")
-    rough = _follow(
-        signal[None], start, start, fixed[wide], occupied[wide], spacing, progress.part(0.05, 0.25)
-    ).lumen
 
-    progress.report(0.25, "Aligning the contrasts")
-    window = _window_around(rough | (fixed[wide] > 0), wide, grid)
-    rough, start = (mask[relative(window, wide)] for mask in (rough, start))
-    drawn, taken = fixed[window], occupied[window]
-    guess = np.stack([nest(mask, distance_to(mask, pixel) <= ROUGH_WALL_MM) for mask in rough])
-    images = sample(window, guess, progress.part(0.25, 0.35))
-    signals = np.stack(
-        [relative_signal(image, spacing) for image, _ in progress.part(0.35, 0.4).each(images)]
-    )
-    course = _follow(signals, rough, start, drawn, taken, spacing, progress.part(0.4, 0.55))
+    def is_taken(lumen: Lumen) -> bool:
+        row, column = (lumen.center * stack.zoom).round().clip(0, np.subtract(grid.shape[1:], 1))
+        return bool(occupied[lumen.index, int(row), int(column)])
 
-    walls = find_walls(
-        signals, course.lumen, drawn, spacing, progress.part(0.55, 1, "Finding the wall")
+    course = Course(stack, own, is_taken).follow(
+        seeds, progress.part(0, 0.2, "Following the lumen")
     )
-    labels = np.stack(list(map(nest, course.lumen, walls.outer)))
-    is_drawn = in_use(drawn)
-    labels[is_drawn] = drawn[is_drawn]
-    labels = interpolate_slices(labels, spacing)
-    labels[taken & ~is_drawn[:, None, None]] = 0
-    doubtful = walls.doubtful | (course.closure < CLEAR_CLOSURE) | _jumps(labels, spacing[0])
-    doubtful |= not (is_drawn.any() or _is_like_carotid(course.lumen, pixel))
-    unsure = np.flatnonzero(doubtful & labels.any(axis=(1, 2)) & ~is_drawn).tolist()
+    if sample:
+        window = _window_around(course, grid)
+        images = sample(window, _rough_mask(course, window), progress.part(0.2, 0.45, "Aligning"))
+        stack = Stack(stack.network, images, grid.spacing, window_start(window)[1:])
+        stack.is_dark = _is_dark(stack, course)
+        if not is_fixed[index]:
+            seeds[0] = stack.at_click(index, place) or seeds[0]
+        course = Course(stack, own, is_taken).follow(seeds, progress.part(0.45, 0.6))
+    else:
+        stack.is_dark = _is_dark(stack, course)
+    course.add_branch(grid, progress.part(0.6, 0.7))
+
+    window = _window_around(course, grid)
+    labels = np.zeros(grid.crop(window).shape, dtype=np.uint8)
+    expected = np.zeros((len(labels), 2))
+    for at, _ in progress.part(0.7, 0.95, "Finding the wall").each(_slices(course)):
+        labels[at], expected[at] = _outline(stack, at, _lumens_near(course, at), window, grid)
+    drawn = fixed[window]
+    labels = toward_drawn(labels, drawn, grid.spacing)
+    labels[is_fixed] = drawn[is_fixed]
+    labels = interpolate_slices(labels, grid.spacing)
+    labels[occupied[window] & ~is_fixed[:, None, None]] = 0
+
+    automatic = np.flatnonzero(in_use(labels) & ~is_fixed).tolist()
+    unseen = [at for at in automatic if not _shows_wall(stack, at, course)]
+    expected[unseen, 1] = 1
+    doubt = ((1 - expected) / np.subtract(1, EXPECTED_DICE)).max(axis=1)
+    doubt = doubt / (doubt + 1 / UNSURE_FROM - 1)
+    if not (own or is_like_carotid([found[0] for found in course.lumens.values()])):
+        doubt = doubt.clip(min=UNSURE_FROM)
+    breaks = [at for at in (min(course.lumens), max(course.lumens)) if 0 < at < len(labels) - 1]
+    doubt[breaks] = doubt[breaks].clip(min=UNSURE_FROM)
     progress.report(1)
-    return Tracing(window, labels, unsure)
+    return Tracing(window, labels, {at: float(doubt[at]) for at in automatic}, unseen)
 
 
-def _is_like_carotid(lumen: Mask, pixel: Floats) -> bool:
-    widths, roundness = [], []
-    for mask in lumen[in_use(lumen)]:
-        pieces, _ = ndimage.label(mask)
-        places = np.argwhere(pieces == np.bincount(pieces[mask]).argmax()) * pixel
-        least, most = np.linalg.eigvalsh(np.cov(places.T, bias=True) + np.diag(pixel**2) / 12)
-        widths.append(2 * np.sqrt(len(places) * pixel.prod() / np.pi))
-        roundness.append(np.sqrt(least / most))
-    narrowest, widest = CAROTID_WIDTH_MM
+def is_like_carotid(lumens: Sequence[Lumen]) -> bool:
+    widths, (narrowest, widest) = [each.width for each in lumens], CAROTID_WIDTH_MM
     is_sized = max(widths) >= narrowest and np.median(widths) <= widest
-    return bool(is_sized and np.percentile(roundness, 75) >= ROUND)
+    return bool(is_sized and np.percentile([each.roundness for each in lumens], 75) >= ROUND)
 
 
-def _jumps(labels: LabelArray, slice_mm: float) -> Mask:
-    areas = np.count_nonzero(labels, axis=(1, 2))
-    reach = 2 * max(round(1 / slice_mm), 1) + 1
-    least, most = ndimage.minimum_filter1d(areas, reach), ndimage.maximum_filter1d(areas, reach)
-    return np.asarray(least < (1 - AREA_JUMP) * most)
+def _drawn_lumens(labels: LabelArray, index: int, zoom: Floats) -> list[Lumen]:
+    size = np.ceil(labels.shape / zoom).astype(int).tolist()
+    lumen = (labels == LUMEN).astype(np.float32)
+    return lumens_in(scaled(lumen, np.zeros(2), zoom, size, cv2.INTER_LINEAR, 0), index, (0, 0))
 
 
-def _follow(
-    signals: Floats,
-    example: Mask,
-    start: Mask,
-    drawn: LabelArray,
-    taken: Mask,
-    spacing: Floats,
-    progress: Progress,
-) -> Course:
-    pixel = spacing[1:]
-    core, lining = np.stack([core_and_lining(mask, pixel) for mask in example], axis=1)
-    blood = blood_map(signals, core, lining) * ~taken
-    is_drawn = in_use(drawn)
-    course = Course(blood, spacing, drawn == LUMEN, np.ones(len(drawn)), is_drawn)
-    course.begin(start)
-    course.follow(progress)
-    course.drop_dead_ends(start)
-    return course
+def _slices(course: Course) -> list[int]:
+    """The slices with a lumen, and the thin ones that were stepped over between two of them."""
+    found = set(course.lumens)
+    for below, above in pairwise(course.visited):
+        if below in course.lumens and above in course.lumens:
+            found.update(range(below, above))
+    return sorted(found)
 
 
-def _search_window(grid: Grid, voxel: Array, fixed: LabelArray) -> Window:
-    starts, stops = voxel, voxel + 1
-    if drawn := bounding_window(fixed):
-        starts, stops = (
-            np.minimum(starts, window_start(drawn)),
-            np.maximum(stops, window_stop(drawn)),
-        )
-    length = max(voxel[0], grid.shape[0] - 1 - voxel[0]) * grid.spacing[0]
-    reach = min(SEARCH_MM + SEARCH_PER_MM * length, WIDEST_SEARCH_MM) / grid.spacing[1:]
-    return grow(window_between(starts, stops), (grid.shape[0], *reach), grid.shape)
+def _lumens_near(course: Course, index: int) -> list[Lumen]:
+    return course.lumens[min(course.lumens, key=lambda at: abs(at - index))]
 
 
-def _window_around(mask: Mask, wide: Window, grid: Grid) -> Window:
-    box = bounding_window(mask)
-    assert box is not None
-    box = grow(box, (grid.shape[0], *SURROUNDINGS_MM / grid.spacing[1:]), mask.shape)
-    return window_between(*(ends(box) + window_start(wide) for ends in (window_start, window_stop)))
+def _window_around(course: Course, grid: Grid) -> Window:
+    """All slices, cut to the artery's surroundings."""
+    lumens = [each for found in course.lumens.values() for each in found]
+    centers = np.array([(each.index, *each.center * course.stack.zoom) for each in lumens])
+    box = window_between(centers.min(axis=0), centers.max(axis=0) + 1)
+    return grow(box, (grid.shape[0], *SURROUNDINGS_MM / grid.spacing[1:]), grid.shape)
+
+
+def _to_window(
+    patch: Floats, corner: Array, zoom: Floats, window: Window, beyond: float = 0
+) -> Floats:
+    _, rows, columns = window
+    size = rows.stop - rows.start, columns.stop - columns.start
+    first = window_start(window)[1:] / zoom - corner
+    return scaled(patch, first, 1 / zoom, size, cv2.INTER_LINEAR, beyond)
+
+
+def _rough_mask(course: Course, window: Window) -> LabelArray:
+    """The lumen in a wall of 1.5 mm. Beyond the artery's ends it runs straight on."""
+    masks = []
+    for index in range(len(course.stack)):
+        lumens = _lumens_near(course, index)
+        corner = patch_corner(lumens[0].center)
+        lumen = patch_mask(lumens, corner).astype(np.float32)
+        both = lumen + cv2.dilate(lumen, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7)))
+        both = _to_window(both, corner, course.stack.zoom, window)
+        masks.append(np.select([both > 1.5, both > 0.5], [LUMEN, WALL]))
+    return np.array(masks, dtype=np.uint8)
+
+
+def _is_dark(stack: Stack, course: Course) -> Mask:
+    """For each contrast, whether blood is darker than what lines it."""
+    votes = np.zeros(len(stack.images))
+    for index in sorted(course.lumens)[:: len(course.lumens) // 12 + 1]:
+        lumen = course.lumens[index][0]
+        corner = patch_corner(lumen.center)
+        inside = patch_mask([lumen], corner)
+        lining = ndimage.binary_dilation(inside, iterations=2) & ~inside
+        patches = stack.patches(index, corner)
+        blood, wall = (patches[:, where].mean(axis=1) for where in (inside, lining))
+        votes += np.nan_to_num(np.sign(DARK_BLOOD * wall - blood))
+    return votes > 0
+
+
+def _shows_wall(stack: Stack, index: int, course: Course) -> bool:
+    """Whether a dark-blood contrast covers the artery on this slice."""
+    if stack.is_dark[0]:
+        return True
+    center = _lumens_near(course, index)[0].center.round()
+    return bool((np.isfinite(stack.patches(index, center, (1, 1))[:, 0, 0]) & stack.is_dark).any())
+
+
+def _outline(stack: Stack, index: int, lumens: list[Lumen], window: Window, grid: Grid) -> _Outline:
+    """Lumen and wall around roughly known lumens, on the reference's own pixels."""
+    points = np.concatenate([each.points for each in lumens])
+    is_compact = np.ptp(points, axis=0).max() * PIXEL_MM <= SHARED_PATCH_MM
+    lumen, vessel, rough = np.zeros((3, *grid.crop(window).shape[1:]), dtype=np.float32)
+    # Thin slices differ so little that two views of each are not worth the time.
+    ways = (1, -1) if stack.step == 1 else (1,)
+    for group in [lumens] if is_compact else [[each] for each in lumens]:
+        points = np.concatenate([each.points for each in group])
+        corner = patch_corner((points.min(axis=0) + points.max(axis=0)) / 2)
+        here = patch_mask(group, corner)
+        views = [
+            stack.network(stack.channels(index, way, corner, here=here), 1 - way) for way in ways
+        ]
+        logits = np.mean(views, axis=0)
+        odds = [_to_window(each, corner, stack.zoom, window, -PATCH) for each in logits - logits[0]]
+        odds[0][:] = 0
+        probability = softmax(np.array(odds))
+        np.maximum(lumen, probability[1], out=lumen)
+        np.maximum(vessel, 1 - probability[0], out=vessel)
+        rough += _to_window(here.astype(np.float32), corner, stack.zoom, window)
+    found = _touching(lumen > np.maximum(vessel - lumen, 1 - vessel), rough > 0.5)
+    if not found.any():
+        return _Outline(np.zeros(found.shape, dtype=np.uint8), (0, 0))
+    labels = nest(found, _touching(vessel > 0.5, found))
+    return _Outline(
+        labels,
+        (_expected_dice(lumen, labels == LUMEN), _expected_dice(vessel - lumen, labels == WALL)),
+    )
+
+
+def _touching(mask: Mask, other: Mask) -> Mask:
+    """The pieces of a mask that overlap the other, with their holes filled."""
+    _, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    kept = np.isin(pieces, np.unique(pieces[mask & other])).view(np.uint8)
+    borders, _ = cv2.findContours(kept, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return np.asarray(cv2.drawContours(kept, borders, -1, (1,), cv2.FILLED) > 0)
+
+
+def _expected_dice(probability: Floats, mask: Mask) -> float:
+    return float(2 * probability[mask].sum() / (probability.sum() + mask.sum()))

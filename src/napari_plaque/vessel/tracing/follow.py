@@ -1,140 +1,196 @@
-"""Follow lumens from slice to slice, up, down and into branches."""
+"""Follow a lumen from slice to slice, up, down and into its branch."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
-from scipy import ndimage
 
-from napari_plaque.core.arrays import Floats, Mask
-from napari_plaque.core.progress import Progress
-from napari_plaque.vessel.tracing.lumen import Lumen, outline_lumen
-from napari_plaque.vessel.tracing.masks import distance_from, distance_to, highest_place
+from napari_plaque.core.grid import Grid
+from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.vessel.tracing.patches import Lumen, Stack, lumens_in, patch_corner, patch_mask
 
-# A lumen that continues the artery may be fainter than one that adds to it.
-LEAST_CLOSURE, BRANCH_CLOSURE = 0.65, 0.75
-LEAST_LEVEL, BRANCH_LEVEL = 0.65, 0.78
-# A second lumen this many times larger than the one it leaves is mostly a leak into dark fat.
-SWELLING, SWOLLEN_CLOSURE = 3.0, 0.9
-# Radii of the least blood that continues a lumen, that forks off within it, and beside it.
-SEED_MM = 0.45
-FORK_MM = 0.55
-BRANCH_MM = 1.0
-MOST_LUMENS = 3
-LEAST_OVERLAP = 0.3
-# Sideways mm per mm along the stack.
-DRIFT = 0.5
-# An artery may be lost for this long, or for one slice, and be found again.
-GAP_MM = 3.0
+LEAST_CERTAINTY = 0.7
+# A lumen that is lost is sought on one more slice, and within this distance.
+GAP_MM = 4.5
+# A branch is this wide and this long, unless the stack ends first.
+BRANCH_WIDTH_MM = 2.2
+BRANCH_LENGTH_MM = 6.0
+BRANCHES_TRIED = 5
+# Over this length the branches part, and the lumen's area falls to this share or less.
+FORK_LENGTH_MM = 16.0
+FORK_NARROWING = 0.85
+SPOTS_BESIDE = 5
+# Of a lumen that overlaps a known one, less than this share is the same vessel.
+OWN_SHARE = 0.4
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass
 class Course:
-    """The lumens found so far. `closure` is that of each slice's least clear one; 0 at a break."""
+    """The lumens of one artery. Thin slices are visited only every 2 mm or so.
 
-    blood: Floats
-    spacing: Floats
-    lumen: Mask
-    closure: Floats
-    settled: Mask
-    _outlined: dict[int, list[Mask]] = field(default_factory=lambda: defaultdict(list))
+    `fixed` are the reader's slices, to which nothing is added. `is_taken` tells which lumens
+    belong to another artery.
+    """
 
-    def begin(self, start: Mask) -> None:
-        """Outline the lumens of `start` on this blood map, or else keep them as they are."""
-        for index in np.flatnonzero(start.any(axis=(1, 2)) & ~self.settled).tolist():
-            for piece in _pieces(start[index]):
-                self._extend(piece, index, 0)
-            if not (self.lumen[index] & start[index]).any():
-                self.lumen[index], self.closure[index] = start[index], 0
+    stack: Stack
+    fixed: Collection[int] = ()
+    is_taken: Callable[[Lumen], bool] = lambda lumen: False
+    lumens: dict[int, list[Lumen]] = field(default_factory=dict)
+    visited: list[int] = field(default_factory=list)
 
-    def follow(self, progress: Progress) -> None:
-        """Down, up and down again: a branch is only met on the way back from the common."""
-        count = len(self.lumen)
-        reach = 1 + max(1, int(GAP_MM / self.spacing[0]))
-        for step, sweep in progress.each((-1, 1, -1)):
-            order = range(count)[::step]
-            for position, index in enumerate(order):
-                sweep.report(position / count)
-                # Each branch on its own, so that a tight stenosis is not given up for a wide one.
-                for piece in _pieces(self.lumen[index]):
-                    for target in order[position + 1 : position + 1 + reach]:
-                        if self._extend(piece, target, abs(target - index)):
-                            break
-                        self.closure[[index, target]] = 0
+    def follow(self, seeds: Sequence[Lumen], progress: Progress = SILENT) -> "Course":
+        count, step = len(self.stack), self.stack.step
+        regular = range(seeds[0].index % step, count, step)
+        self.visited = sorted({0, count - 1, *regular, *self.fixed, *(s.index for s in seeds)})
+        self._add(seeds)
+        for seed, part in progress.each(seeds):
+            for way, _ in part.each((-1, 1)):
+                self._add(self._path(seed, way))
+        return self
 
-    def drop_dead_ends(self, start: Mask) -> None:
-        """Remove lumens that run into a settled slice where it has none, back to their source."""
-        count = len(self.lumen)
-        for index in np.flatnonzero(self.settled & self.lumen.any(axis=(1, 2))).tolist():
-            for order in (range(index, count), range(index, -1, -1)):
-                for last, target in pairwise(order):
-                    known, found = self.lumen[last], self._outlined[target]
-                    near = distance_to(known, self.spacing[1:]) <= DRIFT * self.spacing[0]
-                    kept = [
-                        mask
-                        for mask in found
-                        if _overlaps(mask, near, known) or (mask & start[target]).any()
-                    ]
-                    if len(kept) in (0, len(found)):
-                        break
-                    self._outlined[target], self.lumen[target] = kept, np.any(kept, axis=0)
+    def add_branch(self, grid: Grid, progress: Progress = SILENT) -> bool:
+        """Whether a fork was found. There is one, toward the head; side branches are left out."""
+        if any(len(self.lumens.get(index, ())) > 1 for index in self.fixed):
+            return False
+        headward = grid.directions[2, 0]
+        ways = [int(np.sign(headward))] if grid.anatomical and abs(headward) > 0.5 else [1, -1]
+        for starts in (self._proposed_starts, self._starts_beside):
+            branches = [
+                branch
+                for way, _ in progress.each(ways)
+                for branch in self._branches(starts(way), way)
+            ]
+            if branches:
+                self._add(max(branches, key=_branch_score))
+                return True
+            progress = progress.part(1, 1)
+        return False
 
-    def _extend(self, known: Mask, target: int, slices_away: int) -> bool:
-        """Add what continues one known lumen on another slice, and say whether anything does."""
-        if self.settled[target]:
-            return True
-        pixel = self.spacing[1:]
-        drift = DRIFT * slices_away * self.spacing[0]
-        box = _surroundings(known, pixel)
-        known, found, blood = known[box], self.lumen[target][box], self.blood[target][box]
-        near = distance_to(known, pixel) <= drift
-        depth = ndimage.gaussian_filter(distance_to(blood < 0.6, pixel), 0.2 / pixel)
-        untried = near & ~found
-        for _ in range(MOST_LUMENS):
-            goes_on = _goes_on(known, near, found)
-            least = np.where(known, FORK_MM, BRANCH_MM) if goes_on else SEED_MM
-            room = depth * (untried & ~found & (depth >= least))
-            if not room.any():
-                return goes_on
-            seed = highest_place(room * (1 + known), pixel)
-            untried &= distance_from(seed, room.shape, pixel) > room.max()
-            lumen = outline_lumen(blood, pixel, seed)
-            if _continues(lumen, near, known, goes_on):
-                if ndimage.label(found | lumen.mask)[1] > MOST_LUMENS:
-                    break
-                found |= lumen.mask
-                self._outlined[target].append(np.zeros_like(self.lumen[target]))
-                self._outlined[target][-1][box] = lumen.mask
-                self.closure[target] = min(self.closure[target], lumen.closure)
-        return _goes_on(known, near, found)
+    def _add(self, lumens: Sequence[Lumen] | None) -> None:
+        for lumen in lumens or ():
+            self.lumens.setdefault(lumen.index, []).append(lumen)
+
+    def _beyond(self, index: int, way: int) -> list[int]:
+        return [at for at in self.visited[::way] if (at - index) * way > 0]
+
+    def _path(self, last: Lumen, way: int) -> list[Lumen] | None:
+        """Up to where the lumen ends or joins a known one; None if a fixed slice denies it."""
+        path: list[Lumen] = []
+        skipped: list[int] = []
+        for index in self._beyond(last.index, way):
+            if len(skipped) > 1 and abs(index - last.index) * self.stack.spacing[0] > GAP_MM:
+                break
+            known = self.lumens.get(index, [])
+            if index in self.fixed and not path and not skipped:
+                break
+            found = next(iter(self._candidates(last, index)), None)
+            if index in self.fixed:
+                return None if without(found or last, known, share=0.9) else path
+            if found is None:
+                skipped.append(index)
+                continue
+            if (found := without(found, known)) is None:
+                break
+            path += [*(_between(last, found, at) for at in skipped), found]
+            last, skipped = found, []
+        return path
+
+    def _candidates(self, lumen: Lumen, index: int) -> list[Lumen]:
+        return [
+            each
+            for each in self.stack.following(lumen, index)
+            if each.certainty >= LEAST_CERTAINTY and not self.is_taken(each)
+        ]
+
+    def _proposed_starts(self, way: int) -> list[Lumen]:
+        """Lumens that a known one leads to, and that are not known yet."""
+        starts = []
+        for index, (trunk, *_) in self.lumens.items():
+            for ahead in self._beyond(index, way)[:1]:
+                if ahead in self.fixed or ahead not in self.lumens:
+                    continue
+                known, found = self.lumens[ahead], self._candidates(trunk, ahead)
+                # What is left of the trunk beside the known lumen may lead to the other branch.
+                rest = without(trunk, known, share=0.2)
+                if rest and known[0].area < 0.8 * trunk.area:
+                    found = [*found, *self._candidates(rest, ahead)]
+                new = (without(each, known, share=0.25) for each in found)
+                starts += [each for each in new if each and each.area < 1.3 * trunk.area]
+        return sorted(starts, key=lambda each: -each.area * each.certainty)
+
+    def _starts_beside(self, way: int) -> list[Lumen]:
+        """Vessels beside the lumen just past where it narrows most, as it does at a fork."""
+        lumens = [self.lumens[index][0] for index in sorted(self.lumens)[::way]]
+        areas = np.array([each.area for each in lumens])
+        reach = max(round(FORK_LENGTH_MM / 2 / self.stack.gap_mm), 1)
+        trunks = [areas[max(at - reach, 0) : at + 1].max() for at in range(len(areas) - 1)]
+        shares = [areas[at + 1 :][:reach].mean() / trunk for at, trunk in enumerate(trunks)]
+        if not shares or min(shares) > FORK_NARROWING:
+            return []
+        fork, starts = int(np.argmin(shares)), []
+        for lumen in {
+            lumens[min(fork + ahead, len(lumens) - 1)]: None for ahead in (reach, 2 * reach)
+        }:
+            corner = patch_corner(lumen.center)
+            for spot in self.stack.round_spots(lumen.index, corner)[:SPOTS_BESIDE]:
+                found = self.stack.at_click(lumen.index, spot)
+                is_sized = found and found.width >= BRANCH_WIDTH_MM and found.area < trunks[fork]
+                if found and is_sized and not self.is_taken(found):
+                    starts.append(found)
+        return [each for each in starts if each.index not in self.fixed]
+
+    def _branches(self, starts: Sequence[Lumen], way: int) -> list[list[Lumen]]:
+        tried: list[list[Lumen]] = []
+        for start in starts:
+            known = [each for path in tried for each in path if each.index == start.index]
+            if len(tried) < BRANCHES_TRIED and without(start, [*known, *self.lumens[start.index]]):
+                back = self._way_back(start, -way)
+                onward = None if back is None else self._path(start, way)
+                tried.append([] if back is None or onward is None else [*back[::-1], *onward])
+        return list(filter(self._is_branch, tried))
+
+    def _way_back(self, start: Lumen, way: int) -> list[Lumen] | None:
+        """Followed back, a branch enters the trunk, while a vessel beside it stays beside it."""
+        path = [start]
+        for index in self._beyond(start.index, way):
+            known, found = self.lumens.get(index, []), self._candidates(path[-1], index)
+            # Where the branch is not seen apart any more, its last place tells.
+            if not without(found[0] if found else path[-1], known, share=0.8):
+                return path
+            is_far = abs(index - start.index) * self.stack.spacing[0] > 1.5 * FORK_LENGTH_MM
+            if is_far or index in self.fixed or not (known and found):
+                break
+            path.append(found[0])
+        return None
+
+    def _is_branch(self, path: Sequence[Lumen]) -> bool:
+        if not path or np.median([each.width for each in path]) < BRANCH_WIDTH_MM:
+            return False
+        length = abs(path[-1].index - path[0].index) * self.stack.spacing[0]
+        return bool(length >= BRANCH_LENGTH_MM) or path[-1].index in (0, len(self.stack) - 1)
 
 
-def _pieces(mask: Mask) -> list[Mask]:
-    numbered, count = ndimage.label(mask)
-    return [numbered == number for number in range(1, count + 1)]
+def _branch_score(path: Sequence[Lumen]) -> float:
+    return sum(each.width * each.certainty**2 for each in path)
 
 
-def _goes_on(known: Mask, near: Mask, found: Mask) -> bool:
-    return bool((found & known).any() or (found & near).sum() > LEAST_OVERLAP * known.sum())
+def without(lumen: Lumen, others: Sequence[Lumen], share: float = OWN_SHARE) -> Lumen | None:
+    """The part of a lumen outside the others, if that is at least `share` of it."""
+    corner = patch_corner(lumen.center)
+    own, taken = patch_mask([lumen], corner), patch_mask(others, corner)
+    if not (own & taken).any():
+        return lumen
+    # Opening removes the sliver that two outlines of one vessel leave.
+    rest = cv2.morphologyEx((own & ~taken).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
+    for piece in lumens_in(rest, lumen.index, corner)[:1]:
+        if piece.area >= share * lumen.area:
+            return replace(piece, certainty=lumen.certainty)
+    return None
 
 
-def _surroundings(mask: Mask, pixel: Floats) -> tuple[slice, ...]:
-    places, margin = np.argwhere(mask), np.ceil(7 / pixel).astype(int)
-    return tuple(map(slice, (places.min(0) - margin).clip(0), places.max(0) + margin))
-
-
-def _continues(lumen: Lumen, near: Mask, known: Mask, goes_on: bool) -> bool:
-    is_new = goes_on and (lumen.mask & known).sum() < 0.5 * lumen.mask.sum()
-    is_swollen = is_new and lumen.mask.sum() > SWELLING * known.sum()
-    return bool(
-        lumen.is_tubular
-        and (not is_swollen or lumen.closure >= SWOLLEN_CLOSURE)
-        and lumen.closure >= (BRANCH_CLOSURE if is_new else LEAST_CLOSURE)
-        and lumen.level >= (BRANCH_LEVEL if is_new else LEAST_LEVEL)
-        and _overlaps(lumen.mask, near, known)
-    )
-
-
-def _overlaps(mask: Mask, near: Mask, known: Mask) -> bool:
-    return bool((mask & near).sum() > LEAST_OVERLAP * min(mask.sum(), 1.5 * known.sum()))
+def _between(first: Lumen, second: Lumen, index: int) -> Lumen:
+    """A guess for a slice on which the lumen was not seen."""
+    share = (index - first.index) / (second.index - first.index)
+    moved = (share * (second.center - first.center)).round().astype(int)
+    return Lumen(index, first.points + moved, certainty=0)

@@ -5,28 +5,41 @@ import numpy as np
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import LUMEN, WALL
-from napari_plaque.vessel.tracing.masks import distance_to, in_use, signed_distance
+from napari_plaque.vessel.tracing.masks import distance_to, in_use, nest, signed_distance
 
-# A drawn contour's share in its neighbors', which fades over this length along the stack.
-DRAWN_SHARE = 0.5
-FADING_MM = 4.0
-SAME_LUMEN_MM = 1.0
+# A correction fades over this length along the stack.
+FADING_MM = 6.0
+SAME_LUMEN_MM = 1.5
 # Sideways mm per mm along the stack by which a specimen's border may have moved.
 BORDER_DRIFT = 0.3
 
 
-def toward_drawn(to_outer: Floats, to_lumen: Floats, drawn: LabelArray, spacing: Floats) -> Floats:
-    """The signed distance to the outer contour, blended with the contours drawn nearby."""
-    change, total = np.zeros_like(to_outer), np.zeros(len(drawn))
-    for index in np.flatnonzero(in_use(drawn)):
-        away_mm = np.abs(np.arange(len(drawn)) - index) * spacing[0]
-        share = DRAWN_SHARE * np.exp(-away_mm / FADING_MM)
-        gap = signed_distance(drawn[index] > 0, spacing[1:]) - to_outer
-        # Where the lumen itself has moved or forked, the drawn slice says little.
-        moved = np.square((to_lumen - to_lumen[index]) / SAME_LUMEN_MM)
-        change += share[:, None, None] * np.exp(-moved) * gap
-        total += share
-    return np.asarray(to_outer + change / total.clip(min=1)[:, None, None])
+def toward_drawn(labels: LabelArray, drawn: LabelArray, spacing: Floats) -> LabelArray:
+    """Move each outer contour as the reader moved it on the slices nearby.
+
+    `labels` holds the tracer's own outline on the drawn slices too.
+    """
+    pixel, guides = spacing[1:], np.flatnonzero(in_use(drawn == WALL) & in_use(labels))
+    if not guides.size:
+        return labels
+    wanted, traced = (
+        [signed_distance(each[at] > 0, pixel) for at in guides] for each in (drawn, labels)
+    )
+    lumens = [signed_distance(labels[at] == LUMEN, pixel) for at in guides]
+    guided = labels.copy()
+    for index in np.flatnonzero(in_use(labels) & ~in_use(drawn)):
+        shares = np.exp(-((np.abs(guides - index) * spacing[0] / FADING_MM) ** 4))
+        to_lumen = signed_distance(labels[index] == LUMEN, pixel)
+        to_outer = moved = signed_distance(labels[index] > 0, pixel)
+        for number in np.flatnonzero(shares > 0.01):
+            # Never past the drawn contour: this slice may not share the other's mistake.
+            gap = wanted[number] - to_outer
+            change = np.clip(wanted[number] - traced[number], gap.clip(max=0), gap.clip(min=0))
+            # Where the lumen itself has moved or forked, the drawn slice says little.
+            alike = np.exp(-np.square((to_lumen - lumens[number]) / SAME_LUMEN_MM))
+            moved = moved + shares[number] / max(shares.sum(), 1) * alike * change
+        guided[index] = nest(to_lumen < 0, moved < 0)
+    return guided
 
 
 def carry_corrections(

@@ -1,7 +1,5 @@
 """Distances within one slice, in mm."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import ndimage
 
@@ -9,13 +7,6 @@ from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask
 from napari_plaque.core.tissues import LUMEN, WALL
 
 FAR_MM = 100.0
-
-
-class Disc(NamedTuple):
-    """The center is (row, column) mm from the middle of the first pixel."""
-
-    center: Floats
-    radius: float
 
 
 def in_use(stack: Array) -> Mask:
@@ -39,10 +30,6 @@ def signed_distance(mask: Mask, pixel: Floats) -> Floats:
 def distance_from(point: Floats, shape: tuple[int, ...], pixel: Floats) -> Floats:
     rows, columns = (np.arange(size) * step for size, step in zip(shape, pixel, strict=True))
     return np.asarray(np.hypot(rows[:, None] - point[0], columns - point[1]))
-
-
-def highest_place(values: Floats, pixel: Floats) -> Floats:
-    return np.asarray(np.unravel_index(values.argmax(), values.shape) * pixel)
 
 
 def drawn_lumen(labels: LabelArray) -> Mask:

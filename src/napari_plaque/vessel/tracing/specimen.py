@@ -15,7 +15,7 @@ from napari_plaque.core.windows import bounding_window, grow, window_start
 from napari_plaque.vessel.tracing.fluid import find_tissue
 from napari_plaque.vessel.tracing.guidance import carry_corrections
 from napari_plaque.vessel.tracing.masks import distance_from, distance_to
-from napari_plaque.vessel.tracing.result import Tracing, clicked_voxel
+from napari_plaque.vessel.tracing.result import UNSURE_FROM, Tracing, clicked_voxel
 
 # Surgeons slit the plaque lengthwise. A cut up to twice this wide still bounds a lumen.
 CUT_MM = 0.8
@@ -65,7 +65,9 @@ def trace_specimen(
     usual = ndimage.median_filter(areas, 7, mode="nearest")
     doubtful = is_cut | ~lumen.any(axis=(1, 2)) | (np.abs(areas - usual) > AREA_JUMP * usual)
     progress.report(1)
-    return Tracing(window, labels, (np.flatnonzero(doubtful) + window[0].start).tolist())
+    return Tracing(
+        window, labels, dict(enumerate((doubtful * UNSURE_FROM).tolist(), window[0].start))
+    )
 
 
 def _no_lumen() -> PlaqueError:
