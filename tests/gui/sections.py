@@ -23,7 +23,7 @@ class SectionUser(User):
 
     @property
     def sections(self):
-        return self.widget.histology.sections
+        return self.state.histology.sections
 
     def open(self, path):
         self.workspace.open(path)
@@ -32,7 +32,7 @@ class SectionUser(User):
     def settle(self):
         for _ in range(2):
             super().settle()
-            self.widget.histology.saves.wait()
+            self.workspace.autosave.wait()
         pause(5)
 
     def status(self, at):

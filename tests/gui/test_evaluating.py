@@ -67,7 +67,7 @@ def test_scores_equal_the_commands(user, dock, study, answer, tmp_path, monkeypa
     user.press(tab.advanced.toggleButton())
     user.press(tab.options.groups["laplacian"])
     user.press(tab.subsets)
-    tab.options.sample.setValue(50)
+    tab.options.sample.value = 50
     QTest.mouseClick(tab.run, LEFT)
     assert not tab.run.isEnabled()
     user.state.jobs.cancel()
@@ -108,7 +108,7 @@ def test_training_and_features(user, dock, study, answer, tmp_path):
     tab = dock.training
     dock.tabs.setCurrentIndex(1)
     user.pick(tab.method, "qda")
-    tab.options.erosion.setValue(0.9)
+    tab.options.erosion.value = 0.9
     path = answer(tmp_path / "viewer.plaque")
     user.press(tab.run)
     command("train", study, "--method", "qda", "--erosion-mm", 0.9, "--model", tmp_path / "other")

@@ -202,5 +202,8 @@ def test_a_real_section_shows_over_its_slice(sections, real_data, tmp_path):
     sections.on_slide(shapely.get_coordinates(lumen.simplify(lumen.length / 200)))
     if sections.tools.accept.isEnabled():
         sections.press(sections.tools.accept)
-    assert len(sections.sections.edits.of("00").outlines) == 1 and sections.display.row.trusted
+    assert (
+        len(sections.state.histology.sections.edits.of("00").outlines) == 1
+        and sections.display.row.trusted
+    )
     assert not Case(folder).read_truth().data.any() and not sections.tools.train.isEnabled()

@@ -65,7 +65,7 @@ def bind_free_keys(
 
 @contextmanager
 def batched(viewer: napari.Viewer) -> Iterator[None]:
-    """Update several layers, and redraw once.
+    """Change several layers, and redraw once.
 
     napari ends a batch by collecting all garbage, to free the textures of removed layers. With
     none removed, all objects are set aside for that moment, which spares a visible pause.

@@ -12,9 +12,9 @@ from napari.layers import Layer
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.files.images import MOST_LABELS, LayerData, picture_layer, volume_layer
+from napari_plaque.gui.files.images import MOST_LABELS, picture_layer, volume_layer
 from napari_plaque.gui.files.reader import open_path
-from napari_plaque.gui.layers.geometry import WorldAxes, axes_in
+from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, axes_in
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.slides.pictures import Picture

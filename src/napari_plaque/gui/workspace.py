@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import napari
 from napari.layers import Layer
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QEvent, QObject
+from qtpy.QtCore import QEvent, QObject, QTimer
 
 from napari_plaque.core.arrays import Array
+from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui import compat
@@ -21,7 +22,8 @@ from napari_plaque.gui.layers.paint_layer import warm_up
 from napari_plaque.gui.state.autosave import Autosave
 from napari_plaque.gui.state.jobs import Deferred, Jobs, Steps
 from napari_plaque.gui.state.navigation import shown_slice, shows_slices
-from napari_plaque.gui.state.viewer_state import Update, ViewerState
+from napari_plaque.gui.state.view import Update
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.pipeline.display import raw_images
@@ -29,10 +31,12 @@ from napari_plaque.pipeline.edits import Edits
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case
 from napari_plaque.store.recovery import discard, save_as_case
-from napari_plaque.study.case import find_study
+from napari_plaque.store.roles import give_role, images_without_role
+from napari_plaque.study.case import NoCases, find_study
 
 Shared = TypeVar("Shared", bound=QObject)
 _PAN_PAUSE_MS = 200
+_DISK_CHECK_MS = 2000
 
 
 def workspace_of(viewer: napari.Viewer) -> "Workspace":
@@ -70,6 +74,9 @@ class Workspace(QObject):
         self.captions = Captions(self.state)
         for layer in viewer.layers:
             self._watch(layer)
+        self.disk_check = QTimer(self)
+        self.disk_check.timeout.connect(self.state.follow_results)
+        self.disk_check.start(_DISK_CHECK_MS)
         self.window.installEventFilter(self)
         atexit.register(self._save_at_exit)
 
@@ -89,9 +96,20 @@ class Workspace(QObject):
             self.state.set_study(*place[1:])
             self.open_case(place[0])
 
+        def failed(error: Exception) -> None:
+            self.state.jobs.show_error(error)
+            if (
+                isinstance(error, NoCases)
+                and path.is_dir()
+                and (images := images_without_role(Case(path)))
+            ):
+                self.give_roles(Case(path), images)
+
         self._close_if_empty()
         self.state.jobs.cancel()
-        self.state.jobs.submit("Looking for cases", lambda progress: find_study(path), found)
+        self.state.jobs.submit(
+            "Looking for cases", lambda _: find_study(path), found, failed=failed
+        )
 
     def open_case(self, case: Case, then: Callable[[], object] = lambda: None) -> None:
         """The open case stays if this one cannot be read. `then` follows once it shows."""
@@ -103,11 +121,15 @@ class Workspace(QObject):
         was = state.session
         model = was.model if was and case in state.cases and was.case in state.cases else None
 
-        def read(progress: Progress) -> tuple[CaseSession, dict[str, Array]]:
+        def read(progress: Progress) -> tuple[CaseSession, dict[str, Array], list[Path]]:
             session = CaseSession(case, model, progress.part(0, 0.8))
             _ = session.arteries, session.labels()
             warm_up()
-            return session, raw_images(session.exam, progress.part(0.8, 1))
+            return (
+                session,
+                raw_images(session.exam, progress.part(0.8, 1)),
+                images_without_role(case),
+            )
 
         def failed(error: Exception) -> None:
             if isinstance(error, UnknownNames) and dialogs.ask_labels(self.window, case, error):
@@ -153,6 +175,36 @@ class Workspace(QObject):
 
         self.state.jobs.submit("Saving the case", copy, saved)
 
+    def once_saved(self, start: Callable[[], object]) -> None:
+        """Files are made from files, so the last stroke and its results are saved first."""
+        state, session = self.state, self.state.session
+
+        def save(_: None) -> None:
+            if state.session is not session:
+                return
+            if self.autosave.flush() and not self.autosave.problem:
+                start()
+            else:
+                state.show_error(f"Nothing was done. {self.autosave.problem}")
+
+        if self.case_view:
+            self.case_view.commit_strokes()
+        state.show_message("")
+        state.follow_results()
+        state.jobs.submit("Saving", lambda _: None, save)
+
+    def give_roles(self, case: Case, images: list[Path]) -> None:
+        """Ask what these images in the case's folder are, and open it with them."""
+        roles = dialogs.ask_roles(self.window, [path.name for path in images])
+        try:
+            for path in (each for each in images if each.name in roles):
+                case = give_role(case, path, roles[path.name])
+        except PlaqueError as error:
+            self.state.show_error(str(error))
+        else:
+            if roles:
+                self.open_case(case)
+
     def may_close(self) -> bool:
         """Save everything; where that fails, the user decides."""
         if self.case_view:
@@ -177,7 +229,7 @@ class Workspace(QObject):
     def _shut_down(self) -> None:
         self.is_closed = True
         atexit.unregister(self._save_at_exit)
-        for part in (self.state, *self.window.findChildren((Deferred, Jobs))):
+        for part in (self.state, self.disk_check, *self.window.findChildren((Deferred, Jobs))):
             part.blockSignals(True)
         for jobs in self.window.findChildren(Jobs):
             jobs.shut_down()
@@ -189,7 +241,11 @@ class Workspace(QObject):
             session.saver()()
 
     def _show(
-        self, session: CaseSession, raw: dict[str, Array], then: Callable[[], object]
+        self,
+        session: CaseSession,
+        raw: dict[str, Array],
+        unused: list[Path],
+        then: Callable[[], object],
     ) -> Steps:
         # The old case was open to edits while the new one was read.
         if not self.may_close():
@@ -202,7 +258,7 @@ class Workspace(QObject):
             if axes_in(others := [layer for layer in self.viewer.layers if not is_own(layer)]):
                 for layer in others:
                     layer.visible = False
-        state.open(session, raw)
+        state.open(session, raw, unused)
         self.case_view = self.case_view or CaseView(state, session)
         yield from self.case_view.build(session)
         state.changed.emit(Update.VIEW)
@@ -210,6 +266,11 @@ class Workspace(QObject):
             state.show_error(session.problem)
         elif session.has_result and not session.outdated_by():
             state.refit()
+        if unused and not state.is_error:
+            state.show_message(
+                f"Not used: {', '.join(path.name for path in unused)}. "
+                "To use an image, press Give images a role in the Open step."
+            )
         then()
 
     def _close_if_empty(self) -> None:

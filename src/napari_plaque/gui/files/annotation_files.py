@@ -16,9 +16,8 @@ from napari_plaque.gui.files.annotations import (
 )
 from napari_plaque.gui.files.images import image_layers, image_name
 from napari_plaque.gui.files.open_files import FILES, file_fingerprint
-from napari_plaque.gui.layers.geometry import LayerData
+from napari_plaque.gui.layers.geometry import LayerData, top_image
 from napari_plaque.gui.layers.pixel_space import PixelSpace
-from napari_plaque.gui.layers.placement import top_image
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES
 from napari_plaque.io.slides.pictures import is_picture

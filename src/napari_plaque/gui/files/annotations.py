@@ -13,9 +13,8 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.gui.files.images import name_colors
 from napari_plaque.gui.layers.contour_layer import outline_of
-from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, data_to_patient
+from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, data_to_patient, data_to_world
 from napari_plaque.gui.layers.pixel_space import PixelSpace
-from napari_plaque.gui.layers.placement import data_to_world
 from napari_plaque.io.annotations.drawings import repaired
 from napari_plaque.io.landmarks import Landmarks
 from napari_plaque.io.outlines import Outline, read_outlines

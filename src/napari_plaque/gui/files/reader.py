@@ -26,7 +26,6 @@ from napari_plaque.gui.layers.geometry import (
     axes_in,
 )
 from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import choice, set_options
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import Workspace, workspace_of
 from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
@@ -170,13 +169,14 @@ def _ask_and_read(workspace: Workspace, path: Path, axes: WorldAxes | None) -> l
 
 
 def _ask_pair(workspace: Workspace, text: str, names: list[str]) -> tuple[str, str] | None:
-    fields = {}
-    for side, name in zip(("Fixed", "Moving"), names[-2:], strict=True):
-        fields[side] = choice(f"BigWarp's {side.lower()} image.", lambda name: None)
-        set_options(fields[side], {each: each for each in names}, name)
-    if not dialogs.ask(workspace.window, "Landmark pairs", text, fields):
-        return None
-    return fields["Fixed"].currentData(), fields["Moving"].currentData()
+    fixed = dialogs.pick(names, names[-2], "BigWarp's fixed image.")
+    moving = dialogs.pick(names, names[-1], "BigWarp's moving image.")
+    fields = {"Fixed": fixed, "Moving": moving}
+    return (
+        (fixed.value, moving.value)
+        if dialogs.ask(workspace.window, "Landmark pairs", text, fields)
+        else None
+    )
 
 
 def _file_layers(

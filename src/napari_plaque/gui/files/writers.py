@@ -22,13 +22,14 @@ from napari_plaque.gui.layers.geometry import (
     GEOMETRY,
     LayerData,
     geometry_of,
+    has_size,
     in_memory,
     is_own,
+    place_of,
     to_picture,
     to_volume,
 )
 from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE, PixelSpace, pixel_space_of
-from napari_plaque.gui.layers.placement import has_size, place_of
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.landmarks import write_points as write_point_file

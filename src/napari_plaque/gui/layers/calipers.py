@@ -8,9 +8,8 @@ from napari.layers import Shapes
 from qtpy.QtCore import QObject
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.layers.geometry import on_case
+from napari_plaque.gui.layers.geometry import on_case, set_changed
 from napari_plaque.gui.layers.overlays import Overlay
-from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.workspace import Workspace

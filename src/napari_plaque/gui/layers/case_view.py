@@ -11,10 +11,9 @@ from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui import compat
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.layers.case_layers import CaseLayers
-from napari_plaque.gui.layers.geometry import is_own, on_case
+from napari_plaque.gui.layers.geometry import is_own, on_case, set_changed
 from napari_plaque.gui.layers.paint_layer import PaintLayer
 from napari_plaque.gui.layers.panels import Panels
-from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.state.keys import Keys
 from napari_plaque.gui.state.navigation import (

@@ -5,8 +5,8 @@ from napari.layers import Layer
 from napari_plaque.gui import compat
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.layers.case_layers import CaseLayers
+from napari_plaque.gui.layers.geometry import set_changed
 from napari_plaque.gui.layers.paint_layer import PaintLayer
-from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.gui.layers.side_by_side import SideBySide
 from napari_plaque.gui.state.navigation import zoom_to_artery
 

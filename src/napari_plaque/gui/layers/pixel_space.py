@@ -10,8 +10,9 @@ from napari.layers import Layer
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
 from napari_plaque.core.orientation import is_resliced, stored_index
-from napari_plaque.gui.layers.geometry import GEOMETRY, LayerGeometry
-from napari_plaque.gui.layers.placement import (
+from napari_plaque.gui.layers.geometry import (
+    GEOMETRY,
+    LayerGeometry,
     base_of,
     data_to_world,
     has_size,

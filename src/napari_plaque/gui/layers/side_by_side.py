@@ -12,9 +12,8 @@ from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.tissues import VESSEL_COLORS, rgb
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.layers.case_layers import CaseLayers
-from napari_plaque.gui.layers.geometry import AXES, claim
+from napari_plaque.gui.layers.geometry import AXES, claim, set_changed
 from napari_plaque.gui.layers.paint_layer import PaintLayer
-from napari_plaque.gui.layers.placement import set_changed
 from napari_plaque.pipeline.mosaic import Mosaic
 from napari_plaque.session.editing import Voxels
 

@@ -11,7 +11,7 @@ from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, on_case
 from napari_plaque.gui.layers.overlays import Overlay
 from napari_plaque.gui.state.jobs import Deferred, Steps
 from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
-from napari_plaque.gui.state.viewer_state import Update
+from napari_plaque.gui.state.view import Update
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure import surfaces
 from napari_plaque.session.case_session import CaseSession

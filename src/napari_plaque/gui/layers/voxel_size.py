@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from napari.layers import Image, Labels, Layer
 from qtpy.QtWidgets import QWidget
 
-from napari_plaque.gui.layers.geometry import GEOMETRY
+from napari_plaque.gui.layers.geometry import GEOMETRY, has_size, shape_of
 from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE
-from napari_plaque.gui.layers.placement import has_size, shape_of
 from napari_plaque.gui.widgets import dialogs
 
 

@@ -16,21 +16,21 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.recovery import recovery_saver
 from napari_plaque.gui.layers.geometry import is_own
 from napari_plaque.gui.state.jobs import Deferred, Jobs
-from napari_plaque.gui.state.viewer_state import Update, ViewerState
+from napari_plaque.gui.state.view import Update
+from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.store.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
 # Results can be made again and take longer to write, so they wait for a lull.
 LULL_MS = 2500
 RETRY_MS = 5000
-_CASE, _RESULTS = "case", "results"
+_CASE, _RESULTS, _SECTIONS = "case", "results", "sections"
 
 
 class Autosave(QObject):
     """Work on layers of no case goes to a recovery folder. A save that fails is tried again."""
 
     changed = Signal()
-    flushed = Signal()
 
     def __init__(self, state: ViewerState, save_view: Callable[[], Callable[[], None]]) -> None:
         super().__init__(state)
@@ -43,7 +43,9 @@ class Autosave(QObject):
         self._stems: WeakKeyDictionary[Layer, Path] = WeakKeyDictionary()
         self._numbers = count(1)
         self._folder: Path | None = None
+        self._fitted = Deferred(self, self._save_fits)
         state.changed.connect(self._follow)
+        state.jobs.busy_changed.connect(self._fitted.request)
 
     @property
     def problem(self) -> str:
@@ -53,6 +55,10 @@ class Autosave(QObject):
     @property
     def is_idle(self) -> bool:
         return not (self._timer.isActive() or self._lull.isActive() or self._saves.is_busy)
+
+    def wait(self) -> None:
+        """Return when the saves that have begun are done."""
+        self._saves.wait(take_input=False)
 
     def watch(self, layer: Layer) -> None:
         if is_own(layer) or layer.ndim > 3 or layer.multiscale:
@@ -66,17 +72,19 @@ class Autosave(QObject):
     def flush(self) -> bool:
         """Save now, and say whether all edits are in the case's folder."""
         self._save(with_results=True)
-        self._saves.wait(take_input=False)
+        self.wait()
         self._lull.stop()
-        self.flushed.emit()
+
         if not self._problems:
             self._timer.stop()
         return self._state.session is None or self._state.session.is_saved
 
     def _follow(self, change: Update) -> None:
         if Update.CASE in change:
-            self._ended(_CASE, "")
-            self._ended(_RESULTS, "")
+            for key in (_CASE, _RESULTS, _SECTIONS):
+                self._ended(key, "")
+        if Update.FITS in change:
+            self._fitted.request()
         if change & Update.CONTENT:
             self._soon()
 
@@ -100,26 +108,38 @@ class Autosave(QObject):
         if not self._timer.isActive() or self._timer.remainingTime() > DELAY_MS:
             self._timer.start(DELAY_MS)
 
-    def _save(self, with_results: bool) -> None:
-        edited, self._edited = self._edited, {}
+    def _save_fits(self) -> None:
+        """The truth shows on the MRI once it is saved, so it does not wait for a lull."""
+        is_due = not (self._state.histology.is_surveyed or self._state.jobs.is_busy or self.problem)
+        if is_due:
+            self._save(with_results=False, with_sections=True)
+
+    def _save(self, with_results: bool, with_sections: bool = False) -> None:
+        edited, self._edited, state = self._edited, {}, self._state
         for layer in edited:
             stem = self._stem_for(layer)
             # A line, or a polygon in the making, is no outline yet.
             with suppress(PlaqueError):
-                self._submit(
-                    str(stem), layer, recovery_saver(layer, self._state.viewer.layers, stem)
-                )
-        if session := self._state.session:
-            key = _RESULTS if with_results else _CASE
-            self._submit(key, None, session.saver(with_results), self._save_view())
+                save = recovery_saver(layer, state.viewer.layers, stem)
+                self._submit(str(stem), _in_turn(save), layer=layer)
+        if state.session:
+            saves = state.session.saver(with_results), self._save_view()
+            self._submit(_RESULTS if with_results else _CASE, _in_turn(*saves))
+        if (with_results or with_sections) and (save_truth := state.histology.saver()):
+            self._submit(_SECTIONS, save_truth, state.histology.adopt_survey)
 
-    def _submit(self, key: str, layer: Layer | None, *steps: Callable[[], None]) -> None:
-        def work(progress: Progress) -> None:
-            for step in steps:
-                step()
+    def _submit(
+        self,
+        key: str,
+        work: Callable[[Progress], Any],
+        then: Callable[[Any], None] = lambda _: None,
+        layer: Layer | None = None,
+    ) -> None:
+        def done(value: object) -> None:
+            then(value)
+            self._ended(key, "")
 
-        failed = partial(self._failed, key, layer)
-        self._saves.submit("Saving", work, lambda _: self._ended(key, ""), failed=failed, key=key)
+        self._saves.submit("Saving", work, done, failed=partial(self._failed, key, layer), key=key)
 
     def _failed(self, key: str, layer: Layer | None, error: Exception) -> None:
         if layer is not None:
@@ -144,3 +164,7 @@ class Autosave(QObject):
                 self._folder / f"{file_name(layer.name)} {kind} {next(self._numbers)}"
             )
         return self._stems[layer]
+
+
+def _in_turn(*saves: Callable[[], None]) -> Callable[[Progress], object]:
+    return lambda _: [save() for save in saves]

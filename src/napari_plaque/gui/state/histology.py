@@ -1,219 +1,162 @@
-"""The open case's histology, as one window works on it."""
+"""The part of the viewer's state that holds the open case's sections."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
-
-from qtpy.QtCore import QObject, Signal
+from typing import TYPE_CHECKING, Any
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.state.viewer_state import Update
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.workspace import Workspace
-from napari_plaque.pipeline.edits import Change
-from napari_plaque.pipeline.section_fits import SectionRow
-from napari_plaque.session.case_session import CaseSession
-from napari_plaque.store.settings_file import update_settings
-from napari_plaque.study.histology.display import InMri, in_mri, open_session
-from napari_plaque.study.histology.files import outline_colors
-from napari_plaque.study.histology.reconstruction import truth_notes
-from napari_plaque.study.histology.session import HistologySession
+from napari_plaque.gui.state.view import Update
 
-_FIT = "histology fit"
+if TYPE_CHECKING:
+    from napari_plaque.gui.state.viewer_state import ViewerState
+    from napari_plaque.pipeline.section_fits import SectionRow
+    from napari_plaque.study.histology.display import InMri
+    from napari_plaque.study.histology.session import HistologySession
+
+_READ, _FIT = "histology", "histology fit"
+Survey = tuple["HistologySession", "InMri", list[str]]
 
 
-class HistologyState(QObject):
-    """Edits go to the open `CaseSession`. Jobs fit forks of the session, and an edit drops
-    the job that it outdates. `fitted` follows each change of a fit or of what it is drawn from.
+class HistologyState:
+    """Edits and undo are the case's own. Jobs fit forks, and an edit drops the job it outdates.
+
+    `load` and `reconstruct` read the case's files, so the edits have to be saved first.
     """
 
-    changed = Signal()
-    fitted = Signal()
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.workspace, self.state = workspace, workspace.state
+    def __init__(self, state: "ViewerState") -> None:
+        self.state = state
         self.sections: HistologySession | None = None
         self.rows: list[SectionRow] = []
         self.in_mri: InMri | None = None
         self.notes: list[str] = []
         self.problem = ""
-        # Nothing may be edited while the session is being read or replaced.
-        self.is_locked = self._is_flushing = False
-        self._session: CaseSession | None = None
         self._mask: object = None
+        # The edits and fits that the rows show, that are on disk, and that `in_mri` shows.
+        self._shown: tuple[object, ...] = ()
         self._saved: tuple[object, ...] = ()
-        # Results have a worker of their own, which neither Cancel nor another case stops.
-        self.saves = Jobs(self)
-        self.saves.failed_with.connect(self.state.show_error)
-        self.state.changed.connect(self._follow_case)
-        self.state.jobs.busy_changed.connect(self._rest)
-        workspace.autosave.flushed.connect(self.finish_saving)
+        self._surveyed: tuple[object, ...] = ()
 
     @property
-    def needs_reconstruction(self) -> bool:
-        return self.sections is not None and (
-            self.has_old_mask or self.sections.needs_reconstruction
-        )
+    def is_locked(self) -> bool:
+        """Whether the sections are being read or reconstructed."""
+        return self.state.jobs.has(_READ)
 
     @property
     def has_old_mask(self) -> bool:
-        return self._session is not None and self._session.edits.vessel is not self._mask
+        return self.state.session is not None and self.state.session.edits.vessel is not self._mask
 
-    def catch_up(self) -> None:
-        """Read the open case, once. After a failure it is for the user to try again."""
-        if self._session is None:
-            self.load()
+    @property
+    def needs_reconstruction(self) -> bool:
+        sections = self.sections
+        return sections is not None and (self.has_old_mask or sections.needs_reconstruction)
 
-    def load(self, then: Callable[[], object] = lambda: None) -> None:
+    @property
+    def is_surveyed(self) -> bool:
+        """Whether `in_mri` and the results on disk show the last edit and fit."""
+        # An undo may go back to before the first fit, and then takes the truth with it.
+        has_truth = self.sections and (self.sections.found.fits or self.in_mri)
+        return not has_truth or self._surveyed == _made_of(self.sections)
+
+    def load(self, then: Callable[[], object], failed: Callable[[Exception], object]) -> None:
+        from napari_plaque.study.histology.display import open_session
+
+        def note(error: Exception) -> None:
+            if self.sections is None and isinstance(error, PlaqueError):
+                self.problem = str(error)
+            failed(error)
+
         if session := self.state.session:
-            self._replace("Reading the sections", partial(open_session, session.snapshot()), then)
+            self._replace(
+                "Reading the sections", partial(open_session, session.snapshot()), then, note
+            )
 
-    def reconstruct(self, then: Callable[[], object] = lambda: None) -> None:
-        if self.sections is None:
-            return
-        fork = self.sections.fork()
-
-        def work(progress: Progress) -> HistologySession:
+    def reconstruct(
+        self, then: Callable[[], object], failed: Callable[[Exception], object]
+    ) -> None:
+        def work(fork: "HistologySession", progress: Progress) -> "HistologySession":
             sections = fork.renewed()
             sections.reconstruct(progress)
             return sections
 
-        self.state.show_message("")
-        self._replace("Reconstructing", work, then)
+        if self.sections:
+            self._replace("Reconstructing", partial(work, self.sections.fork()), then, failed)
 
     def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> bool:
-        """Call `change(session, ...)`, refit what it concerns, and say whether it was taken."""
-        if self.sections is None or self.is_locked:
-            return False
-        self.state.show_message("")
-        try:
-            change(self.sections, *arguments, **options)
-        except PlaqueError as error:
-            self.state.show_error(str(error))
-            self.changed.emit()
-            return False
-        self.state.changed.emit(Update.EDITS)
-        return True
+        """Call `change(sections, ...)` as an edit of the case, and say whether it was taken."""
+        if self.sections:
+            self.state.edit(lambda _: change(self.sections, *arguments, **options))
+        return self.sections is not None and not self.state.is_error
 
-    def _notice(self, change: Change) -> None:
-        if Change.HISTOLOGY in change and self.sections and not self.is_locked:
-            self._refit(self.sections)
+    def follow_edits(self) -> None:
+        """Fit again the sections that an edit or an undo has changed."""
+        if (sections := self.sections) is None or self._shown == _made_of(sections):
+            return
 
-    def finish_saving(self) -> None:
-        self._save()
-        self.saves.wait(take_input=False)
+        def adopt(error: Exception | None) -> None:
+            if sections is self.sections:
+                sections.found, self.rows, self._shown = fork.found, fork.rows(), _made_of(fork)
+                self.state.changed.emit(Update.SECTIONS | Update.FITS)
+            if error:
+                self.state.jobs.show_error(error)
+
+        fork, self._shown = sections.fork(), _made_of(sections)
+        self.state.jobs.cancel(_FIT)
+        if fork.awaiting_refit:
+            self.rows = fork.rows()
+            self.state.jobs.submit("Fitting", fork.refit_edited, adopt, failed=adopt, key=_FIT)
+            self.state.changed.emit(Update.SECTIONS)
+        else:
+            adopt(None)
+
+    def saver(self) -> Callable[[Progress], Survey] | None:
+        """Writes the truth and carries it to the MRI, for `adopt_survey`, on any thread."""
+        if not self.sections or self.is_surveyed or self.is_locked or self.state.jobs.has(_FIT):
+            return None
+        from napari_plaque.study.histology.display import in_mri
+        from napari_plaque.study.histology.reconstruction import truth_notes
+
+        fork, is_saved = self.sections.fork(), self._saved == _made_of(self.sections)
+
+        def save(progress: Progress) -> Survey:
+            if not is_saved:
+                fork.save_results(progress)
+            return fork, in_mri(fork, progress), truth_notes(fork.case)
+
+        return save
+
+    def adopt_survey(self, survey: Survey) -> None:
+        fork, found, notes = survey
+        if self.sections and self.sections.inputs is fork.inputs:
+            self.in_mri, self.notes = found, notes
+            self._saved = self._surveyed = _made_of(fork)
+            self.state.changed.emit(Update.SECTIONS)
 
     def _replace(
         self,
         title: str,
-        work: Callable[[Progress], HistologySession],
+        work: Callable[[Progress], "HistologySession"],
         then: Callable[[], object],
+        failed: Callable[[Exception], object],
     ) -> None:
         session = self.state.session
-        if session is None or self.is_locked:
-            return
-        # Waiting for the saves keeps the window alive, so anything may happen meanwhile.
-        self.is_locked = self._is_flushing = True
-        self._session, mask = session, session.edits.vessel
+        assert session
+        mask = session.edits.vessel
+
+        def done(fork: "HistologySession") -> None:
+            if session is self.state.session:
+                self.sections = fork.on(session)
+                self.sections.found = fork.found
+                self._mask, self.problem, self.in_mri = mask, "", None
+                self._saved = _made_of(fork) if fork.has_saved_results else ()
+                self._shown = self._surveyed = ()
+                self.follow_edits()
+                self.state.changed.emit(Update.SECTIONS | Update.FITS)
+                then()
+
         self.state.jobs.cancel(_FIT)
-        is_saved = self.workspace.autosave.flush()
-        self.finish_saving()
-        self.is_locked, self._is_flushing = is_saved and session is self.state.session, False
+        self.state.jobs.submit(title, work, done, failed=failed, key=_READ)
 
-        def done(fork: HistologySession) -> None:
-            if session is not self._session:
-                return
-            sections = fork.on(session)
-            sections.found = fork.found
-            if self._notice not in session.listeners:
-                session.listeners.append(self._notice)
-            self.sections, self._mask, self.problem, self.is_locked = sections, mask, "", False
-            self._saved = (sections.edits, sections.found) if sections.has_saved_results else ()
-            self.in_mri = None
-            self._refit(sections)
-            self._survey(sections.fork())
-            then()
 
-        if self.is_locked:
-            self.state.jobs.submit(title, work, done, failed=partial(self._failed, session))
-        elif not is_saved:
-            self.state.show_error(self.workspace.autosave.problem)
-        self.changed.emit()
-
-    def _failed(self, session: CaseSession, error: Exception) -> None:
-        if session is not self._session:
-            return
-        case = session.case
-        if isinstance(error, UnknownNames):
-            meanings = [*outline_colors(case.settings.tissues), "artifact"]
-            if answers := dialogs.ask_meanings(self.workspace.window, error.names, meanings):
-                update_settings(case.settings_file, {"labels": answers})
-                self.workspace.reopen()
-                return
-        if self.sections is None and isinstance(error, PlaqueError):
-            self.problem = str(error)
-        else:
-            self.state.jobs.show_error(error)
-
-    def _refit(self, sections: HistologySession) -> None:
-        def adopt(*_: object) -> None:
-            if sections is self.sections:
-                sections.found, self.rows = fork.found, fork.rows()
-                self.fitted.emit()
-                self.changed.emit()
-
-        def failed(error: Exception) -> None:
-            adopt()
-            self.state.jobs.show_error(error)
-
-        fork = sections.fork()
-        self.state.jobs.cancel(_FIT)
-        if fork.awaiting_refit:
-            self.rows = fork.rows()
-            self.state.jobs.submit("Fitting", fork.refit_edited, adopt, failed=failed, key=_FIT)
-            self.changed.emit()
-        else:
-            adopt()
-            self._rest()
-
-    def _rest(self) -> None:
-        if self._session and not (self.state.jobs.is_busy or self._is_flushing):
-            self.is_locked = False
-            self._save()
-            self.changed.emit()
-
-    def _save(self) -> None:
-        sections = self.sections
-        if sections is None or self._saved == (sections.edits, sections.found):
-            return
-        # An undo may go back to before the first fit, and then takes the truth with it.
-        if sections.found.fits or self.in_mri:
-            self._saved, fork = (sections.edits, sections.found), sections.fork()
-            self.saves.submit("Saving", fork.save_results, key=f"save {fork.case.folder}")
-            self._survey(fork)
-
-    def _survey(self, fork: HistologySession) -> None:
-        def work(progress: Progress) -> tuple[InMri, list[str]]:
-            return in_mri(fork, progress), truth_notes(fork.case)
-
-        def done(found: tuple[InMri, list[str]]) -> None:
-            if self.sections and self.sections.inputs is fork.inputs:
-                self.in_mri, self.notes = found
-                self.changed.emit()
-
-        if fork.found.fits or self.in_mri:
-            self.saves.submit("Making the truth", work, done)
-
-    def _follow_case(self, change: Update) -> None:
-        if not change & Update.CONTENT:
-            return
-        if self._session and self.state.session is not self._session:
-            self._save()
-            self._session = self.sections = self.in_mri = None
-            self.rows, self.problem, self.is_locked = [], "", False
-            self.fitted.emit()
-        self.changed.emit()
+def _made_of(sections: "HistologySession | None") -> tuple[object, ...]:
+    return (sections.edits, sections.found) if sections else ()

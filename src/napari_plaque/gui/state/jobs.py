@@ -81,6 +81,11 @@ class Jobs(QObject):
         """That of the running job."""
         return self._running.key if self._running else None
 
+    def has(self, key: str) -> bool:
+        """Whether a job with this key waits, or runs and is not cancelled."""
+        jobs = [*self._waiting, *filter(None, [self._running])]
+        return any(job.key == key and not job.cancelled.is_set() for job in jobs)
+
     def submit(
         self,
         title: str,

@@ -1,6 +1,5 @@
 """What one viewer is working on. Widgets, keys and layers all go through it."""
 
-import enum
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,8 +12,9 @@ from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
+from napari_plaque.gui.state.histology import HistologyState
 from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.state.view import View, read_view
+from napari_plaque.gui.state.view import Update, View, read_view
 from napari_plaque.pipeline.display import corrected_images
 from napari_plaque.pipeline.mosaic import Mosaic
 from napari_plaque.pipeline.prepare import PreparedArtery
@@ -29,25 +29,12 @@ _UPDATING = "Updating"
 _INSTANT_VOXELS = 250_000
 
 
-class Update(enum.Flag):
-    """What `ViewerState.changed` reports."""
-
-    STUDY = enum.auto()
-    CASE = enum.auto()
-    EDITS = enum.auto()
-    RESULT = enum.auto()
-    VIEW = enum.auto()
-    SLICE = enum.auto()
-    TOOL = enum.auto()
-    # What the case's layers show, apart from the slice, and what is saved.
-    CONTENT = CASE | EDITS | RESULT | VIEW
-
-
 class ViewerState(QObject):
     """Others read its attributes, and change them through its methods alone.
 
     `raw` and `corrected` hold the contrasts on the reference's grid. `cases` are those of the
     open study, or the one open case. `mosaic` is the layout while contrasts show side by side.
+    `unused_images` lie in the case's folder without a role.
     """
 
     changed = Signal(Update)
@@ -65,6 +52,8 @@ class ViewerState(QObject):
         self.cases: list[Case] = []
         self.raw: dict[str, Array] = {}
         self.corrected: dict[str, Array] = {}
+        self.histology = HistologyState(self)
+        self.unused_images: list[Path] = []
         self.view = View()
         self.slice = 0
         self.mosaic: Mosaic | None = None
@@ -108,7 +97,7 @@ class ViewerState(QObject):
         self.study, self.cases = study, cases
         self.changed.emit(Update.STUDY)
 
-    def open(self, session: CaseSession, raw: dict[str, Array]) -> None:
+    def open(self, session: CaseSession, raw: dict[str, Array], unused_images: list[Path]) -> None:
         """Take up a case with the view that it was left in, or else the present one."""
         if session.case not in self.cases:
             self.set_study(None, [session.case])
@@ -123,11 +112,13 @@ class ViewerState(QObject):
             "armed": None if session.arteries else "trace",
             "map": "",
         }
-        self.session, self.raw, self.view = session, raw, view.model_copy(update=fitting)
+        self.session, self.raw, self.unused_images = session, raw, unused_images
+        self.view = view.model_copy(update=fitting)
         self.changed.emit(Update.CASE)
 
     def close(self) -> None:
         self.session, self.mosaic, self.raw, self.corrected = None, None, {}, {}
+        self.histology, self.unused_images = HistologyState(self), []
         self.view = self.view.model_copy(update={"armed": None, "showing": "case"})
         self.changed.emit(Update.CASE)
 
@@ -152,6 +143,7 @@ class ViewerState(QObject):
         # The artery in view stays the chosen one, whichever others an edit or an undo brings.
         if artery and any(each.name == artery.name for each in session.arteries):
             self.view = self.view.model_copy(update={"artery": artery.name})
+        self.histology.follow_edits()
         self.changed.emit(Update.EDITS)
 
     def undo(self) -> None:

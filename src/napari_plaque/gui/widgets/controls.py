@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QEvent, QObject, QPoint, Qt
 from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPolygon
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -42,7 +42,7 @@ def check_box(text: str, tip: str, action: Callable[[bool], object]) -> QCheckBo
 
 def choice(tip: str, action: Callable[[Any], object]) -> QComboBox:
     """`action` gets the value that the user picks; `set_options` does not call it."""
-    control = _described(_Choice(), tip)
+    control = _described(ignore_wheel(QComboBox()), tip)
     control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
     control.setMinimumContentsLength(6)
     control.activated.connect(lambda index: action(control.itemData(index)))
@@ -165,10 +165,19 @@ def _arrow(*corners: tuple[int, int]) -> QIcon:
     return QIcon(picture)
 
 
-class _Choice(QComboBox):
-    def wheelEvent(self, event: Any) -> None:
-        """Scrolling past must not change a model or a grade."""
-        event.ignore()
+def ignore_wheel(control: Control) -> Control:
+    """Scrolling past must not change a model, a grade or a number."""
+    control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    control.installEventFilter(_WheelFilter(control))
+    return control
+
+
+class _WheelFilter(QObject):
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if event and event.type() == QEvent.Type.Wheel:
+            event.ignore()
+            return True
+        return False
 
 
 def _described(control: Control, tip: str) -> Control:

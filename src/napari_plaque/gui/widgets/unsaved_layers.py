@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from qtpy.QtWidgets import QComboBox
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.core.errors import PlaqueError
@@ -13,18 +12,21 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.settings import Settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files.images import AS_READ, checksum
-from napari_plaque.gui.layers.geometry import GEOMETRY, PLAIN, LayerData, volume_of
-from napari_plaque.gui.layers.placement import has_size, has_units
+from napari_plaque.gui.layers.geometry import (
+    GEOMETRY,
+    PLAIN,
+    LayerData,
+    has_size,
+    has_units,
+    volume_of,
+)
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import choice, set_options
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.session.from_volumes import case_from_volumes, guess_contrast
 from napari_plaque.store.case import Case
-
-_UNUSED = "not used"
 
 
 def is_gray_image(layer: Layer) -> bool:
@@ -111,27 +113,24 @@ def ask_and_adopt(workspace: Workspace) -> None:
     if not images:
         workspace.state.show_error("There is no image in the layer list. Drop some on the window.")
         return
-    fields: dict[str, QComboBox] = {}
+    fields = {}
     for layer in images:
-        guess = guess_contrast(layer.name)
-        fields[layer.name] = box = choice("Which contrast this layer holds.", lambda name: None)
-        set_options(box, {name: name for name in (guess, *KNOWN_CONTRASTS, _UNUSED)}, guess)
-    vessel = choice("A layer with 1 for lumen and 2 for wall.", lambda name: None)
-    names = {None: "none: I will trace it", **{layer.name: layer.name for layer in masks}}
-    set_options(
-        vessel, names, next((name for name in names if "vessel" in str(name).lower()), None)
-    )
-    protocol = choice("Ex vivo means a specimen scanned in fluid.", lambda name: None)
-    set_options(protocol, {"in-vivo": "in vivo", "ex-vivo": "ex vivo"}, "in-vivo")
+        guess, tip = guess_contrast(layer.name), "Which contrast this layer holds."
+        fields[layer.name] = dialogs.pick((guess, *KNOWN_CONTRASTS, dialogs.UNUSED), guess, tip)
+    names = {"": "none: I will trace it", **{layer.name: layer.name for layer in masks}}
+    likeliest = next((name for name in names if "vessel" in name.lower()), "")
+    vessel = dialogs.pick(names, likeliest, "A layer with 1 for lumen and 2 for wall.")
+    protocols = {"in-vivo": "in vivo", "ex-vivo": "ex vivo"}
+    protocol = dialogs.pick(protocols, "in-vivo", "Ex vivo means a specimen scanned in fluid.")
     form = {**fields, "Vessel mask:": vessel, "Scanned:": protocol}
     if not dialogs.ask(workspace.window, "Use open layers", "Say what each layer is.", form):
         return
-    named = [(box.currentData(), layer) for box, layer in zip(fields.values(), images, strict=True)]
-    used = [(name, layer) for name, layer in named if name != _UNUSED]
+    named = [(box.value, layer) for box, layer in zip(fields.values(), images, strict=True)]
+    used = [(name, layer) for name, layer in named if name != dialogs.UNUSED]
     if len(dict(used)) < len(used):
         workspace.state.show_error("Two layers were given the same contrast. Use one of them.")
         return
-    mask = next((layer for layer in masks if layer.name == vessel.currentData()), None)
+    mask = next((layer for layer in masks if layer.name == vessel.value), None)
     dims = workspace.viewer.dims
     point = dims.point
 
@@ -139,7 +138,7 @@ def ask_and_adopt(workspace: Workspace) -> None:
         if mask is None and len(point) == dims.ndim:
             dims.point = point
 
-    settings = Settings(protocol=protocol.currentData())
+    settings = Settings(protocol=protocol.value)
     adopt(workspace, dict(used), mask, None, settings, stay_on_slice)
 
 

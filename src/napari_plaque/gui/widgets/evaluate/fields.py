@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDoubleSpinBox, QFormLayout, QWidget
+from magicgui.widgets import Container, FloatSpinBox
+from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_plaque.classify.engelen_features import GROUPS
 from napari_plaque.gui.widgets import dialogs
@@ -14,6 +13,7 @@ from napari_plaque.gui.widgets.controls import (
     choice,
     column,
     grid,
+    ignore_wheel,
     require,
     set_options,
     text_label,
@@ -68,27 +68,28 @@ class OptionFields(QWidget):
     def __init__(self, changed: Callable[[], object]) -> None:
         super().__init__()
         self._takes_groups = False
-        self.groups = {
-            group: check_box(group, GROUP_TIPS[group], lambda _: changed()) for group in GROUPS
-        }
+        self.groups = {x: check_box(x, GROUP_TIPS[x], lambda _: changed()) for x in GROUPS}
         for box in self.groups.values():
             box.setChecked(True)
-        self.erosion = _number(
-            "Erode the training truth by a ball this wide. van Engelen uses 0.5 mm.",
-            " mm",
-            (0, MAX_EROSION_MM, 0.1),
+        self.erosion = FloatSpinBox(
+            label="Erosion (mm)",
+            max=MAX_EROSION_MM,
+            step=0.1,
+            tooltip="Erode the training truth by a ball this wide. van Engelen uses 0.5 mm.",
         )
-        self.sample = _number(
-            "The share of the voxels to train on. van Engelen uses 1%.", " %", (0.01, 100, 10)
+        self.sample = FloatSpinBox(
+            label="Sample (%)",
+            value=100,
+            min=0.01,
+            max=100,
+            tooltip="The share of the voxels to train on. van Engelen uses 1%.",
         )
-        self.sample.setValue(100)
-        numbers = form({"Erosion": self.erosion, "Sample": self.sample})
-        column(
-            numbers,
-            text_label("Features of lda and qda"),
-            grid(self.groups.values(), 3),
-            holder=self,
-        )
+        self._numbers = Container(widgets=[self.erosion, self.sample])
+        self._numbers.margins = (0, 0, 0, 0)
+        for number in self._numbers:
+            ignore_wheel(number.native)
+        groups = grid(self.groups.values(), 3)
+        column(self._numbers.native, text_label("Features of lda and qda"), groups, holder=self)
 
     @property
     def lacking(self) -> str | None:
@@ -101,8 +102,8 @@ class OptionFields(QWidget):
 
     def value(self) -> TrainingOptions:
         is_narrowed = self._takes_groups and len(self._ticked()) < len(GROUPS)
-        share = round(self.sample.value() / 100, 4)
-        return TrainingOptions(self._ticked() if is_narrowed else None, self.erosion.value(), share)
+        share = round(self.sample.value / 100, 4)
+        return TrainingOptions(self._ticked() if is_narrowed else None, self.erosion.value, share)
 
     def _ticked(self) -> list[str]:
         return [group for group, box in self.groups.items() if box.isChecked()]
@@ -117,19 +118,3 @@ def form(fields: dict[str, QWidget]) -> QWidget:
     for name, field in fields.items():
         layout.addRow(name, field)
     return holder
-
-
-def _number(tip: str, unit: str, steps: tuple[float, float, float]) -> QDoubleSpinBox:
-    box = _Number()
-    box.setToolTip(tip)
-    box.setSuffix(unit)
-    box.setRange(*steps[:2])
-    box.setSingleStep(steps[2])
-    box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-    return box
-
-
-class _Number(QDoubleSpinBox):
-    def wheelEvent(self, event: Any) -> None:
-        """Scrolling past must not change how a model is trained."""
-        event.ignore()

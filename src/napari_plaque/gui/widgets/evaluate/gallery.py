@@ -1,8 +1,9 @@
-"""A window with every figure and table of a result, at a size to read."""
+"""Scores as a table, and a window with every figure and table of a result."""
 
 import io
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QRect, Qt
@@ -10,16 +11,18 @@ from qtpy.QtGui import QImage, QPainter
 from qtpy.QtWidgets import (
     QDialog,
     QHBoxLayout,
+    QHeaderView,
     QListWidget,
     QListWidgetItem,
     QStackedWidget,
     QWidget,
 )
 
+from napari_plaque.evaluate.agreement import ICC_FORM
 from napari_plaque.evaluate.counts import Table
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.gui.widgets.controls import column, set_text, text_label
-from napari_plaque.gui.widgets.evaluate.table import ScoreTable
+from napari_plaque.gui.widgets.table import Cell, CellTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,6 +42,22 @@ _SPELLINGS = {
     "_mm2": "",
     "_mm3": "",
     "_": " ",
+}
+_MEANINGS = {
+    "dice": "Overlap: twice the shared voxels, over the sum of both sets.",
+    "sensitivity": "The share of the tissue's voxels that were found.",
+    "specificity": "The share of the other voxels that were not taken for it.",
+    "ppv": "Positive predictive value: the share of the found voxels that are right.",
+    "npv": "Negative predictive value: the share of the rejected voxels that are right.",
+    "auc": "The area under the ROC curve.",
+    "area_r2": "Pearson's r² of the true and the predicted area of each slice.",
+    "accuracy": "The share of all voxels that are right.",
+    "kappa": "Cohen's kappa: agreement beyond chance.",
+    "minor_dice": "The mean Dice of all tissues but fibrous, or but the commonest.",
+    "bias": "The mean of the second minus the first.",
+    "lower_limit": "The bias minus 1.96 SD.",
+    "upper_limit": "The bias plus 1.96 SD.",
+    "icc": ICC_FORM,
 }
 
 
@@ -149,3 +168,35 @@ def _title(name: str) -> str:
     for written, spoken in _SPELLINGS.items():
         name = name.replace(written, spoken)
     return name[0].upper() + name[1:]
+
+
+class ScoreTable(CellTable):
+    """A `compact` one is as high as its rows, and narrow enough for the dock."""
+
+    def __init__(self, compact: bool) -> None:
+        super().__init__()
+        self._is_compact = compact
+
+    def show_rows(self, rows: Table, headings: Mapping[str, str]) -> None:
+        titles = [Cell(heading, _MEANINGS.get(name, "")) for name, heading in headings.items()]
+        if self._is_compact:
+            self.setFixedHeight((len(rows) + 1) * self.row_height + 10)
+
+        self.show_cells(titles, len(rows), lambda at: [self._cell(rows[at], x) for x in headings])
+        self.top.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
+        self.resizeColumnsToContents()
+        if self._is_compact:
+            self.top.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+            self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def _cell(self, row: Mapping[str, Any], name: str) -> Cell:
+        tip = text = self._spell(row[name])
+        if not isnan(low := row.get(f"{name}_low", float("nan"))):
+            tip += f" (95% interval {self._spell(low)} to {self._spell(row[f'{name}_high'])})"
+        return Cell(text, tip, is_text=isinstance(row[name], str))
+
+    def _spell(self, value: object) -> str:
+        if value is None or (isinstance(value, float) and isnan(value)):
+            return "–"
+        decimals = 2 if self._is_compact else 3
+        return f"{value:z.{decimals}f}" if isinstance(value, float) else str(value)

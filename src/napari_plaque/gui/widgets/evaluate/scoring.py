@@ -8,8 +8,7 @@ from napari_plaque.classify.methods import DEFAULT_METHOD, METHODS
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.widgets.controls import button, check_box, folded, grid, require
 from napari_plaque.gui.widgets.evaluate.fields import METHOD_TIPS, OptionFields, StudyChoice, form
-from napari_plaque.gui.widgets.evaluate.results import Findings, Results
-from napari_plaque.gui.widgets.evaluate.tab import Tab
+from napari_plaque.gui.widgets.evaluate.tab import Findings, Results, Tab
 from napari_plaque.gui.workspace import Workspace
 
 _BY_TISSUE = {

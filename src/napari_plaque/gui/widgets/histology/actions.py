@@ -1,16 +1,36 @@
 """What the buttons do that takes more than one edit."""
 
+from collections.abc import Callable
 from functools import partial
 
 from napari_plaque.classify.model import Model
+from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
+from napari_plaque.store.settings_file import update_settings
+from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.histology.views import export_labels
 from napari_plaque.study.study_model import train_study_model
+
+
+def load(display: SectionDisplay, then: Callable[[], object] = lambda: None) -> None:
+    display.workspace.once_saved(partial(display.histology.load, then, partial(_failed, display)))
+
+
+def _failed(display: SectionDisplay, error: Exception) -> None:
+    session = display.state.session
+    if session and isinstance(error, UnknownNames):
+        meanings = [*outline_colors(session.case.settings.tissues), "artifact"]
+        if answers := dialogs.ask_meanings(display.workspace.window, error.names, meanings):
+            update_settings(session.case.settings_file, {"labels": answers})
+            display.workspace.reopen()
+            return
+    if not display.histology.problem:
+        display.state.jobs.show_error(error)
 
 
 def reconstruct(display: SectionDisplay) -> None:
@@ -24,7 +44,7 @@ def reconstruct(display: SectionDisplay) -> None:
         if display.is_visible:
             display.set(name=display.options.name if is_kept else flagged[0], on_section=True)
 
-    histology.reconstruct(show)
+    display.workspace.once_saved(partial(histology.reconstruct, show, partial(_failed, display)))
 
 
 def put_on_slice(display: SectionDisplay) -> None:
@@ -42,7 +62,7 @@ def put_on_slice(display: SectionDisplay) -> None:
             reconstruct(display)
 
     if histology.has_old_mask:
-        histology.load(place)
+        load(display, place)
     else:
         place()
 
@@ -80,7 +100,7 @@ def train(display: SectionDisplay) -> None:
     state, session = display.state, display.state.session
     if session is None or not display.workspace.autosave.flush():
         return
-    display.histology.finish_saving()
+
     own = session.case.label_file("truth")
     is_other = own is not None and own.parent != session.case.results
     remark = (

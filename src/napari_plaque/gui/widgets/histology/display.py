@@ -15,9 +15,9 @@ from napari_plaque.gui.state.histology import HistologyState
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.keys import CASE_KEYS
 from napari_plaque.gui.state.navigation import go_to
-from napari_plaque.gui.state.viewer_state import Update
-from napari_plaque.gui.widgets.histology.options import SectionOptions
-from napari_plaque.gui.widgets.histology.overlay import SectionOverlay
+from napari_plaque.gui.state.view import Update
+from napari_plaque.gui.widgets.histology.overlay import SectionOptions, SectionOverlay
+from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.study.histology.display import TRUTH, InMri, SectionView, section_view
 from napari_plaque.study.histology.views import MICROCT
@@ -30,9 +30,9 @@ class SectionDisplay(QObject):
 
     changed = Signal()
 
-    def __init__(self, histology: HistologyState) -> None:
-        super().__init__(histology)
-        self.histology, self.workspace, self.state = histology, histology.workspace, histology.state
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.workspace, self.state = workspace, workspace.state
         self.options = SectionOptions()
         self.view: SectionView | None = None
         self.keys: dict[str | int, Callable[[], object]] = {}
@@ -47,8 +47,7 @@ class SectionDisplay(QObject):
         self._soon = Deferred(self, self._settle)
         self.truth.labels.deleted.connect(lambda: self.set(truth=False))
         self.canvas.installEventFilter(self)
-        histology.fitted.connect(self._follow_fit)
-        histology.changed.connect(self._soon.request)
+
         self.state.changed.connect(self._notice)
         dims, layers = viewer.dims.events, viewer.layers
         for event in (
@@ -60,6 +59,10 @@ class SectionDisplay(QObject):
             event.connect(self._soon.request)
         for event in (viewer.scene.camera.events.center, viewer.scene.camera.events.zoom):
             event.connect(self._repaint)
+
+    @property
+    def histology(self) -> HistologyState:
+        return self.state.histology
 
     @property
     def row(self) -> SectionRow | None:
@@ -190,7 +193,12 @@ class SectionDisplay(QObject):
         self.overlay.update()
 
     def _notice(self, change: Update) -> None:
-        if Update.SLICE in change:
+        if change & (Update.CASE | Update.FITS):
+            self._follow_fit()
+        elif Update.SLICE in change:
             self._follow_slice()
         elif self.view and self.state.view.showing != "section":
             self.set(on_section=False)
+        if change & (Update.CASE | Update.SECTIONS):
+            self._soon.request()
+            self.changed.emit()

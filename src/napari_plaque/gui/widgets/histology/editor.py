@@ -1,35 +1,35 @@
 """From clicks and keys on a section to edits."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QEvent, QObject, Qt
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.state.keys import REDO, UNDO
+from napari_plaque.gui.state.keys import CLICK_PIXELS, REDO, UNDO
 from napari_plaque.gui.state.navigation import following
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
-from napari_plaque.gui.widgets.histology.mouse import SectionMouse
-from napari_plaque.gui.widgets.histology.options import Tool
+from napari_plaque.gui.widgets.histology.overlay import SectionTool
+from napari_plaque.gui.workspace import Workspace
 from napari_plaque.study.histology.session import HistologySession
+
+_GRIP_PIXELS = 10
+_ZOOM_PER_NOTCH, _NOTCH = 1.1, 120
+_LEFT, _RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
 
 class SectionEditor(QObject):
-    def __init__(self, display: SectionDisplay) -> None:
-        super().__init__(display)
-        self.display, self.histology, self._overlay = display, display.histology, display.overlay
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.display = display = workspace.shared(SectionDisplay)
+        self._state, self._overlay = workspace.state, display.overlay
         # A place in the MRI is kept in patient mm, as a refit may move its picture meanwhile.
         self._begun: tuple[str, Floats, bool] | None = None
-        mouse = SectionMouse(display.overlay)
-        display.canvas.installEventFilter(mouse)
-        mouse.clicked.connect(self._click)
-        mouse.removed.connect(self._remove)
-        mouse.drawn.connect(self._draw)
-        mouse.erased.connect(self._erase)
-        mouse.swiped.connect(self._swipe)
+        display.canvas.installEventFilter(SectionMouse(self))
         display.changed.connect(self._refresh)
-        self.histology.changed.connect(self._refresh)
+
         display.keys = {
             "Left": partial(display.step, -1),
             "Right": partial(display.step, 1),
@@ -40,10 +40,10 @@ class SectionEditor(QObject):
             "G": lambda: display.set(mode="blend" if display.overlay.split else "side by side"),
             "Escape": lambda: display.set(tool=None),
             UNDO: self.undo,
-            REDO: self.redo,
+            REDO: self._state.redo,
         }
 
-    def pick(self, tool: Tool) -> None:
+    def pick(self, tool: SectionTool) -> None:
         """Take up a tool, or put it down."""
         options = self.display.options
         if tool == options.tool:
@@ -57,12 +57,9 @@ class SectionEditor(QObject):
             self._begun = None
             self._refresh()
         else:
-            self.histology.state.undo()
+            self._state.undo()
 
-    def redo(self) -> None:
-        self.histology.state.redo()
-
-    def _click(self, pixel: Floats, in_mri: bool) -> None:
+    def click(self, pixel: Floats, in_mri: bool) -> None:
         view, begun = self.display.view, self._begun
         if not view or not view.placement or self.display.options.tool != "landmarks":
             return
@@ -73,38 +70,35 @@ class SectionEditor(QObject):
         self._begun = view.name, place, in_mri
         if begun and begun[2] != in_mri:
             self._begun, pair = None, (begun[1], place) if in_mri else (place, begun[1])
-            self.histology.edit(HistologySession.add_pair, view.name, *pair)
+            self._state.histology.edit(HistologySession.add_pair, view.name, *pair)
         self._refresh()
 
-    def _remove(self, index: int) -> None:
+    def remove(self, index: int) -> None:
         if view := self.display.view:
             if index < len(view.file_pairs):
-                self.histology.state.show_error(
+                self._state.histology.state.show_error(
                     f"This landmark is in the file {view.name}.csv. Edit it there."
                 )
             else:
-                self.histology.edit(
+                self._state.histology.edit(
                     HistologySession.remove_pair, view.name, index - len(view.file_pairs)
                 )
 
-    def _draw(self, pixels: Floats) -> None:
+    def draw(self, pixels: Floats) -> None:
         if view := self.display.view:
-            self.histology.edit(
+            self._state.histology.edit(
                 HistologySession.add_outline, view.name, self.display.options.label, pixels
             )
 
-    def _erase(self, pixel: Floats) -> None:
+    def erase(self, pixel: Floats) -> None:
         if view := self.display.view:
-            self.histology.edit(HistologySession.remove_outline, view.name, pixel)
-
-    def _swipe(self, amount: float) -> None:
-        self.display.set(amount=amount)
+            self._state.histology.edit(HistologySession.remove_outline, view.name, pixel)
 
     def _refresh(self) -> None:
         view, options, overlay = self.display.view, self.display.options, self._overlay
         if self._begun and (options.tool != "landmarks" or not view or view.name != self._begun[0]):
             self._begun = None
-        if view is None or (sections := self.histology.sections) is None:
+        if view is None or (sections := self._state.histology.sections) is None:
             return
         overlay.pairs, overlay.begun = np.zeros((0, 2, 2)), None
         if placement := view.placement:
@@ -114,6 +108,103 @@ class SectionEditor(QObject):
             if self._begun:
                 _, place, in_mri = self._begun
                 overlay.begun = placement.to_section([place])[0] if in_mri else place, in_mri
-        overlay.caption = messages.caption(self.histology, view, options)
+        overlay.caption = messages.caption(self._state.histology, view, options)
         overlay.hint = messages.hint(options, view, self._begun[2] if self._begun else None)
         overlay.update()
+
+
+class SectionMouse(QObject):
+    """Filters the canvas's events. What it leaves alone pans and zooms as usual."""
+
+    def __init__(self, editor: SectionEditor) -> None:
+        super().__init__(editor)
+        self._editor, self._overlay = editor, editor.display.overlay
+        self._pressed: Floats | None = None
+        self._holding = ""
+
+    def eventFilter(self, watched: QObject | None, event: Any) -> bool:
+        kinds, overlay = QEvent.Type, self._overlay
+        handle = {
+            kinds.MouseButtonPress: self._press,
+            kinds.MouseButtonDblClick: self._press_again,
+            kinds.MouseMove: self._move,
+            kinds.MouseButtonRelease: self._release,
+            kinds.Wheel: self._zoom,
+        }.get(event.type())
+        if handle is None or overlay.view is None or overlay.slide.layer is None:
+            return False
+        is_taken = handle(event, np.array([event.position().x(), event.position().y()]))
+        overlay.update()
+        return is_taken
+
+    def _press(self, event: Any, spot: Floats) -> bool:
+        overlay, options = self._overlay, self._overlay.options
+        if event.button() == _RIGHT and options.tool == "landmarks":
+            self._remove_at(spot)
+            return True
+        if event.button() == _RIGHT and options.tool == "draw":
+            self._editor.erase(self._pixel(spot))
+            return True
+        self._pressed, self._holding = spot, ""
+        if event.button() != _LEFT:
+            self._pressed = None
+        elif options.tool == "draw" and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._holding, overlay.stroke = "pen", [self._pixel(spot)]
+        elif (
+            options.mode == "swipe"
+            and abs(spot[0] - options.amount * overlay.width()) <= _GRIP_PIXELS
+        ):
+            self._holding = "swipe"
+        return bool(self._holding)
+
+    def _press_again(self, event: Any, spot: Floats) -> bool:
+        """napari would zoom on a double click."""
+        return bool(self._overlay.options.tool) and (self._press(event, spot) or True)
+
+    def _move(self, event: Any, spot: Floats) -> bool:
+        overlay = self._overlay
+        overlay.pointed = self._pixel(spot, self._pressed)
+        if self._holding == "pen":
+            overlay.stroke.append(overlay.pointed)
+        elif self._holding == "swipe":
+            self._editor.display.set(amount=float(np.clip(spot[0] / overlay.width(), 0, 1)))
+        # Kept from napari, a hover gives the case's probe nothing to read.
+        return bool(self._holding) or event.buttons() == Qt.MouseButton.NoButton
+
+    def _release(self, event: Any, spot: Floats) -> bool:
+        overlay, pressed, held = self._overlay, self._pressed, self._holding
+        stroke, overlay.stroke, self._pressed, self._holding = overlay.stroke, [], None, ""
+        if held == "pen":
+            is_area = (
+                len(stroke) > 2
+                and np.ptp(overlay.slide.to_screen(stroke), axis=0).min() > CLICK_PIXELS
+            )
+            if is_area:
+                self._editor.draw(np.round(stroke, 2))
+        elif pressed is not None and not held and np.linalg.norm(spot - pressed) <= CLICK_PIXELS:
+            self._editor.click(self._pixel(pressed), bool(self._offset(pressed)))
+        return bool(held)
+
+    def _zoom(self, event: Any, spot: Floats) -> bool:
+        """napari would zoom about the part of the slide that the MRI's half covers."""
+        if offset := self._offset(spot):
+            slide, pixel = self._overlay.slide, self._pixel(spot)
+            slide.viewer.scene.camera.zoom *= _ZOOM_PER_NOTCH ** (event.angleDelta().y() / _NOTCH)
+            slide.bring(pixel, spot - (offset, 0))
+        return bool(offset)
+
+    def _remove_at(self, spot: Floats) -> None:
+        overlay = self._overlay
+        ends = overlay.slide.to_screen(overlay.pairs) + np.array([(0, 0), (overlay.split, 0)])
+        gaps = np.linalg.norm(ends - spot, axis=2).min(axis=1)
+        if gaps.size and gaps.min() <= _GRIP_PIXELS:
+            self._editor.remove(int(gaps.argmin()))
+
+    def _offset(self, spot: Floats) -> int:
+        return self._overlay.split if spot[0] >= self._overlay.split else 0
+
+    def _pixel(self, spot: Floats, began: Floats | None = None) -> Floats:
+        """A drag stays in the half where it began."""
+        return self._overlay.slide.to_pixels(
+            spot - (self._offset(spot if began is None else began), 0)
+        )

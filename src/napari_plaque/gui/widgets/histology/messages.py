@@ -1,7 +1,7 @@
 """What the widget says about the case, a section and the tool in hand."""
 
 from napari_plaque.gui.state.histology import HistologyState
-from napari_plaque.gui.widgets.histology.options import SectionOptions
+from napari_plaque.gui.widgets.histology.overlay import SectionOptions
 from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.study.histology.display import SectionView
 
@@ -55,7 +55,7 @@ def verdict(histology: HistologyState, row: SectionRow) -> str:
     }[now]
     parts = [f"{row.name} {verb}"]
     if (quality := row.quality) and now in ("flagged", "accepted", "good"):
-        if row.trusted and histology.in_mri and not histology.saves.is_busy:
+        if row.trusted and histology.in_mri and histology.is_surveyed:
             parts += ["It gives no truth until its tissues are outlined."] * (
                 row.name not in histology.in_mri.sections
             )

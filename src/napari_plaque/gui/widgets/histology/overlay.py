@@ -4,8 +4,9 @@ Qt paints these. As layers, each mode would need its own, and each stroke would 
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from qtpy.QtCore import QPointF, QRect, QRectF, Qt, QTimer
@@ -14,12 +15,29 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.layers.slide import SlideLayer
-from napari_plaque.gui.widgets.histology.options import SectionOptions
 from napari_plaque.study.histology.display import SectionView
 
 MASK_COLOR = "#00ffff"
 _GRID, _ON_SECTION, _IN_MRI = "#80ff80", "#ff40ff", "#ffff00"
 _Align = Qt.AlignmentFlag
+Mode = Literal["section", "blend", "checkerboard", "swipe", "flicker", "side by side"]
+SectionTool = Literal["landmarks", "draw"]
+
+
+@dataclass(frozen=True)
+class SectionOptions:
+    """`amount` runs from 0 to 1; what it sets depends on the mode. `label` names what is drawn."""
+
+    name: str = ""
+    on_section: bool = False
+    backdrop: str = ""
+    mode: Mode = "blend"
+    amount: float = 0.5
+    outlines: bool = True
+    grid: bool = False
+    truth: bool = False
+    tool: SectionTool | None = None
+    label: str = "lumen"
 
 
 class SectionOverlay(QWidget):

@@ -1,16 +1,18 @@
 """The sections in cutting order, with what the user decides of each."""
 
+from functools import partial
+from typing import Any
+
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QBrush, QColor
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
-    QTableWidget,
-    QTableWidgetItem,
 )
 
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
+from napari_plaque.gui.widgets.table import Cell, CellTable
 from napari_plaque.study.histology.session import HistologySession
 
 _HEADINGS = {
@@ -23,93 +25,60 @@ _HEADINGS = {
     "State": "A flagged section stays out of the truth until you repair or accept it.",
 }
 NAME, POSITION, FLIP, EXCLUDE, DICE, STATE = range(6)
-_ROW_PIXELS = 20
-_Flag, _Role = Qt.ItemFlag, Qt.ItemDataRole
+_FIELDS = {POSITION: "position_mm", FLIP: "mirrored", EXCLUDE: "excluded"}
+_FLAGGED = {"color": QColor("white"), "background": QColor("#7a2e2e")}
 
 
-class SectionTable(QTableWidget):
+class SectionTable(CellTable):
     def __init__(self, display: SectionDisplay) -> None:
-        super().__init__(0, len(_HEADINGS))
-        self._display, self._histology = display, display.histology
-        for at, (text, tip) in enumerate(_HEADINGS.items()):
-            self.setHorizontalHeaderItem(at, heading := QTableWidgetItem(text))
-            heading.setToolTip(tip)
-        across, down = self.horizontalHeader(), self.verticalHeader()
-        assert across is not None and down is not None
-        across.setHighlightSections(False)
-        across.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
+        super().__init__()
+        self._display, self._headings_shown = display, [Cell(*each) for each in _HEADINGS.items()]
+        self.show_cells(self._headings_shown, 0, self._cells)
+        self.top.setSectionResizeMode(NAME, QHeaderView.ResizeMode.Stretch)
         for at, width in enumerate((44, 38, 54, 38, 78), POSITION):
-            across.resizeSection(at, width)
-        down.hide()
-        down.setMinimumSectionSize(_ROW_PIXELS)
-        down.setDefaultSectionSize(_ROW_PIXELS)
-        self.setStyleSheet(
-            "QHeaderView::section { padding: 2px; } "
-            "QTableWidget::indicator { border: 1px solid #9aa3ad; } "
-            "QTableWidget::indicator:checked "
-            "{ background-color: #2f6fb0; image: url(theme_dark:/check.svg); }"
-        )
-        self.setMinimumHeight(6 * _ROW_PIXELS)
+            self.top.resizeSection(at, width)
+        self.setMinimumHeight(6 * self.row_height)
         self.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        self.setWordWrap(False)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.cellPressed.connect(self._choose)
+        self.cellPressed.connect(lambda at: display.set(name=display.histology.rows[at].name))
         self.cellDoubleClicked.connect(self._look_at)
-        self.itemChanged.connect(self._edit)
+        self.edited.connect(self._edit)
 
     def sizeHint(self) -> QSize:
         """The table gives way, so that the buttons below it stay in sight."""
-        return QSize(super().sizeHint().width(), 6 * _ROW_PIXELS)
+        return QSize(super().sizeHint().width(), self.minimumHeight())
 
     def refresh(self) -> None:
-        if self.state() == QAbstractItemView.State.EditingState:
-            return
-        histology = self._histology
-        self.blockSignals(True)
-        self.setRowCount(len(histology.rows))
-        for at, row in enumerate(histology.rows):
-            quality, status = row.quality, messages.status(histology, row)
-            is_flipped = (
-                bool(quality and quality.mirrored) if row.mirrored is None else row.mirrored
-            )
-            place = round(row.position_mm, 3) if row.on_slice is None else f"sl. {row.on_slice}"
-            values = (row.name, place, "*" * (row.mirrored is not None), "")
-            dice, sign = f"{quality.wall_dice:.2f}" if quality else "", "⚠ " * (status == "flagged")
-            for column, value in enumerate((*values, dice, sign + status)):
-                if (item := self.item(at, column)) is None:
-                    self.setItem(at, column, item := QTableWidgetItem())
-                item.setData(_Role.DisplayRole, value)
-                item.setToolTip(
-                    messages.figures(row) if column == DICE else messages.verdict(histology, row)
-                )
-                item.setBackground(QColor("#7a2e2e") if status == "flagged" else QBrush())
-                item.setForeground(QColor("white") if status == "flagged" else QBrush())
-                flags = _Flag.ItemIsEnabled | _Flag.ItemIsSelectable
-                if column in (FLIP, EXCLUDE):
-                    is_on = is_flipped if column == FLIP else row.excluded
-                    item.setCheckState(Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked)
-                    flags |= _Flag.NoItemFlags if histology.is_locked else _Flag.ItemIsUserCheckable
-                elif column == POSITION and row.on_slice is None and not histology.is_locked:
-                    flags |= _Flag.ItemIsEditable
-                item.setFlags(flags)
-            if row.name == self._display.options.name and self.currentRow() != at:
-                self.selectRow(at)
-        self.blockSignals(False)
+        rows, chosen = self._display.histology.rows, self._display.row
+        self.show_cells(self._headings_shown, len(rows), self._cells)
+        if chosen and self.currentRow() != rows.index(chosen):
+            self.selectRow(rows.index(chosen))
 
-    def _choose(self, at: int) -> None:
-        self._display.set(name=self._histology.rows[at].name)
+    def _cells(self, at: int) -> list[Cell]:
+        histology = self._display.histology
+        if at >= len(histology.rows):
+            return []
+        row, is_free = histology.rows[at], not histology.is_locked
+        quality, status = row.quality, messages.status(histology, row)
+        style: dict[str, Any] = _FLAGGED if status == "flagged" else {}
+        cell = partial(Cell, tip=messages.verdict(histology, row), is_text=True, **style)
+        is_flipped = bool(quality and quality.mirrored) if row.mirrored is None else row.mirrored
+        place = round(row.position_mm, 3) if row.on_slice is None else f"sl. {row.on_slice}"
+        return [
+            cell(row.name),
+            cell(place, editable=is_free and row.on_slice is None),
+            cell("*" * (row.mirrored is not None), checked=is_flipped, editable=is_free),
+            cell("", checked=row.excluded, editable=is_free),
+            cell(f"{quality.wall_dice:.2f}" if quality else "", tip=messages.figures(row)),
+            cell("⚠ " * (status == "flagged") + status),
+        ]
 
     def _look_at(self, at: int, column: int) -> None:
-        if column in (NAME, DICE, STATE):
+        if column not in _FIELDS:
             self._display.set(on_section=True)
 
-    def _edit(self, item: QTableWidgetItem) -> None:
-        name, column = self._histology.rows[item.row()].name, item.column()
-        field = {POSITION: "position_mm", FLIP: "mirrored", EXCLUDE: "excluded"}[column]
-        is_checked = item.checkState() == Qt.CheckState.Checked
-        value = item.data(_Role.EditRole) if column == POSITION else is_checked
+    def _edit(self, at: int, column: int, value: object) -> None:
+        name = self._display.histology.rows[at].name
         self._display.set(name=name)
-        self._histology.edit(HistologySession.change, name, **{field: value})
+        self._display.histology.edit(HistologySession.change, name, **{_FIELDS[column]: value})

@@ -30,7 +30,7 @@ class Tools(QWidget):
     def __init__(self, editor: SectionEditor) -> None:
         super().__init__()
         self._display = display = editor.display
-        self._histology = histology = display.histology
+
         self.landmarks = button(
             "Landmarks",
             "Click a place on the section, then the same place in the MRI. The fit follows.",
@@ -52,10 +52,8 @@ class Tools(QWidget):
             lambda: self._edit(HistologySession.accept, not (display.row and display.row.accepted)),
             checkable=True,
         )
-        self.undo = button(
-            "Undo", "Take back the last change to the sections (Ctrl+Z).", editor.undo
-        )
-        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", editor.redo)
+        self.undo = button("Undo", "Take back the last edit (Ctrl+Z).", editor.undo)
+        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", display.state.redo)
         self.truth = button(
             "Show truth on MRI",
             "The tissues and outlines of the trusted sections, carried to the MRI.",
@@ -87,7 +85,7 @@ class Tools(QWidget):
         )
         self.artery = choice(
             "The artery that the sections come from.",
-            partial(histology.edit, HistologySession.choose_artery),
+            lambda name: display.histology.edit(HistologySession.choose_artery, name),
         )
         self.export_tissue, self.export_vessel = (
             button(
@@ -98,7 +96,9 @@ class Tools(QWidget):
             for what in ("Tissue", "Vessel")
         )
         self.reload = button(
-            "Read files again", "After you add or change a section's files.", histology.load
+            "Read files again",
+            "After you add or change a section's files.",
+            partial(actions.load, display),
         )
         self._placing = row(self.on_slice, self.artery)
         self.more = folded(
@@ -117,7 +117,11 @@ class Tools(QWidget):
         )
 
     def refresh(self, unplaced: str | None) -> None:
-        histology, options, chosen = self._histology, self._display.options, self._display.row
+        histology, options, chosen = (
+            self._display.histology,
+            self._display.options,
+            self._display.row,
+        )
         sections, session = histology.sections, histology.state.session
         if not (sections and chosen and session):
             return
@@ -164,7 +168,7 @@ class Tools(QWidget):
 
     def _toggle_truth(self) -> None:
         self._display.set(truth=not self._shows_truth, on_section=False)
-        self._histology.state.show_message(_TILTED if self._shows_truth else "")
+        self._display.histology.state.show_message(_TILTED if self._shows_truth else "")
 
     def _edit(self, change: Callable[..., object], *arguments: Any) -> None:
-        self._histology.edit(change, self._display.options.name, *arguments)
+        self._display.histology.edit(change, self._display.options.name, *arguments)

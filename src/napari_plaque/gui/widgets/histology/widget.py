@@ -20,12 +20,10 @@ from napari_plaque.gui.widgets.controls import (
 )
 from napari_plaque.gui.widgets.docks import Dock
 from napari_plaque.gui.widgets.histology import actions, messages
-from napari_plaque.gui.widgets.histology.display import SectionDisplay
 from napari_plaque.gui.widgets.histology.editor import SectionEditor
-from napari_plaque.gui.widgets.histology.legend import Legend
 from napari_plaque.gui.widgets.histology.table import SectionTable
 from napari_plaque.gui.widgets.histology.tools import Tools
-from napari_plaque.gui.widgets.histology.view_bar import SectionViewBar
+from napari_plaque.gui.widgets.histology.view_bar import Legend, SectionViewBar
 from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.gui.widgets.workbench.page import NO_VESSEL
 from napari_plaque.study.samples import SPECIMEN_NAME
@@ -36,10 +34,9 @@ class Histology(Dock):
         super().__init__(napari_viewer)
         workspace = self.workspace
         # The work outlasts this widget, which napari deletes when its dock is closed.
-        editor = workspace.findChild(SectionEditor) or SectionEditor(
-            SectionDisplay(HistologyState(workspace))
-        )
-        self.display, self.histology = editor.display, editor.histology
+        editor = workspace.shared(SectionEditor)
+        self.display = editor.display
+        self._asked_for: HistologyState | None = None
 
         self.summary = text_label()
         self.summary.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
@@ -55,7 +52,9 @@ class Histology(Dock):
             "A simulated specimen with sections and micro-CT.",
             lambda: workspace.open(own_sample(SPECIMEN_NAME)),
         )
-        self.retry = button("Try again", "Read this case's sections again.", self.histology.load)
+        self.retry = button(
+            "Try again", "Read this case's sections again.", partial(actions.load, self.display)
+        )
         self.view_bar, self.table = SectionViewBar(self.display), SectionTable(self.display)
         self.legend = Legend(self.display)
         self.verdict = text_box("How the chosen section fits, and why it is flagged.", 4)
@@ -73,15 +72,21 @@ class Histology(Dock):
         top = row(self.summary, self.reconstruct)
         scroller = scrolled(column(top, self._opening, self._work, self._filler))
         column(scroller, self.notes, self.job_bar, holder=self)
-        busy = (self.state.jobs.busy_changed, self.histology.saves.busy_changed)
-        for signal in (self.histology.changed, self.display.changed, self.state.changed, *busy):
+        for signal in (self.display.changed, self.state.changed, self.state.jobs.busy_changed):
             signal.connect(self.refresh_soon.request)
         self.refresh()
 
     def refresh(self) -> None:
-        histology, chosen, case_view = self.histology, self.display.row, self.workspace.case_view
-        if self.display.is_visible and case_view and case_view.is_built:
-            histology.catch_up()
+        histology, chosen, case_view = (
+            self.state.histology,
+            self.display.row,
+            self.workspace.case_view,
+        )
+        is_unread = histology.sections is None and histology is not self._asked_for
+        # Once for each case. After a failure it is for the user to try again.
+        if is_unread and self.display.is_visible and case_view and case_view.is_built:
+            self._asked_for = histology
+            actions.load(self.display)
         self.summary.setText(messages.summary(histology))
         is_open = histology.sections is not None
         self._opening.setVisible(not is_open)

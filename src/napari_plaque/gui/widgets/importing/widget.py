@@ -179,7 +179,7 @@ class Import(Dock):
         self.state.show_message("")
         if name == OTHER:
             field = LineEdit(tooltip="Letters and digits, such as T2star.")
-            is_named = dialogs.ask(self, "Contrast", "What is it called?", {"Name": field.native})
+            is_named = dialogs.ask(self, "Contrast", "What is it called?", {"Name": field})
             picks = [(field.value.strip(), series.key)] if is_named else []
         else:
             picks = [(name, series.key)] if name else []

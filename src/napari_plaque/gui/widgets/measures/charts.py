@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPen
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.widgets.measures.table import MARK_COLOR
+from napari_plaque.gui.widgets.table import MARK_COLOR
 from napari_plaque.measure.branching import MAIN_BRANCHES
 from napari_plaque.measure.grades import LARGE_PLAQUE_MM
 from napari_plaque.pipeline.measuring.measures import ArteryMeasures

@@ -13,9 +13,16 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui.files.annotations import points_for_file
 from napari_plaque.gui.files.images import picture_layer, volume_layer
-from napari_plaque.gui.layers.geometry import LayerData, axes_of, in_memory, picture_of, volume_of
+from napari_plaque.gui.layers.geometry import (
+    LayerData,
+    axes_of,
+    in_memory,
+    picture_of,
+    place_of,
+    shape_of,
+    volume_of,
+)
 from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE, PixelSpace, pixel_space_of
-from napari_plaque.gui.layers.placement import place_of, shape_of
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.io.slides.pictures import Picture

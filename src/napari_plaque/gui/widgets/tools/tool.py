@@ -9,8 +9,7 @@ from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from napari.layers import Image, Layer
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.gui.layers.geometry import LayerData
-from napari_plaque.gui.layers.placement import has_units
+from napari_plaque.gui.layers.geometry import LayerData, has_units
 from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.widgets.controls import folded

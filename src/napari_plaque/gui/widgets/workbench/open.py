@@ -48,6 +48,11 @@ class OpenPage(Page):
                 "Copying the sample", lambda _: own_sample(SAMPLE_NAME), workspace.open
             ),
         )
+        self.roles = button(
+            "Give images a role…",
+            "Say which contrast or mask an image in the case's folder is, where its name does not.",
+            self._give_roles,
+        )
         self.cases = CaseList(workspace)
         self.save_as = button(
             "Save as a case…",
@@ -64,6 +69,7 @@ class OpenPage(Page):
             self.open,
             row(self.dicom, self.layers),
             row(self.sample, self.save_as),
+            self.roles,
             self.cases,
             self.recovery,
         )
@@ -73,6 +79,7 @@ class OpenPage(Page):
         require(self.save_as, self.lacking_case)
         self.cases.setVisible(self.state.study is not None)
         self.cases.refresh()
+        self.roles.setVisible(bool(self.state.unused_images))
         open_folder = session and session.case.folder
         folders = {str(path): path.name for path in recovered_work() if path != open_folder}
         chosen = self.recovered.currentData()
@@ -85,6 +92,10 @@ class OpenPage(Page):
     def _open(self) -> None:
         if folder := dialogs.ask_folder(self, "Choose a case or a study"):
             self.workspace.open(folder)
+
+    def _give_roles(self) -> None:
+        if session := self.state.session:
+            self.workspace.give_roles(session.case, self.state.unused_images)
 
     def _recover(self) -> None:
         folder = Path(self.recovered.currentData())

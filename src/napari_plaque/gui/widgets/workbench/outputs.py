@@ -29,25 +29,6 @@ def from_results(path: Path) -> str:
     return str(Path(*path.parts[-depth:]))
 
 
-def once_saved(workspace: Workspace, start: Callable[[], object]) -> None:
-    """Files are made from files, so the last stroke and what follows from it are saved first."""
-    state, session = workspace.state, workspace.state.session
-
-    def save(_: None) -> None:
-        if state.session is not session:
-            return
-        if workspace.autosave.flush() and not workspace.autosave.problem:
-            start()
-        else:
-            state.show_error(f"Nothing was written. {workspace.autosave.problem}")
-
-    if workspace.case_view:
-        workspace.case_view.commit_strokes()
-    state.show_message("")
-    state.follow_results()
-    state.jobs.submit("Saving", lambda _: None, save)
-
-
 class Outputs(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -87,7 +68,7 @@ class Outputs(QWidget):
             # A Case keeps its settings once read.
             return write(Case(session.case), progress)
 
-        once_saved(self._workspace, partial(self._state.jobs.submit, title, work, self._written))
+        self._workspace.once_saved(partial(self._state.jobs.submit, title, work, self._written))
 
     def _written(self, path: Path) -> None:
         self._state.show_message(f"Written to {from_results(path)}. Folder shows it.")

@@ -140,7 +140,7 @@ class WholeStudy(QWidget):
             self._tell(f"{title} the study. Opening another case stops it.", [])
             self._state.jobs.submit(title, work, partial(self._finish, outcomes))
 
-        outputs.once_saved(self._workspace, submit)
+        self._workspace.once_saved(submit)
 
     def _finish(self, outcomes: list[Outcome[Any]], product: Path | None) -> None:
         failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)

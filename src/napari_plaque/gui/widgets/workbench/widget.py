@@ -3,7 +3,6 @@
 from functools import partial
 
 import napari
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QFrame, QPushButton, QWidget
 
 from napari_plaque.gui.state.view import Step
@@ -36,7 +35,6 @@ _PAGES: dict[Step, tuple[type[Page], str]] = {
     "Review": (ReviewPage, "Correct by painting, and approve slices."),
     "Measure": (MeasurePage, "Tables, plots and the report."),
 }
-_DISK_CHECK_MS = 2000
 
 
 class Workbench(Dock):
@@ -73,10 +71,7 @@ class Workbench(Dock):
         )
         for signal in (state.changed, state.jobs.busy_changed, workspace.autosave.changed):
             signal.connect(self.refresh_soon.request)
-        self._disk_check = QTimer(self)
-        self._disk_check.timeout.connect(state.follow_results)
-        self._disk_check.timeout.connect(self._show_warning)
-        self._disk_check.start(_DISK_CHECK_MS)
+        workspace.disk_check.timeout.connect(self._show_warning)
         self.refresh()
 
     def refresh(self) -> None:
@@ -113,8 +108,6 @@ class Workbench(Dock):
         self.probe.refresh()
 
     def _show_warning(self) -> None:
-        if self.workspace.is_closed:
-            return
         self.warning.show_advice(guide.warning(self.workspace))
 
     def _go(self, step: Step) -> None:
