@@ -39,12 +39,6 @@ def save(layer, path):
     return path
 
 
-def new_layer(user, kind, on):
-    user.viewer.layers.selection.active = on
-    user.press(getattr(user.viewer.window._qt_viewer.layerButtons, f"new{kind}Button"))
-    return user.viewer.layers[-1]
-
-
 def assert_overlays(path, original):
     saved = sitk.ReadImage(path)
     assert saved.GetSize() == original.GetSize()
@@ -64,7 +58,7 @@ def test_what_is_made_on_an_oblique_flipped_image_overlays_its_file(user, tmp_pa
     tiff = read_volume(save(image, tmp_path / "a.ome.tif"))
     assert tiff.grid.matches(read_volume(tmp_path / "a.nrrd").grid)
 
-    labels, points, shapes = (new_layer(user, k, image) for k in ("Labels", "Points", "Shapes"))
+    labels, points, shapes = (user.new_layer(k, image) for k in ("Labels", "Points", "Shapes"))
     value = image.data[2, 5, 7]
     labels.data[2, 5, 7] = 3
     points.add([2, 5, 7])
@@ -108,7 +102,7 @@ def test_tilted_labels_and_landmarks_lie_on_the_image_and_save_unchanged(user, t
     assert side_letters(user.viewer) == ("", "")
 
 
-def test_marks_find_their_own_picture(user, tmp_path, monkeypatch):
+def test_annotations_find_their_own_picture(user, tmp_path, monkeypatch):
     for name, size in (("01", 0.004), ("02", 0.01)):
         picture = Picture([np.full((30, 40, 3), 200, np.uint8)], (size, size), True)
         write_picture(picture, tmp_path / f"{name}.ome.tif")
@@ -123,7 +117,7 @@ def test_marks_find_their_own_picture(user, tmp_path, monkeypatch):
         assert outline.name == "my <b>own</b>"
         assert (outline.shape ^ RING).area < 1e-6
 
-    drawn = new_layer(user, "Points", layers["01"])
+    drawn = user.new_layer("Points", layers["01"])
     drawn.add([7, 9])
     assert np.allclose(read_landmarks(save(drawn, tmp_path / "p.csv")).points, [[9, 7]])
 
@@ -186,7 +180,7 @@ def test_a_contour_layer_saves_what_export_writes(user, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["file", "plain", "picture"])
-def test_loose_paint_comes_back_where_it_was(user, tmp_path, kind):
+def test_unsaved_paint_comes_back_where_it_was(user, tmp_path, kind):
     viewer = user.viewer
     # Each test has a recovery folder of its own.
     user.workspace.autosave._folder = None
@@ -197,7 +191,7 @@ def test_loose_paint_comes_back_where_it_was(user, tmp_path, kind):
         viewer.add_image(np.zeros((20, 24, 6)), scale=(0.5, 0.5, 3), translate=(1, 2, 3))
     else:
         viewer.add_image(np.zeros((20, 24)))
-    labels = new_layer(user, "Labels", viewer.layers[0])
+    labels = user.new_layer("Labels", viewer.layers[0])
     labels.paint((3,) * labels.ndim, 2)
     user.workspace.autosave.flush()
     viewer.layers.clear()

@@ -3,8 +3,11 @@ import threading
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from app_model.types import KeyBinding
+from app_model.types._constants import OperatingSystem
 
 import napari_plaque as plaque
+from napari_plaque.gui.state import keys
 from napari_plaque.pipeline.segmenter import Pipeline
 from tests.geometry import rotation
 from tests.gui.necks import deepest, in_wall, small_neck, write_case
@@ -235,3 +238,47 @@ def test_the_probe_reads_intensities_and_probabilities(segmented):
     pause(150)
     text = user.workbench.probe.text.text()
     assert all(word in text for word in ("T1", "TOF", "fibrous", "%"))
+
+
+def test_the_chosen_tissue_outlasts_the_first_side_by_side(segmented):
+    user = segmented
+    user.press(user.page.tissues.buttons[5])
+    user.key("G")
+    user.click(in_wall(user))
+    assert user.state.view.tissue == 5 and user.session.edits.corrections.max() == 5
+
+
+def test_the_brush_is_put_down_with_its_step_and_its_case(segmented, tmp_path):
+    user = segmented
+    user.press(user.page.tissues.buttons[3])
+    user.step("Measure")
+    user.click(in_wall(user))
+    assert user.session.edits.corrections is None
+    user.step("Vessel")
+    user.press(user.page.tools.buttons["Brush"])
+    user.open(write_case(tmp_path / "untraced", vessel=False))
+    assert user.layer("vessel").mode == "pan_zoom" and user.state.view.armed == "trace"
+
+
+def test_rolled_axes_keep_the_cases_own_slices_and_draw_leads_back(segmented):
+    user, dims = segmented, segmented.viewer.dims
+    for _ in range(2):
+        user.key("G")
+    dims.order = (1, 0, 2)
+    assert dims.nsteps[1] == user.session.mask.shape[1]
+    user.press(user.page.tissues.buttons[3])
+    user.press(user.page.tools.buttons["Draw"])
+    assert dims.displayed == (1, 2)
+    user.drag(in_wall(user) + np.array([(-3, -3), (-3, 3), (3, 3), (3, -3)]))
+    edits = user.session.edits
+    assert edits.corrections.max() == 3
+    dims.order = (1, 0, 2)
+    user.layer("tissue contours").add_polygons([(0, 60, 50), (3, 60, 50), (3, 60, 70)])
+    user.settle()
+    dims.order = (0, 1, 2)
+    assert user.session.edits is edits and "Contours lie in the slices" in user.state.message
+
+
+def test_undo_is_on_the_key_that_the_platform_uses():
+    bindings = [KeyBinding.from_int(key, OperatingSystem.MACOS) for key in (keys.UNDO, keys.REDO)]
+    assert [str(each) for each in bindings] == ["Meta+Z", "Shift+Meta+Z"]

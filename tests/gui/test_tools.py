@@ -130,3 +130,14 @@ def test_registration_updates_in_place(user, part, method):
     assert np.allclose(result.scale, viewer.layers[0].scale)
     left, before = (np.abs(each - data)[..., 9:-9, 9:-9].mean() for each in (result.data, moved))
     assert left < 0.3 * before
+
+
+def test_a_second_registration_shows_its_own_fixed_layer(user):
+    t1, viewer = small_neck().images["T1"], user.viewer
+    layers = [viewer.add_image(t1.data, name=name, scale=t1.grid.spacing) for name in "abcd"]
+    tool = show_dock(viewer, "Register")
+    tool.method.value = "shift"
+    for pair in (layers[:2], layers[2:]):
+        tool.fixed.value, tool.moving.value = pair
+        run(user, tool)
+    assert [layer.name for layer in viewer.layers if layer.visible][-2:] == ["c", "d aligned"]

@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from napari._app_model import get_app_model
 from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
@@ -22,6 +23,20 @@ def pause(milliseconds):
     while time.monotonic() < end:
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+def choose_in_menu(menu, *texts):
+    """Trigger the entry that is reached through submenus and entries with these texts."""
+
+    def entries(menu, path):
+        menu.aboutToShow.emit()
+        for action in menu.actions():
+            here = f"{path} > {action.text().replace('&', '')}"
+            yield from entries(action.menu(), here) if action.menu() else [(here, action)]
+
+    (action,) = [x for path, x in entries(menu, "") if all(text in path for text in texts)]
+    assert action.isEnabled()
+    action.trigger()
 
 
 class User:
@@ -93,13 +108,29 @@ class User:
         self.drag([place], **where)
 
     def drag(self, places, settle=True, release=True, **where):
-        pixels = [self._pixel(place, **where) for place in places]
+        self._press_and_move([self._pixel(place, **where) for place in places])
+        if release:
+            self.release(places[-1], settle, **where)
+
+    def drag_on_screen(self, spots):
+        pixels = [QPointF(*map(round, spot)) for spot in spots]
+        self._press_and_move(pixels)
+        self._send(QEvent.Type.MouseButtonRelease, pixels[-1], LEFT, NO_BUTTON)
+
+    def new_layer(self, kind, on):
+        self.viewer.layers.selection.active = on
+        self.press(getattr(self.viewer.window._qt_viewer.layerButtons, f"new{kind.title()}Button"))
+        return self.viewer.layers[-1]
+
+    def convert_to_labels(self, layer):
+        self.viewer.layers.selection.active = layer
+        get_app_model().commands.execute_command("napari.layer.convert_to_labels").result()
+
+    def _press_and_move(self, pixels):
         self._send(QEvent.Type.MouseMove, pixels[0], NO_BUTTON, NO_BUTTON)
         self._send(QEvent.Type.MouseButtonPress, pixels[0], LEFT, LEFT)
         for pixel in pixels[1:]:
             self._send(QEvent.Type.MouseMove, pixel, NO_BUTTON, LEFT)
-        if release:
-            self.release(places[-1], settle, **where)
 
     def release(self, place, settle=True, **where):
         self._send(QEvent.Type.MouseButtonRelease, self._pixel(place, **where), LEFT, NO_BUTTON)

@@ -171,9 +171,10 @@ def to_volume(
         raise PlaqueError(f'"{attributes["name"]}" is a color picture. Choose a gray image.')
     affine, axes = data_to_patient(attributes, axes)
     voxels = data[0] if attributes.get("multiscale") else data
-    voxels = voxels[None] if voxels.ndim == 2 else voxels
-    volume = Volume(voxels, Grid(voxels.shape, affine, axes.anatomical))
     geometry: LayerGeometry | None = attributes["metadata"].get(GEOMETRY)
+    has_thickness = voxels.ndim == 3 and (geometry is None or geometry.stored.has_thickness)
+    voxels = voxels[None] if voxels.ndim == 2 else voxels
+    volume = Volume(voxels, Grid(voxels.shape, affine, axes.anatomical, has_thickness))
     if geometry is None or not volume.grid.matches(geometry.shown):
         return volume
     if kind == "labels":
