@@ -4,8 +4,8 @@ import napari
 import pytest
 from qtpy.QtWidgets import QDialog
 
-from napari_plaque.gui.state.view import View
 from napari_plaque.gui.widgets.docks import show_dock
+from napari_plaque.store.view import View
 from tests.gui.user import User
 
 

@@ -7,7 +7,7 @@ from app_model.types import KeyBinding
 from app_model.types._constants import OperatingSystem
 
 import napari_plaque as plaque
-from napari_plaque.gui.state import keys
+from napari_plaque.gui.state import actions
 from napari_plaque.pipeline.segmenter import Pipeline
 from tests.geometry import rotation
 from tests.gui.necks import deepest, in_wall, small_neck, write_case
@@ -280,5 +280,7 @@ def test_rolled_axes_keep_the_cases_own_slices_and_draw_leads_back(segmented):
 
 
 def test_undo_is_on_the_key_that_the_platform_uses():
-    bindings = [KeyBinding.from_int(key, OperatingSystem.MACOS) for key in (keys.UNDO, keys.REDO)]
+    bindings = [
+        KeyBinding.from_int(key, OperatingSystem.MACOS) for key in (actions.UNDO, actions.REDO)
+    ]
     assert [str(each) for each in bindings] == ["Meta+Z", "Shift+Meta+Z"]

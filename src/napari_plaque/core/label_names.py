@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.tissues import ARTIFACT, Tissues, slug
+from napari_plaque.core.tissues import (
+    ARTIFACT,
+    DEFAULT_TISSUES,
+    VESSEL_COLORS,
+    VESSEL_PARTS,
+    Tissues,
+    slug,
+    tissue_colors,
+)
 
 IGNORE = "ignore"
 _QUPATH_IGNORE = "Ignore*"
@@ -107,3 +115,20 @@ def _bare(name: str) -> str:
 def _meaning(name: str) -> str:
     bare = _bare(name)
     return next((key for key, pattern in _SPELLINGS.items() if re.fullmatch(pattern, bare)), bare)
+
+
+def name_colors(names: Mapping[int, str]) -> dict[int, str]:
+    """A tissue or a part of the vessel has its usual color, whatever its number."""
+    colors = tissue_colors(names)
+    for known, usual in (
+        (DEFAULT_TISSUES, tissue_colors(DEFAULT_TISSUES)),
+        (VESSEL_PARTS, VESSEL_COLORS),
+    ):
+        for label, name in names.items():
+            colors[label] = usual.get(match_tissue(name, known) or 0, colors[label])
+    return colors
+
+
+def colors_by_name(names: Iterable[str]) -> dict[str, str]:
+    numbered = dict(enumerate(dict.fromkeys(names), start=1))
+    return {numbered[label]: color for label, color in name_colors(numbered).items()}

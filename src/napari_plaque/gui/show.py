@@ -12,7 +12,7 @@ from napari.layers import Layer
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.files.images import MOST_LABELS, picture_layer, volume_layer
+from napari_plaque.gui.files.images import picture_layer, volume_layer
 from napari_plaque.gui.files.reader import open_path
 from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, axes_in
 from napari_plaque.gui.widgets.docks import show_dock
@@ -21,6 +21,7 @@ from napari_plaque.io.slides.pictures import Picture
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.store.case import Case
+from napari_plaque.study.exchange.dropped import MOST_LABELS
 from napari_plaque.study.registering.registration import Registration
 from napari_plaque.study.scoring.agreement import DISAGREEMENTS, Agreement
 from napari_plaque.study.tracing import TracedMask

@@ -9,6 +9,7 @@ import napari
 from napari.layers import Layer
 from napari.utils.notifications import show_warning
 from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
@@ -17,15 +18,12 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui import compat
 from napari_plaque.gui.layers.captions import Captions
 from napari_plaque.gui.layers.case_view import CaseView
+from napari_plaque.gui.layers.editable import warm_up
 from napari_plaque.gui.layers.geometry import axes_in, inherit_geometry, is_own
-from napari_plaque.gui.layers.paint_layer import warm_up
 from napari_plaque.gui.state.autosave import Autosave
 from napari_plaque.gui.state.jobs import Deferred, Jobs, Steps
-from napari_plaque.gui.state.navigation import shown_slice, shows_slices
-from napari_plaque.gui.state.view import Update
-from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.state.viewer_state import Update, ViewerState
 from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.job_bar import JobBar
 from napari_plaque.pipeline.display import raw_images
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.session.case_session import CaseSession
@@ -35,7 +33,8 @@ from napari_plaque.store.roles import give_role, images_without_role
 from napari_plaque.study.case import NoCases, find_study
 
 Shared = TypeVar("Shared", bound=QObject)
-_PAN_PAUSE_MS = 200
+
+JOB_BAR = "napari-plaque job bar"
 _DISK_CHECK_MS = 2000
 
 
@@ -57,20 +56,11 @@ class Workspace(QObject):
         self._given_up: Edits | None = None
         self.autosave = Autosave(self.state, self._view_saver)
         self.state.message_changed.connect(self._notify)
-        self.state.changed.connect(self._refresh)
-        self.state.segmented.connect(self._show_result)
         # Layers must not be removed from within one of napari's own events.
         self._close_soon = Deferred(self, self._close_if_empty)
-        self._restore_soon = Deferred(self, self._restore_layers)
-        self._panned = Deferred(self, self._follow_camera, _PAN_PAUSE_MS)
         viewer.layers.events.inserted.connect(self._notice_layer)
-        viewer.layers.events.removed.connect(self._forget_layer)
+        viewer.layers.events.removed.connect(self._close_soon.request)
         viewer.layers.selection.events.active.connect(self._notice_tool)
-        viewer.scene.camera.events.center.connect(self._panned.request)
-        viewer.dims.events.point.connect(self._notice_slice)
-        viewer.dims.events.range.connect(self._fit_sliders)
-        viewer.dims.events.order.connect(self._notice_plane)
-        viewer.dims.events.ndisplay.connect(self._notice_plane)
         self.captions = Captions(self.state)
         for layer in viewer.layers:
             self._watch(layer)
@@ -98,12 +88,8 @@ class Workspace(QObject):
 
         def failed(error: Exception) -> None:
             self.state.jobs.show_error(error)
-            if (
-                isinstance(error, NoCases)
-                and path.is_dir()
-                and (images := images_without_role(Case(path)))
-            ):
-                self.give_roles(Case(path), images)
+            if isinstance(error, NoCases) and path.is_dir():
+                self.give_roles(Case(path), images_without_role(Case(path)))
 
         self._close_if_empty()
         self.state.jobs.cancel()
@@ -125,11 +111,8 @@ class Workspace(QObject):
             session = CaseSession(case, model, progress.part(0, 0.8))
             _ = session.arteries, session.labels()
             warm_up()
-            return (
-                session,
-                raw_images(session.exam, progress.part(0.8, 1)),
-                images_without_role(case),
-            )
+            raw = raw_images(session.exam, progress.part(0.8, 1))
+            return session, raw, images_without_role(case)
 
         def failed(error: Exception) -> None:
             if isinstance(error, UnknownNames) and dialogs.ask_labels(self.window, case, error):
@@ -175,7 +158,7 @@ class Workspace(QObject):
 
         self.state.jobs.submit("Saving the case", copy, saved)
 
-    def once_saved(self, start: Callable[[], object]) -> None:
+    def once_saved(self, start: Callable[[], object], key: str | None = None) -> None:
         """Files are made from files, so the last stroke and its results are saved first."""
         state, session = self.state, self.state.session
 
@@ -191,11 +174,11 @@ class Workspace(QObject):
             self.case_view.commit_strokes()
         state.show_message("")
         state.follow_results()
-        state.jobs.submit("Saving", lambda _: None, save)
+        state.jobs.submit("Saving", lambda _: None, save, key=key)
 
     def give_roles(self, case: Case, images: list[Path]) -> None:
         """Ask what these images in the case's folder are, and open it with them."""
-        roles = dialogs.ask_roles(self.window, [path.name for path in images])
+        roles = dialogs.ask_roles(self.window, [path.name for path in images]) if images else {}
         try:
             for path in (each for each in images if each.name in roles):
                 case = give_role(case, path, roles[path.name])
@@ -229,6 +212,8 @@ class Workspace(QObject):
     def _shut_down(self) -> None:
         self.is_closed = True
         atexit.unregister(self._save_at_exit)
+        if self.case_view:
+            self.case_view.is_built = False
         for part in (self.state, self.disk_check, *self.window.findChildren((Deferred, Jobs))):
             part.blockSignals(True)
         for jobs in self.window.findChildren(Jobs):
@@ -285,66 +270,30 @@ class Workspace(QObject):
             self.state.set_view(step="Open")
 
     def _notify(self) -> None:
-        bars = self.window.findChildren(JobBar)
+        bars = self.window.findChildren(QWidget, JOB_BAR)
         if self.state.is_error and not any(bar.isVisible() for bar in bars):
             show_warning(self.state.message)
 
     def _view_saver(self) -> Callable[[], None]:
         return self.case_view.view_saver() if self.case_view else lambda: None
 
-    def _refresh(self, change: Update) -> None:
-        if self.case_view and change & Update.CONTENT:
-            self.case_view.refresh()
-        elif self.case_view and Update.SLICE in change:
-            self.case_view.follow_slice()
-
-    def _show_result(self) -> None:
-        if self.case_view:
-            self.state.set_view(step="Review", armed=None)
-            self.case_view.restore()
-
-    def _restore_layers(self) -> None:
-        if self.case_view and self.case_view.is_built:
-            self.case_view.panels.refresh(force=True)
-
-    def _follow_camera(self) -> None:
-        if self.case_view:
-            self.case_view.follow_camera()
-
-    def _fit_sliders(self) -> None:
-        if self.case_view:
-            self.case_view.fit_sliders()
-
     def _notice_layer(self, event: Any) -> None:
-        if self.case_view and self.case_view.case_layers.take_back(event.value):
-            self._restore_soon.request()
+
         inherit_geometry(event.value, self.viewer.layers)
         self._watch(event.value)
+
+    def _fit_sliders(self, event: Any) -> None:
+        if self.case_view and not is_own(event.source):
+            self.case_view.fit_sliders()
 
     def _watch(self, layer: Layer) -> None:
         self.autosave.watch(layer)
         layer.events.mode.connect(self._notice_tool)
         layer.events.visible.connect(self.captions.refresh)
-        if not is_own(layer):
-            layer.events.visible.connect(self._fit_sliders)
-
-    def _forget_layer(self, event: Any) -> None:
-        if self.case_view and not self.is_closed:
-            self.case_view.case_layers.forget(event.value)
-            self._close_soon.request()
-
-    def _notice_plane(self) -> None:
-        """The panels are flat, and lie in the slice plane."""
-        if not shows_slices(self.viewer):
-            self.state.set_view(side_by_side=False)
-        self._fit_sliders()
+        layer.events.visible.connect(self._fit_sliders)
 
     def _notice_tool(self) -> None:
         active = self.viewer.layers.selection.active
         if active is not None and active.mode != "pan_zoom" and self.state.view.awaits_click:
             self.state.set_view(armed=None)
         self.state.changed.emit(Update.TOOL)
-
-    def _notice_slice(self) -> None:
-        if self.case_view and self.state.session and self.viewer.dims.ndim > 2:
-            self.state.set_slice(shown_slice(self.state))

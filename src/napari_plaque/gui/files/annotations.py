@@ -1,25 +1,115 @@
-"""Outline and landmark files as Shapes and Points, and back."""
+"""Outline and landmark files as Shapes and Points on their own image, and back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import napari
 import numpy as np
 import shapely
+from napari.layers import Image, Layer
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
-from napari_plaque.gui.files.images import name_colors
-from napari_plaque.gui.layers.contour_layer import outline_of
-from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, data_to_patient, data_to_world
-from napari_plaque.gui.layers.pixel_space import PixelSpace
-from napari_plaque.io.annotations.drawings import repaired
-from napari_plaque.io.landmarks import Landmarks
-from napari_plaque.io.outlines import Outline, read_outlines
+from napari_plaque.core.orientation import is_resliced, stored_index
+from napari_plaque.gui.files.images import FILES, file_fingerprint, image_layers, image_name
+from napari_plaque.gui.layers.editable import outline_of
+from napari_plaque.gui.layers.geometry import (
+    GEOMETRY,
+    OFFSET,
+    PIXEL_SPACE,
+    LayerData,
+    LayerGeometry,
+    WorldAxes,
+    base_of,
+    data_to_patient,
+    data_to_world,
+    has_size,
+    has_units,
+    place_of,
+    shape_of,
+    top_image,
+)
+from napari_plaque.io.annotations.drawings import keyhole_area, keyhole_ring
+from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, Landmarks, read_landmarks
+from napari_plaque.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
+from napari_plaque.io.slides.pictures import is_picture
+from napari_plaque.report.evaluation_style import colors_by_name
+from napari_plaque.store.folders import children
 
 _POINT_MM = 2.0
+
+_IN_PIXELS = {"scale": (1.0, 1.0), "units": ("pixel", "pixel")}
+
+
+@dataclass(frozen=True, eq=False)
+class PixelSpace:
+    """`place` holds layer arguments. `offset` is QuPath's. Pixels are (slice, y, x) of the file."""
+
+    place: Mapping[str, Any] = field(default_factory=_IN_PIXELS.copy)
+    slices: int = 1
+    geometry: LayerGeometry | None = None
+    offset: tuple[float, float] = (0.0, 0.0)
+
+    @classmethod
+    def of(cls, image: Layer | None) -> "PixelSpace":
+        if image is None or image.ndim > 3:
+            return cls()
+        geometry = image.metadata.get(GEOMETRY) if image.ndim == 3 else None
+        slices = shape_of(image)[0] if image.ndim == 3 else 1
+        if geometry and is_resliced(geometry.stored):
+            slices = geometry.stored.shape[0]
+        return cls(place_of(image), slices, geometry, image.metadata.get(OFFSET, (0.0, 0.0)))
+
+    @classmethod
+    def of_new(cls, picture: Mapping[str, Any]) -> "PixelSpace":
+        """From the arguments for a picture's layer."""
+        place = {key: picture.get(key, usual) for key, usual in _IN_PIXELS.items()}
+        return cls(place, offset=picture["metadata"][OFFSET])
+
+    @property
+    def ndim(self) -> int:
+        return len(self.place["scale"])
+
+    @property
+    def has_size(self) -> bool:
+        return has_size(self.place["scale"], self.place["units"])
+
+    @property
+    def has_units(self) -> bool:
+        return has_units(self.place["units"])
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For a layer whose data come from `to_data`."""
+        geometry = {GEOMETRY: self.geometry.inherited()} if self.geometry else {}
+        return {**self.place, "metadata": {PIXEL_SPACE: self, **geometry}}
+
+    def to_data(self, xy: Floats, index: int | None) -> Floats:
+        """Annotations that name no slice lie on the middle one."""
+        index = self.slices // 2 if index is None else index
+        data = map_points(self._pixels_to_data, np.insert(xy[:, ::-1], 0, index, axis=1))
+        return data[:, -self.ndim :]
+
+    def to_pixels(self, data: Floats, attributes: Mapping[str, Any]) -> Floats:
+        """From the data of a Points or Shapes layer, however that lies."""
+        in_mm = has_units(attributes["units"]) and self.has_units
+        to_world, points = data_to_world(self.place, in_mm), np.zeros((len(data), 3))
+        points[:, -data.shape[1] :] = data
+        world = map_points(data_to_world(attributes, in_mm), points)
+        if data.shape[1] < self.ndim:
+            world[:, 0] = to_world[0, 3] + to_world[0, 0] * (self.slices // 2)
+        return map_points(np.linalg.inv(to_world @ self._pixels_to_data), world)
+
+    @property
+    def _pixels_to_data(self) -> Floats:
+        if self.geometry is None:
+            return np.eye(4)
+        stored, to_stored = self.geometry.stored, np.eye(4)
+        to_stored[:3, :3] = np.column_stack([stored_index(stored, *e) for e in np.eye(3)[::-1]])
+        return np.asarray(stored.indices_to(self.geometry.shown) @ to_stored)
 
 
 def annotation_name(path: Path) -> str:
@@ -41,7 +131,7 @@ def outline_layer(path: Path, space: PixelSpace, on_left_out: Callable[[str], No
     names = [each.name for each, _ in parts]
     colors = colors_by_name(names)
     polygons = [
-        _on_one_slice(space.to_data(_with_holes(part), each.slice if space.slices > 1 else 0))
+        _on_one_slice(space.to_data(keyhole_ring(part), each.slice if space.slices > 1 else 0))
         for each, part in parts
     ]
     arguments = {
@@ -118,14 +208,9 @@ def outlines_for_file(
             )
         index = round(ring[:, 0].mean()) if is_stacked else None
         outlines.append(
-            Outline(name if isinstance(name, str) else "", _area(ring[:, :0:-1]), index)
+            Outline(name if isinstance(name, str) else "", keyhole_area(ring[:, :0:-1]), index)
         )
     return outlines
-
-
-def colors_by_name(names: Iterable[str]) -> dict[str, str]:
-    numbered = dict(enumerate(dict.fromkeys(names), start=1))
-    return {numbered[label]: color for label, color in name_colors(numbered).items()}
 
 
 def _on_one_slice(vertices: Floats) -> Floats:
@@ -135,21 +220,98 @@ def _on_one_slice(vertices: Floats) -> Floats:
     return vertices
 
 
-def _with_holes(polygon: shapely.Polygon) -> Floats:
-    """napari leaves a hole open if the line runs out to it, around it the other way, and back."""
-    polygon = shapely.orient_polygons(polygon)
-    outer = np.array(polygon.exterior.coords)
-    if not polygon.interiors:
-        return outer[:-1]
-    holes = (np.vstack([hole.coords, outer[:1]]) for hole in polygon.interiors)
-    return np.vstack([outer, *holes])[:-1]
+class WhichPictures(PlaqueError):
+    """A file of pairs does not say which picture is fixed and which moves."""
 
 
-def _area(ring: Floats) -> shapely.Polygon | shapely.MultiPolygon:
-    """A line that comes back to its start goes on around a hole."""
-    returns = np.flatnonzero((ring == ring[0]).all(axis=1))[1:]
-    parts = [part for part in np.split(ring, returns) if len(part) > 2]
-    if not parts:
-        return shapely.Polygon()
-    rings = [parts[0], *(hole[1:] for hole in parts[1:] if len(hole) > 3)]
-    return repaired(reduce(shapely.difference, (repaired(shapely.Polygon(e)) for e in rings)))
+@dataclass(frozen=True)
+class OpenImages:
+    """What a worker may know of the viewer. `chosen` is the selected image, else the topmost."""
+
+    pictures: Mapping[str, PixelSpace] = field(default_factory=dict)
+    chosen: PixelSpace = field(default_factory=PixelSpace)
+    volume: PixelSpace = field(default_factory=PixelSpace)
+    by_file: Mapping[str, PixelSpace] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, viewer: napari.Viewer) -> "OpenImages":
+        images = [each for each in viewer.layers if isinstance(each, Image)]
+        images.sort(key=lambda each: each in viewer.layers.selection)
+        pictures = {
+            each.name: PixelSpace.of(each) for each in viewer.layers if _is_flat_image(each)
+        }
+        volume = top_image(each for each in images if each.ndim == 3)
+        by_file = {
+            file_key: PixelSpace.of(each)
+            for each in filter(_is_flat_image, images)
+            for file_key in each.metadata.get(FILES, ())
+        }
+        return cls(pictures, PixelSpace.of(top_image(images)), PixelSpace.of(volume), by_file)
+
+    def pixel_space_for(self, path: Path) -> tuple[PixelSpace, list[LayerData]]:
+        """The picture of the same name wins. If that is not open, its layer comes too."""
+        name = annotation_name(path)
+        for other in children(path.parent):
+            if image_name(other) == name and is_picture(other):
+                if shown := self.by_file.get(file_fingerprint(other)):
+                    return shown, []
+                layers = image_layers(other, None)
+                return PixelSpace.of_new(layers[0][1]), layers
+        return self.pictures.get(name, self.chosen), []
+
+
+def annotation_layers(
+    path: Path,
+    images: OpenImages,
+    remark: Callable[[str], None],
+    pair: tuple[str, str] | None = None,
+) -> list[LayerData]:
+    """`pair` names the fixed and the moving picture, for a file of pairs."""
+    suffix, failure = path.suffix.lower(), None
+    space, picture = images.pixel_space_for(path)
+    if suffix in OUTLINE_SUFFIXES and not path.name.lower().endswith(".mrk.json"):
+        remarks: list[str] = []
+        try:
+            layer = outline_layer(path, space, remarks.append)
+        except PlaqueError as error:
+            # ImageJ and JSON files hold areas or points.
+            if suffix not in LANDMARK_SUFFIXES:
+                raise
+            failure = error
+        else:
+            for text in remarks:
+                remark(text)
+            return [*picture, layer]
+    try:
+        found = read_landmarks(path)
+    except PlaqueError as error:
+        raise failure or error from None
+    name = annotation_name(path)
+    if found.points.shape[1] == 3:
+        layers = [patient_points_layer(found, f"{name} points", images.volume)]
+    elif found.partners is None:
+        layers = [*picture, pixel_points_layer(found.points, found.names, f"{name} points", space)]
+    else:
+        if pair is None and len(images.pictures) > 1:
+            raise WhichPictures(f"{path} holds pairs of points. Say which picture is which.")
+        fixed, moving = (images.pictures[each] for each in pair) if pair else [images.chosen] * 2
+        layers = [
+            pixel_points_layer(found.points, found.names, f"{name} fixed", fixed),
+            pixel_points_layer(found.partners, found.names, f"{name} moving", moving, "cyan"),
+        ]
+    if found.left_out:
+        remark(f"Left out of {path.name}: {', '.join(found.left_out)}.")
+    return layers
+
+
+def _is_flat_image(layer: object) -> bool:
+    return isinstance(layer, Image) and layer.ndim == 2
+
+
+def pixel_space_of(annotations: Layer, layers: Iterable[Layer]) -> PixelSpace:
+    """The image that these points or shapes belong to; with none, their own coordinates count."""
+    if PIXEL_SPACE in annotations.metadata:
+        return cast(PixelSpace, annotations.metadata[PIXEL_SPACE])
+    if (image := base_of(annotations, layers)) is not None and image.ndim <= 3:
+        return PixelSpace.of(image)
+    return PixelSpace(place_of(annotations), geometry=annotations.metadata.get(GEOMETRY))

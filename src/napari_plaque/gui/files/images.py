@@ -1,10 +1,8 @@
 """Image files as layers, in the right place and at the right size."""
 
 import math
-import re
 import zlib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,35 +11,41 @@ import numpy as np
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
-from napari_plaque.core.label_names import match_tissue
+from napari_plaque.core.label_names import name_colors
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import DEFAULT_TISSUES, VESSEL_COLORS, VESSEL_PARTS, tissue_colors
+from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.files.open_files import FILES, file_fingerprint
-from napari_plaque.gui.layers.geometry import LayerData, WorldAxes, place
-from napari_plaque.gui.layers.paint_layer import label_style
-from napari_plaque.gui.layers.pixel_space import OFFSET
+from napari_plaque.gui.layers.editable import label_style
+from napari_plaque.gui.layers.geometry import OFFSET, LayerData, WorldAxes, place
+from napari_plaque.io.dicom.contrasts import propose_contrasts
+from napari_plaque.io.dicom.privacy import opaque
+from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture
-from napari_plaque.io.suffixes import FORMATS, TIFF_SUFFIXES, suffix_of
+from napari_plaque.io.suffixes import TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import (
     Entry,
     UnknownPixelSize,
     list_volumes,
-    read_labels,
     read_volume,
 )
-from napari_plaque.io.volumes.segments import read_segments
 from napari_plaque.io.volumes.stacks import Stack, is_stack_folder, open_stack
 from napari_plaque.pipeline.display import gray_window
+from napari_plaque.store.folders import children
+from napari_plaque.study.exchange.dropped import (
+    LAZY_VOXELS,
+    is_color_picture,
+    labels_in,
+    only_stack,
+)
 
 # In the metadata of labels from a file: their checksum, as they were read.
 AS_READ = "napari-plaque checksum"
 
-_LABEL_WORDS = r"vessel|wall|lumen|truth|tissue|corrections|reviewed|mask|roi|labels?|seg\w*"
-MOST_LABELS = 32
 _MAX_LAYERS = 8
-_LAZY_VOXELS = 256**3
+
+# In a layer's metadata: fingerprints of its files, from which no name can be told.
+FILES = "napari-plaque files"
 
 
 class SeveralVolumes(PlaqueError):
@@ -62,15 +66,15 @@ def image_layers(
     name = image_name(path)
     if is_picture(path):
         return [_picture_from(path, name)]
-    if stack := _only_stack(path, series):
+    if stack := only_stack(path, series):
         return [_stack_layer(path, stack, name, spacing)]
     entries = list_volumes(path, progress.part(0, 0.2))
-    if _is_color_picture(path, entries):
+    if is_color_picture(path, entries):
         return [_picture_from(path, name)]
-    if (path.is_file() or read_segments(path)) and (
-        labels := _labels_from(path, entries, axes, series, spacing)
-    ):
-        return [labels]
+    if labels := labels_in(path, entries, series, spacing):
+        made = volume_layer(labels.volume, name, axes, labels.names)
+        made[1]["metadata"][AS_READ] = checksum(made[0])
+        return [made]
     chosen = [entry for entry in entries if series in (None, entry.key)]
     if len(chosen) > (1 if path.is_dir() else _MAX_LAYERS):
         raise SeveralVolumes(path, entries)
@@ -78,7 +82,7 @@ def image_layers(
     for entry, part in progress.part(0.2, 1).each(chosen):
         title = name if len(entries) == 1 else f"{name} {entry.description or entry.key}"
         can_wait = suffix_of(path) in TIFF_SUFFIXES or is_stack_folder(path)
-        if can_wait and (path.is_dir() or math.prod(entry.shape) > _LAZY_VOXELS):
+        if can_wait and (path.is_dir() or math.prod(entry.shape) > LAZY_VOXELS):
             layers.append(_stack_layer(path, open_stack(path, entry.key), title, spacing))
         else:
             volume = read_volume(path, entry.key, part, spacing=spacing)
@@ -120,18 +124,6 @@ def picture_layer(picture: Picture, name: str) -> LayerData:
     return data, {**arguments, "multiscale": is_pyramid}, "image"
 
 
-def name_colors(names: Mapping[int, str]) -> dict[int, str]:
-    """A tissue or a part of the vessel has its usual color, whatever its number."""
-    colors = tissue_colors(names)
-    for known, usual in (
-        (DEFAULT_TISSUES, tissue_colors(DEFAULT_TISSUES)),
-        (VESSEL_PARTS, VESSEL_COLORS),
-    ):
-        for label, name in names.items():
-            colors[label] = usual.get(match_tissue(name, known) or 0, colors[label])
-    return colors
-
-
 def _picture_from(path: Path, name: str) -> LayerData:
     picture = open_picture(path)
     data, arguments, kind = picture_layer(picture, name)
@@ -140,49 +132,6 @@ def _picture_from(path: Path, name: str) -> LayerData:
         FILES: {file_fingerprint(path)},
     }
     return data, arguments | {"metadata": metadata}, kind
-
-
-def _is_color_picture(path: Path, entries: Sequence[Entry]) -> bool:
-    """NRRD and MetaImage store red, green and blue as three channels of one slice."""
-    is_flat = all(entry.shape[0] == 1 and "channel" in entry.description for entry in entries)
-    if (
-        len(entries) != 3
-        or not is_flat
-        or FORMATS.get(suffix_of(path)) not in ("volumes.nrrd", "volumes.metaimage")
-    ):
-        return False
-    return bool(read_volume(path, entries[0].key, spacing=(1, 1, 1)).data.dtype == np.uint8)
-
-
-def _labels_from(
-    path: Path,
-    entries: Sequence[Entry],
-    axes: WorldAxes | None,
-    series: str | None,
-    spacing: Sequence[float] | None,
-) -> LayerData | None:
-    """A name is only a hint: "vessel_wall_T1" may be an image, and "wall" a huge stack."""
-    suffix, found = suffix_of(path), None
-    is_lazy = suffix in TIFF_SUFFIXES and math.prod(entries[0].shape) > _LAZY_VOXELS
-    if read_segments(path):
-        found = read_labels(path, series, spacing=spacing)
-    elif re.search(rf"(^|[\W_])({_LABEL_WORDS})($|[\W_])", path.name.lower()) and not is_lazy:
-        # Any other fault shows again when it is read as an image.
-        with suppress(PlaqueError):
-            read = read_labels(path, series, spacing=spacing)
-            found = read if len(np.unique(read.volume.data)) <= MOST_LABELS else None
-    if found is None:
-        return None
-    layer = volume_layer(found.volume, image_name(path), axes, found.names)
-    layer[1]["metadata"][AS_READ] = checksum(layer[0])
-    return layer
-
-
-def _only_stack(path: Path, series: str | None) -> Stack | None:
-    """Spares listing thousands of slices twice. Any fault shows again when they are listed."""
-    with suppress(PlaqueError):
-        return open_stack(path, series) if is_stack_folder(path) else None
-    return None
 
 
 def _stack_layer(path: Path, stack: Stack, name: str, spacing: Sequence[float] | None) -> LayerData:
@@ -194,3 +143,43 @@ def _stack_layer(path: Path, stack: Stack, name: str, spacing: Sequence[float] |
     arguments = WorldAxes(grid.directions, grid.anatomical).placement(grid, grid)
     arguments |= {"contrast_limits": stack.display_range, "multiscale": is_pyramid, "rgb": False}
     return stack.levels if is_pyramid else stack.levels[0], {"name": name, **arguments}, "image"
+
+
+class SeveralSeries(PlaqueError):
+    """An export, from which the user has to choose."""
+
+    def __init__(self, path: Path, series: Sequence[Series]) -> None:
+        super().__init__(f"{path} holds {len(series)} DICOM series. Use Import to choose.")
+        self.series = series
+
+
+def dicom_layers(path: Path, axes: WorldAxes | None, progress: Progress) -> list[LayerData]:
+    """One slice stands for its whole series, if that lies in a folder with no subfolders."""
+    found = list_series(path, progress.part(0, 0.3))
+    is_slice = path.is_file() and len(found) == 1 and found[0].shape[0] == 1
+    if is_slice and not any(each.is_dir() for each in children(path.parent)):
+        beside = list_series(path.parent, progress.part(0.3, 0.5))
+        found = [each for each in beside if path in each.files] or found
+    if len(found) > 1:
+        raise SeveralSeries(path, found)
+    return [series_layer(found[0], axes, progress.part(0.5, 1))]
+
+
+def series_layer(series: Series, axes: WorldAxes | None, progress: Progress) -> LayerData:
+    # pydicom is slow to import, and most files are not DICOM.
+    from napari_plaque.io.dicom.pixels import read_series
+
+    # A layer's name is stored with it, and a description may name the patient.
+    name = next(iter(propose_contrasts([series])), f"series {series.key}")
+    layer = volume_layer(read_series(series, progress), name, axes)
+    layer[1]["metadata"][FILES] = frozenset(map(file_fingerprint, series.files))
+    return layer
+
+
+def file_fingerprint(path: Path) -> str:
+    return opaque(str(path.absolute()), str(path.stat().st_mtime_ns))
+
+
+def is_shown(path: Path, metadata: Iterable[Mapping[str, Any]]) -> bool:
+    file_key = path.is_file() and file_fingerprint(path)
+    return any(file_key in each.get(FILES, ()) for each in metadata)

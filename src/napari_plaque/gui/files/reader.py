@@ -11,14 +11,16 @@ from napari.utils.notifications import show_warning
 
 from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.gui.files.annotation_files import (
-    OpenImages,
-    WhichPictures,
-    annotation_layers,
+from napari_plaque.gui.files.annotations import OpenImages, WhichPictures, annotation_layers
+from napari_plaque.gui.files.images import (
+    FILES,
+    SeveralSeries,
+    SeveralVolumes,
+    dicom_layers,
+    image_layers,
+    is_shown,
+    volume_layer,
 )
-from napari_plaque.gui.files.dicom import SeveralSeries, dicom_layers
-from napari_plaque.gui.files.images import SeveralVolumes, image_layers, volume_layer
-from napari_plaque.gui.files.open_files import FILES, is_shown
 from napari_plaque.gui.layers.geometry import (
     GEOMETRY,
     LayerData,

@@ -15,11 +15,16 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import ARTIFACT
 from napari_plaque.core.volume import Volume
 from napari_plaque.gui import compat
-from napari_plaque.gui.files.annotations import colors_by_name, outlines_for_file, points_for_file
-from napari_plaque.gui.files.recovery import names_and_colors
+from napari_plaque.gui.files.annotations import (
+    PixelSpace,
+    outlines_for_file,
+    pixel_space_of,
+    points_for_file,
+)
 from napari_plaque.gui.layers.case_layers import ALL_OUTLINES
 from napari_plaque.gui.layers.geometry import (
     GEOMETRY,
+    PIXEL_SPACE,
     LayerData,
     geometry_of,
     has_size,
@@ -29,8 +34,8 @@ from napari_plaque.gui.layers.geometry import (
     to_picture,
     to_volume,
 )
-from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE, PixelSpace, pixel_space_of
-from napari_plaque.gui.layers.voxel_size import ensure_sizes
+from napari_plaque.gui.state.autosave import names_and_colors
+from napari_plaque.gui.widgets.unsaved_layers import ensure_sizes
 from napari_plaque.gui.workspace import workspace_of
 from napari_plaque.io.landmarks import write_points as write_point_file
 from napari_plaque.io.outlines import write_outlines
@@ -38,6 +43,7 @@ from napari_plaque.io.slides.pictures import write_picture
 from napari_plaque.io.suffixes import OME_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import write_labels as write_label_file
 from napari_plaque.io.volumes import write_volume
+from napari_plaque.report.evaluation_style import colors_by_name
 
 Value = TypeVar("Value")
 

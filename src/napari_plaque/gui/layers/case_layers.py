@@ -16,9 +16,8 @@ from napari_plaque.core.tissues import (
     tissue_colors,
 )
 from napari_plaque.gui import compat
-from napari_plaque.gui.layers.contour_layer import Contours
+from napari_plaque.gui.layers.editable import Contours, PaintLayer, label_style
 from napari_plaque.gui.layers.geometry import LayerData, claim, on_case, set_changed
-from napari_plaque.gui.layers.paint_layer import PaintLayer, label_style
 from napari_plaque.gui.state.jobs import Deferred, Steps
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.pipeline.display import bias_field, gray_window

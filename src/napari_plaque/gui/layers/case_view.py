@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Layer
+from qtpy.QtCore import QObject
 
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.gui import compat
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.layers.case_layers import CaseLayers
+from napari_plaque.gui.layers.editable import PaintLayer
 from napari_plaque.gui.layers.geometry import is_own, on_case, set_changed
-from napari_plaque.gui.layers.paint_layer import PaintLayer
 from napari_plaque.gui.layers.panels import Panels
-from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.state.keys import Keys
+from napari_plaque.gui.state.actions import Keys
+from napari_plaque.gui.state.jobs import Deferred, Steps
 from napari_plaque.gui.state.navigation import (
     artery_in_view,
     go_to,
@@ -24,15 +25,18 @@ from napari_plaque.gui.state.navigation import (
     shows_slices,
     zoom_to_artery,
 )
-from napari_plaque.gui.state.view import Place, write_view
-from napari_plaque.gui.state.viewer_state import ViewerState
+from napari_plaque.gui.state.viewer_state import Update, ViewerState
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.view import Place, write_view
+
+_PAN_PAUSE_MS = 200
 
 
-class CaseView:
+class CaseView(QObject):
     """It outlasts a case: filling napari's layers anew is far quicker than replacing them."""
 
     def __init__(self, state: ViewerState, session: CaseSession) -> None:
+        super().__init__(state)
         self.state, self.viewer = state, state.viewer
         self.case_layers = CaseLayers(state, session)
         self.panels = Panels(self.case_layers)
@@ -41,6 +45,22 @@ class CaseView:
         self.is_built = self._is_refreshing = False
         self._artery: str | None = None
         compat.hide_brush_backdrop(self.viewer)
+        self._restore_soon = Deferred(self, self.restore)
+        self._panned = Deferred(self, self._follow_camera, _PAN_PAUSE_MS)
+        layers, dims = self.viewer.layers.events, self.viewer.dims.events
+        self._listening: list[tuple[Any, Any]] = [
+            (state.changed, self._follow),
+            (state.segmented, self._show_result),
+            (layers.inserted, self._take_back),
+            (layers.removed, self._forget),
+            (dims.point, self._follow_slider),
+            (dims.range, self.fit_sliders),
+            (dims.order, self._follow_plane),
+            (dims.ndisplay, self._follow_plane),
+            (self.viewer.scene.camera.events.center, self._panned.request),
+        ]
+        for event, callback in self._listening:
+            event.connect(callback)
 
     @property
     def layers(self) -> list[Layer]:
@@ -58,9 +78,8 @@ class CaseView:
             if name in self.case_layers.layers:
                 self.case_layers.layers[name].contrast_limits = window
         yield
+        self._follow_plane()
         self.is_built, self._artery = True, state.artery.name if state.artery else None
-        if not shows_slices(self.viewer):
-            state.set_view(side_by_side=False)
         self.panels.refresh(force=True)
         self.fit_sliders()
         zoom_to_artery(state)
@@ -83,18 +102,11 @@ class CaseView:
                 set_changed(layer, selected_label=self._label_for(role))
 
     def restore(self) -> None:
-        """Bring back a result's layers, if the user has deleted or hidden them."""
-        wanted = (roles.PROBABILITY, roles.TISSUE, roles.TISSUE_CONTOURS)
-        labels = self.panels.layer_for(roles.TISSUE)
-        if labels is None or not labels.visible or not self.case_layers.layers.keys() >= {*wanted}:
+        """Bring back the layers that the view needs, if the user has deleted or hidden them."""
+        if self.is_built:
             self.case_layers.need(roles.PROBABILITY)
             self.panels.refresh(force=True)
-            self.case_layers.refresh()
-
-    def follow_slice(self) -> None:
-        if self.is_built:
-            self.case_layers.refresh_contours()
-            self.panels.refresh_tiles()
+            self.refresh()
 
     def commit_strokes(self) -> None:
         self.case_layers.commit_strokes()
@@ -116,7 +128,7 @@ class CaseView:
         if not np.allclose(ranges, dims.range):
             dims.range = ranges.tolist()
 
-    def follow_camera(self) -> None:
+    def _follow_camera(self) -> None:
         """Whoever pans over to another artery means to work on that one."""
         artery = artery_in_view(self.state) if self.is_built else None
         if artery and artery is not self.state.artery:
@@ -162,6 +174,40 @@ class CaseView:
 
     def take_down(self) -> None:
         self._keys.release()
+        for event, callback in self._listening:
+            event.disconnect(callback)
+        self.deleteLater()
+
+    def _follow(self, change: Update) -> None:
+        if change & Update.CONTENT:
+            self.refresh()
+        elif self.is_built and Update.SLICE in change:
+            self.case_layers.refresh_contours()
+            self.panels.refresh_tiles()
+
+    def _show_result(self) -> None:
+        self.state.set_view(step="Review", armed=None)
+        wanted = {roles.PROBABILITY, roles.TISSUE, roles.TISSUE_CONTOURS}
+        labels = self.panels.layer_for(roles.TISSUE)
+        if labels is None or not labels.visible or wanted - self.case_layers.layers.keys():
+            self.restore()
+
+    def _take_back(self, event: Any) -> None:
+        if self.case_layers.take_back(event.value):
+            self._restore_soon.request()
+
+    def _forget(self, event: Any) -> None:
+        self.case_layers.forget(event.value)
+
+    def _follow_slider(self) -> None:
+        if self.is_built and self.viewer.dims.ndim > 2:
+            self.state.set_slice(shown_slice(self.state))
+
+    def _follow_plane(self) -> None:
+        """The panels are flat, and lie in the slice plane."""
+        if not shows_slices(self.viewer):
+            self.state.set_view(side_by_side=False)
+        self.fit_sliders()
 
     def _follow_artery(self) -> None:
         """The view moves with the chosen artery, also where an edit has changed which it is."""

@@ -28,6 +28,8 @@ LayerData: TypeAlias = tuple[Any, dict[str, Any], str]
 GEOMETRY = "napari-plaque"
 # In the metadata of a layer that the plugin fills and stores by itself: the layer's own id.
 OWN = "napari-plaque own"
+# In the metadata of a picture, and of annotations that were read from a file.
+OFFSET, PIXEL_SPACE = "napari-plaque bounds offset", "napari-plaque pixel space"
 AXES = ("slice", "row", "column")
 
 

@@ -7,7 +7,7 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_plaque.gui.layers.geometry import LayerData, claim, set_changed
 from napari_plaque.gui.state.jobs import Deferred
-from napari_plaque.gui.state.view import Update
+from napari_plaque.gui.state.viewer_state import Update
 from napari_plaque.gui.workspace import Workspace
 
 

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Deferred, Jobs
-from napari_plaque.gui.state.view import Update
+from napari_plaque.gui.state.viewer_state import Update
 from napari_plaque.gui.widgets.workbench.page import NO_CASE, NO_VESSEL
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.measure.values import Row

@@ -21,6 +21,7 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 Control = TypeVar("Control", bound=QWidget)
+ERROR_STYLE = "background-color: #7a2e2e; color: white; padding: 4px; border-radius: 3px;"
 CHECKED_STYLE = "QPushButton:checked { background-color: #2f6fb0; color: white; }"
 _FONT_PIXELS, _LINE_PIXELS, _MARGIN_PIXELS = 12, 15, 10
 

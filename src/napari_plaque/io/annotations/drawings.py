@@ -1,6 +1,7 @@
 """What the readers of outline formats have in common."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import shapely
@@ -62,3 +63,23 @@ def ellipse(left: float, top: float, right: float, bottom: float) -> shapely.Geo
 
 def rectangle(left: float, top: float, right: float, bottom: float) -> shapely.Geometry:
     return enclosed([(left, top), (right, top), (right, bottom), (left, bottom)])
+
+
+def keyhole_ring(polygon: shapely.Polygon) -> Floats:
+    """napari leaves a hole open if the line runs out to it, around it the other way, and back."""
+    polygon = shapely.orient_polygons(polygon)
+    outer = np.array(polygon.exterior.coords)
+    if not polygon.interiors:
+        return outer[:-1]
+    holes = (np.vstack([hole.coords, outer[:1]]) for hole in polygon.interiors)
+    return np.vstack([outer, *holes])[:-1]
+
+
+def keyhole_area(ring: Floats) -> shapely.Polygon | shapely.MultiPolygon:
+    """A line that comes back to its start goes on around a hole."""
+    returns = np.flatnonzero((ring == ring[0]).all(axis=1))[1:]
+    parts = [part for part in np.split(ring, returns) if len(part) > 2]
+    if not parts:
+        return shapely.Polygon()
+    rings = [parts[0], *(hole[1:] for hole in parts[1:] if len(hole) > 3)]
+    return repaired(reduce(shapely.difference, (repaired(shapely.Polygon(e)) for e in rings)))

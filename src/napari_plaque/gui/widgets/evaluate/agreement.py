@@ -15,10 +15,9 @@ from napari_plaque.core.tissues import ARTIFACT
 from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import ICC_FORM
 from napari_plaque.gui.layers import case_layers as roles
+from napari_plaque.gui.layers.editable import label_style
 from napari_plaque.gui.layers.geometry import LayerData, axes_in, place, volume_of
 from napari_plaque.gui.layers.overlays import Overlay
-from napari_plaque.gui.layers.paint_layer import label_style
-from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.state.viewer_state import ViewerState
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
@@ -30,9 +29,8 @@ from napari_plaque.gui.widgets.controls import (
     row,
     set_options,
 )
-from napari_plaque.gui.widgets.evaluate.fields import form
-from napari_plaque.gui.widgets.evaluate.tab import Findings, Results, Tab
-from napari_plaque.gui.widgets.unsaved_layers import unsaved_layers
+from napari_plaque.gui.widgets.evaluate.tab import Findings, Results, Tab, form
+from napari_plaque.gui.widgets.unsaved_layers import ensure_sizes, unsaved_layers
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.io.volumes import NamedLabels
 from napari_plaque.study.scoring.agreement import DISAGREEMENTS, Agreement, agree

@@ -9,13 +9,11 @@ import numpy as np
 from qtpy.QtCore import QEvent, QObject, Signal
 
 from napari_plaque.gui import compat
-from napari_plaque.gui.layers.slide import SlideLayer
-from napari_plaque.gui.layers.truth import TruthLayers
-from napari_plaque.gui.state.histology import HistologyState
+from napari_plaque.gui.layers.histology import SlideLayer, TruthLayers
+from napari_plaque.gui.state.actions import CASE_KEYS
 from napari_plaque.gui.state.jobs import Deferred
-from napari_plaque.gui.state.keys import CASE_KEYS
 from napari_plaque.gui.state.navigation import go_to
-from napari_plaque.gui.state.view import Update
+from napari_plaque.gui.state.viewer_state import HistologyState, Update
 from napari_plaque.gui.widgets.histology.overlay import SectionOptions, SectionOverlay
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.section_fits import SectionRow

@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtCore import QEvent, QObject, Qt
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.state.keys import CLICK_PIXELS, REDO, UNDO
+from napari_plaque.gui.state.actions import CLICK_PIXELS, REDO, UNDO
 from napari_plaque.gui.state.navigation import following
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay

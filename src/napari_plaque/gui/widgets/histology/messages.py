@@ -1,6 +1,6 @@
 """What the widget says about the case, a section and the tool in hand."""
 
-from napari_plaque.gui.state.histology import HistologyState
+from napari_plaque.gui.state.viewer_state import HistologyState
 from napari_plaque.gui.widgets.histology.overlay import SectionOptions
 from napari_plaque.pipeline.section_fits import SectionRow
 from napari_plaque.study.histology.display import SectionView

@@ -14,7 +14,7 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPen, QPolygonF, QRegion, QTran
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Floats
-from napari_plaque.gui.layers.slide import SlideLayer
+from napari_plaque.gui.layers.histology import SlideLayer
 from napari_plaque.study.histology.display import SectionView
 
 MASK_COLOR = "#00ffff"

@@ -6,6 +6,11 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
+from napari_plaque.classify.model import Model
+from napari_plaque.core.label_names import UnknownNames
+from napari_plaque.core.tissues import VESSEL_PARTS
+from napari_plaque.core.volume import Volume
+from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
     button,
     choice,
@@ -16,10 +21,15 @@ from napari_plaque.gui.widgets.controls import (
     set_options,
     swatch,
 )
-from napari_plaque.gui.widgets.histology import actions, messages
+from napari_plaque.gui.widgets.histology import messages
+from napari_plaque.gui.widgets.histology.display import SectionDisplay
 from napari_plaque.gui.widgets.histology.editor import SectionEditor
+from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.histology.display import outline_palette
+from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.session import HistologySession
+from napari_plaque.study.histology.views import export_labels
+from napari_plaque.study.study_model import train_study_model
 
 _NO_TRUTH = "There is no truth yet. It needs a section that is placed, trusted and outlined."
 _TILTED = "A section that was cut at an angle shows as a band on each slice that it crosses."
@@ -63,7 +73,7 @@ class Tools(QWidget):
         self.train = button(
             "Train on truth",
             "Build a model from the truth and reviewed slices of all open cases, and segment.",
-            partial(actions.train, display),
+            partial(_train, display),
         )
         self.earlier, self.later = (
             button(
@@ -81,7 +91,7 @@ class Tools(QWidget):
         self.on_slice = button(
             "",
             "Lay this section on the MRI slice that shows.",
-            partial(actions.put_on_slice, display),
+            partial(put_on_slice, display),
         )
         self.artery = choice(
             "The artery that the sections come from.",
@@ -91,14 +101,14 @@ class Tools(QWidget):
             button(
                 f"{what} to slide…",
                 f"Save the {what.lower()} labels of the MRI as GeoJSON for this slide in QuPath.",
-                partial(actions.export, display, what == "Vessel"),
+                partial(export, display, what == "Vessel"),
             )
             for what in ("Tissue", "Vessel")
         )
         self.reload = button(
             "Read files again",
             "After you add or change a section's files.",
-            partial(actions.load, display),
+            partial(load_sections, display),
         )
         self._placing = row(self.on_slice, self.artery)
         self.more = folded(
@@ -172,3 +182,108 @@ class Tools(QWidget):
 
     def _edit(self, change: Callable[..., object], *arguments: Any) -> None:
         self._display.histology.edit(change, self._display.options.name, *arguments)
+
+
+def load_sections(display: SectionDisplay, then: Callable[[], object] = lambda: None) -> None:
+    display.workspace.once_saved(partial(display.histology.load, then, partial(_failed, display)))
+
+
+def _failed(display: SectionDisplay, error: Exception) -> None:
+    session = display.state.session
+    if session and isinstance(error, UnknownNames):
+        meanings = [*outline_colors(session.case.settings.tissues), "artifact"]
+        if answers := dialogs.ask_meanings(display.workspace.window, error.names, meanings):
+            update_settings(session.case.settings_file, {"labels": answers})
+            display.workspace.reopen()
+            return
+    if not display.histology.problem:
+        display.state.jobs.show_error(error)
+
+
+def reconstruct_sections(display: SectionDisplay) -> None:
+    """Afterwards the first flagged section shows, if there is one."""
+    histology = display.histology
+
+    def show() -> None:
+        flagged = [row.name for row in histology.rows if messages.is_flagged(histology, row)]
+        row = display.row
+        is_kept = not flagged or (row and row.on_slice is not None)
+        if display.is_visible:
+            display.set(name=display.options.name if is_kept else flagged[0], on_section=True)
+
+    display.workspace.once_saved(partial(histology.reconstruct, show, partial(_failed, display)))
+
+
+def put_on_slice(display: SectionDisplay) -> None:
+    """In a neck, the section goes to the artery that shows."""
+    histology, state = display.histology, display.state
+    name, index, artery = display.options.name, state.slice, state.artery
+
+    def place() -> None:
+        if (sections := histology.sections) and histology.edit(
+            HistologySession.put_on_slice, name, index
+        ):
+            is_neck = sections.case.settings.protocol != "ex-vivo"
+            if is_neck and artery and not sections.edits.of(name).artery:
+                histology.edit(HistologySession.choose_artery, artery.name)
+            reconstruct_sections(display)
+
+    if histology.has_old_mask:
+        load_sections(display, place)
+    else:
+        place()
+
+
+def export(display: SectionDisplay, vessel: bool) -> None:
+    state, sections, row = display.state, display.histology.sections, display.row
+    if not (sections and row and (session := state.session)):
+        return
+    name = f"{row.name} {'vessel' if vessel else 'tissue'} from MRI.geojson"
+    path = dialogs.ask_new_path(
+        display.workspace.window,
+        "Save labels for the slide",
+        str(session.case.results / name),
+        "GeoJSON (*.geojson)",
+    )
+    if path is None:
+        return
+    path = (
+        path
+        if path.suffix.lower() in (".geojson", ".json")
+        else path.with_name(f"{path.name}.geojson")
+    )
+    labels = Volume(session.mask if vessel else session.labels(), session.exam.grid)
+    names = VESSEL_PARTS if vessel else session.exam.settings.tissues
+    doubt = "" if row.trusted else f" The fit of {row.name} is in doubt, and so is their place."
+    fork = sections.fork()
+    state.jobs.submit(
+        "Saving the labels",
+        lambda _: export_labels(fork, row.name, labels, names, path),
+        lambda _: state.show_message(f"Saved {path}.{doubt}"),
+    )
+
+
+def _train(display: SectionDisplay) -> None:
+    state, session = display.state, display.state.session
+    if session is None or not display.workspace.autosave.flush():
+        return
+
+    own = session.case.label_file("truth")
+    is_other = own is not None and own.parent != session.case.results
+    remark = (
+        f" This case has its own {own.name}, which was used instead." if own and is_other else ""
+    )
+
+    def done(model: Model) -> None:
+        display.set(on_section=False, truth=False)
+        state.use_model(model)
+        if not state.is_error:
+            state.segment()
+            name = model.source.name if model.source else "the model"
+            state.show_message(
+                f"Saved {name} ({model.summary}), and segmented this case with it.{remark}"
+            )
+
+    state.show_message("")
+    folder = state.study or session.case.folder
+    state.jobs.submit("Training", partial(train_study_model, folder, False), done)

@@ -1,15 +1,19 @@
 """One series of an export: its picture, what it is, and the contrast that it becomes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
-from qtpy.QtCore import QSize, Qt
+from qtpy.QtCore import QObject, QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
+from napari_plaque.core.progress import Progress
+from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets.controls import (
+    ERROR_STYLE,
     button,
     choice,
     column,
@@ -19,7 +23,8 @@ from napari_plaque.gui.widgets.controls import (
     set_text,
     text_label,
 )
-from napari_plaque.gui.widgets.job_bar import ERROR_STYLE
+from napari_plaque.gui.workspace import Workspace
+from napari_plaque.io.dicom.pixels import read_thumbnail
 from napari_plaque.io.dicom.series import Series
 from napari_plaque.study.exchange.import_plan import ImportPlan
 from napari_plaque.study.exchange.listings import series_row
@@ -93,3 +98,26 @@ class SeriesRow(QWidget):
 
     def _shorter(self, message: str) -> str:
         return message.replace(self.series.title, "It", 1)
+
+
+class Thumbnails(QObject):
+    def __init__(self, workspace: Workspace, parent: QObject) -> None:
+        super().__init__(parent)
+        # The workspace outlives the widget, and with it a picture that is still being read.
+        self.jobs = Jobs(workspace)
+        self.destroyed.connect(self.jobs.cancel)
+
+    def fetch(self, rows: Sequence[SeriesRow]) -> None:
+        self.jobs.cancel()
+        for row in rows:
+            if not row.series.problem:
+                work, failed = partial(_read, row.series), partial(_fail, row)
+                self.jobs.submit("Thumbnail", work, row.show_picture, failed=failed)
+
+
+def _read(series: Series, progress: Progress) -> Array:
+    return read_thumbnail(series)
+
+
+def _fail(row: SeriesRow, error: Exception) -> None:
+    row.show_problem(str(error))

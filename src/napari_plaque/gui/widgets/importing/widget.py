@@ -12,11 +12,12 @@ from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.files.dicom import series_layer
+from napari_plaque.gui.files.images import series_layer
 from napari_plaque.gui.layers.geometry import axes_in
 from napari_plaque.gui.state.jobs import Steps
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.controls import (
+    ERROR_STYLE,
     button,
     column,
     folded,
@@ -24,10 +25,8 @@ from napari_plaque.gui.widgets.controls import (
     scrolled,
     text_label,
 )
-from napari_plaque.gui.widgets.docks import Dock, show_dock
-from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow
-from napari_plaque.gui.widgets.importing.thumbnails import Thumbnails
-from napari_plaque.gui.widgets.job_bar import ERROR_STYLE, JobBar
+from napari_plaque.gui.widgets.docks import Dock, JobBar, show_dock
+from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow, Thumbnails
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.store.case import Case
 from napari_plaque.store.pseudonym_keys import import_key

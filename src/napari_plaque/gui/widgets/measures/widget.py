@@ -1,13 +1,16 @@
 """The dock with the table, the plot and the unrolled map."""
 
-from functools import partial
+import textwrap
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QApplication, QDockWidget, QSizePolicy, QSplitter
 
-from napari_plaque.gui.layers.calipers import Calipers
+from napari_plaque.gui.layers.measures import Calipers
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
@@ -23,15 +26,20 @@ from napari_plaque.gui.widgets.controls import (
     text_label,
 )
 from napari_plaque.gui.widgets.docks import Dock, docks_at_right
-from napari_plaque.gui.widgets.measures import formatting
 from napari_plaque.gui.widgets.measures.charts import Plot, UnrolledMap
-from napari_plaque.gui.widgets.measures.table import SliceTable
+from napari_plaque.gui.widgets.table import MARK_COLOR, Cell, CellTable
+from napari_plaque.measure.columns import Column
+from napari_plaque.measure.values import Row
+from napari_plaque.report import short_text
+from napari_plaque.report.short_text import explain, is_unresolved, remarks, spell
 
 _UNITLESS = ("nwi", "eccentricity", "remodeling_index")
 _ROOM_FOR_BOTH = 900
 _HEIGHT_SHARE = 0.33
 # Qt lays the window out between the steps of moving a dock.
 _LAYOUT_MS = 50
+_UNRESOLVED_COLOR = QColor("#e69f00")
+_IN_TITLE = ("case", "artery", "side", "branch", "slice")
 
 
 class Measures(Dock):
@@ -91,7 +99,7 @@ class Measures(Dock):
             return
         self._inputs = inputs
         shown, columns = live.shown, live.measurer.slice_columns if live.measurer else []
-        title = f"{shown.artery.title} · {formatting.origin(shown.row)}" if shown else live.lacking
+        title = f"{shown.artery.title} · {short_text.origin(shown.row)}" if shown else live.lacking
         self.title.setText(title)
         headings = {each.name: each.heading for each in columns if _is_number(each.name, each.unit)}
         if headings and self._plotted not in headings:
@@ -104,7 +112,7 @@ class Measures(Dock):
         self.map.show_artery(shown, index)
         lines = [
             " ".join(
-                [f"Slice {index}, {branch} branch, {each['status']}.", *formatting.remarks(each)]
+                [f"Slice {index}, {branch} branch, {each['status']}.", *short_text.remarks(each)]
             )
             for branch, each in live.rows_here.items()
         ]
@@ -168,9 +176,66 @@ class Measures(Dock):
 
     def _copy(self) -> None:
         if self.live.measures and (clipboard := QApplication.clipboard()):
-            clipboard.setText(formatting.for_clipboard(rows := self.live.measures.slices))
+            clipboard.setText(short_text.for_clipboard(rows := self.live.measures.slices))
             self.state.show_message(f"Copied {len(rows)} rows.")
 
 
 def _is_number(name: str, unit: str) -> bool:
     return bool(unit) or name in _UNITLESS
+
+
+class SliceTable(CellTable):
+    slice_clicked = Signal(int)
+    column_clicked = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__(has_row_titles=True)
+        self.columns: Sequence[Column] = ()
+        self.rows: Sequence[Row] = ()
+        self.marked = -1
+        self.setMinimumSize(200, 90)
+        self.side.setFixedWidth(self.fontMetrics().horizontalAdvance("000 common ⚠"))
+        self.top.sectionClicked.connect(lambda at: self.column_clicked.emit(self.columns[at].name))
+        for clicked in (self.side.sectionClicked, self.cellClicked):
+            clicked.connect(lambda at: self.slice_clicked.emit(self.rows[at]["slice"]))
+
+    def show_rows(self, columns: Sequence[Column], rows: Sequence[Row], marked: int) -> None:
+        """The table stays scrolled as it is, unless the marked slice has changed."""
+        has_moved = marked != self.marked or len(rows) != len(self.rows)
+        self.columns = [each for each in columns if each.name not in _IN_TITLE]
+        self.rows, self.marked = rows, marked
+        headings = [Cell(_two_lines(x.heading), f"{x.heading}\n{x.meaning}") for x in self.columns]
+        self.show_cells(headings, len(rows), self._cells)
+        if has_moved:
+            self.show_marked()
+
+    def show_marked(self) -> None:
+        self.scroll_to_rows([at for at, row in enumerate(self.rows) if row["slice"] == self.marked])
+
+    def show_column(self, name: str) -> None:
+        at = [each.name for each in self.columns].index(name)
+        self.scrollToItem(self.item(max(self.rowAt(1), 0), at))
+
+    def _cells(self, at: int) -> list[Cell]:
+        if at >= len(self.rows):
+            return []
+        row = self.rows[at]
+        branch = "" if row["branch"] == "unknown" else f" {row['branch']}"
+        cells = [
+            Cell(f"{row['slice']}{branch}{' ⚠' * bool(row['flags'])}", "\n".join(remarks(row)))
+        ]
+        background = MARK_COLOR if row["slice"] == self.marked else None
+        for column in self.columns:
+            text, color = (
+                spell(row, column),
+                _UNRESOLVED_COLOR if is_unresolved(row, column) else None,
+            )
+            tip = f"{column.heading}: {text}\n{explain(row, column)}"
+            cells.append(Cell(text, tip, color, background))
+        return cells
+
+
+@cache
+def _two_lines(heading: str) -> str:
+    splits = (textwrap.wrap(heading, width, break_long_words=False) for width in range(6, 999))
+    return "\n".join(next(lines for lines in splits if len(lines) <= 2))

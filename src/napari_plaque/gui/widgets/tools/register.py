@@ -11,9 +11,10 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.files.annotations import points_for_file
+from napari_plaque.gui.files.annotations import PixelSpace, pixel_space_of, points_for_file
 from napari_plaque.gui.files.images import picture_layer, volume_layer
 from napari_plaque.gui.layers.geometry import (
+    PIXEL_SPACE,
     LayerData,
     axes_of,
     in_memory,
@@ -22,7 +23,6 @@ from napari_plaque.gui.layers.geometry import (
     shape_of,
     volume_of,
 )
-from napari_plaque.gui.layers.pixel_space import PIXEL_SPACE, PixelSpace, pixel_space_of
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.tools.tool import Tool
 from napari_plaque.io.slides.pictures import Picture

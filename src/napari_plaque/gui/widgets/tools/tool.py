@@ -10,11 +10,10 @@ from napari.layers import Image, Layer
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.gui.layers.geometry import LayerData, has_units
-from napari_plaque.gui.layers.voxel_size import ensure_sizes
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.widgets.controls import folded
-from napari_plaque.gui.widgets.docks import settle_dock
-from napari_plaque.gui.widgets.job_bar import JobBar
+from napari_plaque.gui.widgets.docks import JobBar, settle_dock
+from napari_plaque.gui.widgets.unsaved_layers import ensure_sizes
 from napari_plaque.gui.workspace import workspace_of
 
 _FOLLOW_THE_DATA = {"scale", "translate", "units", "metadata", "contrast_limits"}

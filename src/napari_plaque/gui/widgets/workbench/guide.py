@@ -8,11 +8,11 @@ from napari.layers import Image
 
 from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.navigation import following, next_doubtful_slice
-from napari_plaque.gui.state.view import Step
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.unsaved_layers import ask_and_adopt, unsaved_layers
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.session.review import review_counts
+from napari_plaque.store.view import Step
 
 
 class Advice(NamedTuple):

@@ -1,32 +1,38 @@
 """The artery's numbers and grades, and the files made from them."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
-from napari_plaque.gui.layers.calipers import Calipers
-from napari_plaque.gui.layers.surfaces import SurfaceView
+from napari_plaque.gui.layers.measures import Calipers, SurfaceView
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.widgets.controls import (
     button,
     check_box,
+    choice,
+    column,
     folded,
     require,
     row,
+    set_options,
     set_text,
     text_label,
 )
 from napari_plaque.gui.widgets.docks import show_dock
-from napari_plaque.gui.widgets.measures import formatting
-from napari_plaque.gui.widgets.workbench.grading import Grading
 from napari_plaque.gui.widgets.workbench.outputs import Outputs
 from napari_plaque.gui.widgets.workbench.page import Page
-from napari_plaque.gui.widgets.workbench.references import References
 from napari_plaque.gui.widgets.workbench.whole_study import WholeStudy
 from napari_plaque.gui.workspace import Workspace
+from napari_plaque.measure.branching import MAIN_BRANCHES
 from napari_plaque.measure.columns import Column
+from napari_plaque.measure.grades import AHA_TYPES, FINDINGS
 from napari_plaque.measure.values import Row
+from napari_plaque.pipeline.edits import ArteryNotes, SliceNotes
+from napari_plaque.report import short_text
+from napari_plaque.session.measure_edits import call_internal, note_artery, set_aha_type
 
 _MAIN = {
     "wall_volume_mm3": "Wall",
@@ -39,6 +45,16 @@ _MAIN = {
     "nascet_percent": "NASCET",
 }
 _FITS_BELOW = 10_000
+_AHA_FIELDS = {"aha_type": MAIN_BRANCHES, "external_aha_type": ("external",)}
+_MUSCLES = {
+    None: "Which muscle is it?",
+    "adjacent": "Muscle adjacent to the artery",
+    "sternocleidomastoid": "Sternocleidomastoid",
+}
+_SLICES = {
+    "reference": "A normal slice for stenosis and remodeling; for NASCET, a distal one.",
+    "bifurcation": "The last slice of the common carotid.",
+}
 
 
 class MeasurePage(Page):
@@ -81,11 +97,11 @@ class MeasurePage(Page):
 
     def refresh(self) -> None:
         live, shown = self.live, self.live.shown
-        origin = f"{shown.artery.title} · {formatting.origin(shown.row)}" if shown else live.lacking
+        origin = f"{shown.artery.title} · {short_text.origin(shown.row)}" if shown else live.lacking
         self.origin.setText(origin)
         columns = live.measurer.artery_columns if live.measurer else []
         self.summary.show_row(columns, shown.row if shown else None)
-        set_text(self.remarks, "\n".join(formatting.remarks(shown.row) if shown else ()))
+        set_text(self.remarks, "\n".join(short_text.remarks(shown.row) if shown else ()))
         self.in_3d.setText("Back to 2D" if self.surface_view.is_on else "3D surfaces")
         require(self.in_3d, None if self.surface_view.is_on else self.lacking_artery)
         self.lines.setChecked(self.calipers.is_on)
@@ -93,10 +109,6 @@ class MeasurePage(Page):
         self.folds["study"].setVisible(self.state.study is not None)
         for part in (self.grading, self.references, self.study):
             part.refresh()
-
-    def _refresh_if_shown(self) -> None:
-        if self.isVisible():
-            self.refresh()
 
 
 class Summary(QWidget):
@@ -120,14 +132,167 @@ class Summary(QWidget):
     def show_row(self, columns: Sequence[Column], row: Row | None) -> None:
         if row is None:
             for label in self.values.values():
-                label.setText(formatting.EMPTY)
+                label.setText(short_text.EMPTY)
                 label.setToolTip("")
             return
         for column in (each for each in columns if each.name in _MAIN):
             unit = "" if row[column.name] is None else f" {column.unit}".replace(" °", "°")
-            mark = "⚠" * formatting.is_unresolved(row, column)
-            number = formatting.spell(row, column)
+            mark = "⚠" * short_text.is_unresolved(row, column)
+            number = short_text.spell(row, column)
             if unit == " mm³" and row[column.name] >= _FITS_BELOW:
                 number, unit = f"{row[column.name] / 1000:.1f}", " cm³"
             self.values[column.name].setText(f"{number}{unit}{mark}".strip())
-            self.values[column.name].setToolTip(formatting.explain(row, column))
+            self.values[column.name].setToolTip(short_text.explain(row, column))
+
+
+class Grading(QWidget):
+    def __init__(self, live: LiveMeasures) -> None:
+        super().__init__()
+        self._live, self._state = live, live.state
+        self.plaque_rads = choice(
+            "The artery's main grade. Yours replaces the suggested one, which is kept beside it.",
+            partial(self._note, "plaque_rads"),
+        )
+        self.aha = {
+            field: choice(
+                "The modified AHA type of this slice. Yours replaces the suggested one.",
+                partial(self._set_aha_type, field),
+            )
+            for field in _AHA_FIELDS
+        }
+        self.findings = {
+            name: choice(f"Your finding of {name}. Plaque-RADS uses it.", partial(self._note, name))
+            for name in ("ulcer", "rupture", "thrombus")
+        }
+        self.rules = {name: text_label() for name in ("plaque_rads", *_AHA_FIELDS)}
+        self._external = row("AHA type, external", self.aha["external_aha_type"])
+        findings = (row(name.capitalize(), box) for name, box in self.findings.items())
+        self.more = folded("Ulcer, rupture, thrombus", *findings)
+        column(
+            row("Plaque-RADS", self.plaque_rads),
+            self.rules["plaque_rads"],
+            self.more,
+            row("AHA type of this slice", self.aha["aha_type"]),
+            self.rules["aha_type"],
+            self._external,
+            self.rules["external_aha_type"],
+            holder=self,
+        )
+
+    def refresh(self) -> None:
+        state, live = self._state, self._live
+        notes = ArteryNotes(anchor=(0, 0, 0))
+        if state.session and state.artery:
+            notes = state.session.edits.notes.on_artery(state.artery)
+        total = shown.row if (shown := live.shown) else {}
+        grades = _options(total.get("plaque_rads_suggested"), range(1, 5))
+        set_options(self.plaque_rads, grades, notes.plaque_rads)
+        set_text(self.rules["plaque_rads"], _rule(total.get("plaque_rads_rule")))
+        for name, box in self.findings.items():
+            set_options(box, {each: each for each in FINDINGS}, getattr(notes, name))
+        for box in (self.plaque_rads, *self.findings.values()):
+            require(box, live.lacking)
+        here = live.rows_here
+        for field, branches in _AHA_FIELDS.items():
+            found = next((here[each] for each in branches if each in here), {})
+            chosen = getattr(notes.slices.get(state.slice, SliceNotes()), field)
+            set_options(self.aha[field], _options(found.get("aha_suggested"), AHA_TYPES), chosen)
+            set_text(self.rules[field], _rule(found.get("aha_rule")))
+            require(self.aha[field], live.lacking or (None if found else "This slice has no row."))
+        self._external.setVisible("external" in here)
+
+    def _note(self, field: str, value: object) -> None:
+        self._state.edit(note_artery, self._state.artery, **{field: value})
+
+    def _set_aha_type(self, field: str, chosen: object) -> None:
+        self._state.edit(set_aha_type, self._state.artery, self._state.slice, field, chosen)
+
+
+def _options(suggested: object, grades: Any) -> dict[Any, str]:
+    first = f"{suggested} (suggested)" if suggested else "none suggested"
+    return {None: first} | {grade: f"{grade} (yours)" for grade in grades}
+
+
+def _rule(rule: str | None) -> str:
+    return f"Rule: {rule.replace('mm2', 'mm²')}." if rule else ""
+
+
+class References(QWidget):
+    def __init__(self, live: LiveMeasures) -> None:
+        super().__init__()
+        self._live, self._state = live, live.state
+        self.slices = {name: choice(tip, partial(self._set, name)) for name, tip in _SLICES.items()}
+        self.here = {
+            name: button(
+                "This slice", f"Take the slice that shows. {tip}", partial(self._take, name)
+            )
+            for name, tip in _SLICES.items()
+        }
+        self.swap = button(
+            "Swap branches", "Call the external carotid the internal, and the reverse.", self._swap
+        )
+        self.muscle = button(
+            "Mark muscle",
+            "Then click the muscle. It sets the MPRAGE threshold.",
+            self._arm,
+            checkable=True,
+        )
+        self.muscle_kind = choice(
+            "Which muscle you marked. Each has its own MPRAGE threshold.",
+            partial(self._set, "muscle_kind"),
+        )
+        for control in self.here.values():
+            control.setMaximumWidth(80)
+        lines = (row(name.capitalize(), self.slices[name], self.here[name]) for name in _SLICES)
+        column(*lines, row(self.swap, self.muscle), self.muscle_kind, holder=self)
+
+    def refresh(self) -> None:
+        session, artery, live = self._state.session, self._state.artery, self._live
+        notes = session.edits.notes.on_artery(artery) if session and artery else None
+        found = shown.row["bifurcation_slice"] if (shown := live.shown) else None
+        firsts = {"reference": "none", "bifurcation": "automatic"}
+        if notes and notes.bifurcation is None:
+            firsts["bifurcation"] = "none found" if found is None else f"found: {found}"
+        slices = {at: f"slice {at}" for at in (artery.slices if artery else ())}
+        elsewhere = None if self._state.slice in slices else "This slice does not show the artery."
+        for name, box in self.slices.items():
+            chosen = getattr(notes, name, None)
+            kept = {} if chosen is None else {chosen: f"slice {chosen}"}
+            set_options(box, {None: firsts[name]} | slices | kept, chosen)
+            require(box, live.lacking)
+            require(self.here[name], live.lacking or elsewhere)
+        has_both = {"internal", "external"} <= live.rows_here.keys()
+        require(
+            self.swap, live.lacking or (None if has_both else "Go to a slice with both branches.")
+        )
+        self.muscle.setChecked(self._state.view.armed == "muscle")
+        require(self.muscle, no_muscle := live.lacking or self._lacking_for_muscle())
+        set_options(self.muscle_kind, _MUSCLES, notes and notes.muscle_kind)
+        self.muscle_kind.setVisible(not no_muscle)
+
+    def _lacking_for_muscle(self) -> str | None:
+        assert self._state.session
+        exam = self._state.session.exam
+        if not exam.find("MPRAGE"):
+            return "Only a case with MPRAGE needs it."
+        if exam.settings.measure.mprage_reference != "muscle":
+            return (
+                'To use a muscle, set mprage_reference = "muscle" under [measure] in the settings.'
+            )
+        return None
+
+    def _set(self, name: str, value: int | str | None) -> None:
+        self._state.edit(note_artery, self._state.artery, **{name: value})
+
+    def _take(self, name: str) -> None:
+        self._set(name, self._state.slice)
+
+    def _swap(self) -> None:
+        for each in shown.shapes if (shown := self._live.shown) else ():
+            if (each.index, each.branch) == (self._state.slice, "external"):
+                self._state.edit(call_internal, self._state.artery, each)
+
+    def _arm(self) -> None:
+        is_armed = self.muscle.isChecked()
+        self._state.set_view(armed="muscle" if is_armed else None)
+        self._state.show_message("Click in the muscle." * is_armed)

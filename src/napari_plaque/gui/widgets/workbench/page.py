@@ -35,6 +35,10 @@ class Page(QWidget):
     def refresh(self) -> None:
         raise NotImplementedError
 
+    def _refresh_if_shown(self) -> None:
+        if self.isVisible():
+            self.refresh()
+
 
 class LabelButtons(QWidget):
     """One button per label, with its name and color."""

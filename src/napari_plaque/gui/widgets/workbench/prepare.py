@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QListWidget
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.settings import AlignMethod, BiasMethod, NormalizeMethod
 from napari_plaque.gui.state import actions
-from napari_plaque.gui.state.keys import ARROWS
+from napari_plaque.gui.state.actions import ARROWS
 from napari_plaque.gui.state.navigation import following, go_to
 from napari_plaque.gui.widgets.controls import (
     button,

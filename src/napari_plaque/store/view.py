@@ -1,6 +1,5 @@
 """How a case is being looked at. It is kept beside the edits, and losing it loses no work."""
 
-import enum
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -14,22 +13,6 @@ from napari_plaque.core.tissues import LUMEN
 Step = Literal["Open", "Vessel", "Prepare", "Classify", "Review", "Measure"]
 _NAME = "view.json"
 _PASSING = {"armed", "marking_fluid", "showing"}
-
-
-class Update(enum.Flag):
-    """What `ViewerState.changed` reports."""
-
-    STUDY = enum.auto()
-    CASE = enum.auto()
-    EDITS = enum.auto()
-    RESULT = enum.auto()
-    VIEW = enum.auto()
-    SLICE = enum.auto()
-    TOOL = enum.auto()
-    SECTIONS = enum.auto()
-    FITS = enum.auto()
-    # What the case's layers show, apart from the slice, and what is saved.
-    CONTENT = CASE | EDITS | RESULT | VIEW
 
 
 class Place(BaseModel):
