@@ -1,7 +1,6 @@
 """From the sample specimen to a model, by way of a section that is spoilt and repaired."""
 
-from napari_plaque.gui.widgets.histology.widget import NAME
-from napari_plaque.gui.widgets.histology.widget import FLIP
+from napari_plaque.gui.widgets.histology.widget import FLIP, NAME
 from tests.gui.sections import SectionUser, error_mm
 
 SECTION, ROW = "03", 2

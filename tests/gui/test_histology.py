@@ -10,13 +10,12 @@ from qtpy.QtGui import QColor
 from napari_plaque.gui.layers.geometry import OWN
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
-from napari_plaque.gui.widgets.histology.widget import EXCLUDE, FLIP
+from napari_plaque.gui.widgets.histology.widget import EXCLUDE, FLIP, NAME
 from napari_plaque.io.outlines import Outline, read_outlines, write_outlines
 from napari_plaque.io.slides.pictures import Picture, write_picture
 from napari_plaque.store.case import Case
 from napari_plaque.study.histology.reconstruction import is_reconstructed
 from napari_plaque.study.samples import SPECIMEN_NAME, copy_sample
-from napari_plaque.gui.widgets.histology.widget import NAME
 from tests.gui.necks import small_neck, write_case
 from tests.gui.sections import SectionUser, error_mm, exact_points
 from tests.gui.user import CONTROL

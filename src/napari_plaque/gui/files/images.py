@@ -23,12 +23,7 @@ from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture
 from napari_plaque.io.suffixes import TIFF_SUFFIXES, suffix_of
-from napari_plaque.io.volumes import (
-    Entry,
-    UnknownPixelSize,
-    list_volumes,
-    read_volume,
-)
+from napari_plaque.io.volumes import Entry, UnknownPixelSize, list_volumes, read_volume
 from napari_plaque.io.volumes.stacks import Stack, is_stack_folder, open_stack
 from napari_plaque.pipeline.display import gray_window
 from napari_plaque.store.folders import children
@@ -127,10 +122,7 @@ def picture_layer(picture: Picture, name: str) -> LayerData:
 def _picture_from(path: Path, name: str) -> LayerData:
     picture = open_picture(path)
     data, arguments, kind = picture_layer(picture, name)
-    metadata = {
-        OFFSET: bounds_offset(path),
-        FILES: {file_fingerprint(path)},
-    }
+    metadata = {OFFSET: bounds_offset(path), FILES: {file_fingerprint(path)}}
     return data, arguments | {"metadata": metadata}, kind
 
 

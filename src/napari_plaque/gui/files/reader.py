@@ -21,12 +21,7 @@ from napari_plaque.gui.files.images import (
     is_shown,
     volume_layer,
 )
-from napari_plaque.gui.layers.geometry import (
-    GEOMETRY,
-    LayerData,
-    WorldAxes,
-    axes_in,
-)
+from napari_plaque.gui.layers.geometry import GEOMETRY, LayerData, WorldAxes, axes_in
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import Workspace, workspace_of

@@ -6,15 +6,11 @@ from typing import Any
 
 from magicgui.widgets import ComboBox, Dialog, FloatSpinBox, LineEdit, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import (
-    QFileDialog,
-    QLabel,
-    QWidget,
-)
+from qtpy.QtWidgets import QFileDialog, QLabel, QWidget
 
 from napari_plaque.core.label_names import IGNORE, UnknownNames
 from napari_plaque.core.tissues import VESSEL_PARTS
-from napari_plaque.gui.widgets.controls import text_label
+from napari_plaque.gui.widgets import ui
 from napari_plaque.io.volumes import Entry
 from napari_plaque.store.case import Case
 from napari_plaque.store.roles import ROLES
@@ -30,7 +26,7 @@ def ask(parent: QWidget | None, title: str, text: str, fields: Mapping[str, Widg
     dialog = Dialog(widgets=[*fields.values()]).native
     dialog.setParent(parent, dialog.windowFlags())
     dialog.setWindowTitle(title)
-    dialog.layout().insertWidget(0, message := text_label(text))
+    dialog.layout().insertWidget(0, message := ui.label(text))
     message.setMinimumWidth(380)
     for label in dialog.findChildren(QLabel):
         label.setTextFormat(Qt.TextFormat.PlainText)
@@ -40,9 +36,8 @@ def ask(parent: QWidget | None, title: str, text: str, fields: Mapping[str, Widg
 
 
 def pick(options: Iterable[Any], value: Any, tip: str) -> ComboBox:
-    """`options` are names, or a mapping from values to their titles."""
-    titles = options if isinstance(options, Mapping) else {each: each for each in options}
-    return ComboBox(value=value, choices=[(x, key) for key, x in titles.items()], tooltip=tip)
+    choices = [(title, key) for key, title in ui.titled(options).items()]
+    return ComboBox(value=value, choices=choices, tooltip=tip)
 
 
 def ask_roles(parent: QWidget, names: Sequence[str]) -> dict[str, str]:

@@ -10,16 +10,7 @@ from qtpy.QtWidgets import QDockWidget, QMainWindow, QProgressBar, QWidget
 from napari_plaque.gui import compat
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.viewer_state import ViewerState
-from napari_plaque.gui.widgets.controls import (
-    CHECKED_STYLE,
-    ERROR_STYLE,
-    button,
-    column,
-    keep_room,
-    row,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.workspace import JOB_BAR, Workspace, workspace_of
 
 _Area = Qt.DockWidgetArea
@@ -78,7 +69,7 @@ class Dock(QWidget):
         self.refresh_soon = Deferred(self, self.refresh)
         self.setContentsMargins(6, 2, 6, 2)
         self.setMinimumWidth(330)
-        self.setStyleSheet(CHECKED_STYLE)
+        self.setStyleSheet(ui.CHECKED_STYLE)
         Deferred(self, self.settle).request()
 
     def settle(self) -> QDockWidget | None:
@@ -96,15 +87,17 @@ class JobBar(QWidget):
         super().__init__()
         self._state = state
         self.setObjectName(JOB_BAR)
-        self.message = text_label()
+        self.message = ui.label()
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.bar = QProgressBar()
-        self.cancel = button("Cancel", "Stop the running job. No edit is lost.", state.jobs.cancel)
+        self.cancel = ui.button(
+            "Cancel", "Stop the running job. No edit is lost.", state.jobs.cancel
+        )
         self.cancel.setMaximumWidth(70)
-        self._running = row(self.bar, self.cancel)
-        keep_room(self._running)
-        column(self.message, self._running, holder=self)
+        self._running = ui.row(self.bar, self.cancel)
+        ui.keep_room(self._running)
+        ui.column(self.message, self._running, holder=self)
         self._running.hide()
         self.message.hide()
         self._poll = QTimer(self)
@@ -126,5 +119,5 @@ class JobBar(QWidget):
         self._running.show()
 
     def _show_message(self) -> None:
-        self.message.setStyleSheet(ERROR_STYLE if self._state.is_error else "")
-        set_text(self.message, self._state.message)
+        self.message.setStyleSheet(ui.ERROR_STYLE if self._state.is_error else "")
+        ui.set_text(self.message, self._state.message)

@@ -19,16 +19,7 @@ from napari_plaque.gui.layers.editable import label_style
 from napari_plaque.gui.layers.geometry import LayerData, axes_in, place, volume_of
 from napari_plaque.gui.layers.overlays import Overlay
 from napari_plaque.gui.state.viewer_state import ViewerState
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    choice,
-    column,
-    require,
-    row,
-    set_options,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.evaluate.tab import Findings, Results, Tab, form
 from napari_plaque.gui.widgets.unsaved_layers import ensure_sizes, unsaved_layers
 from napari_plaque.gui.workspace import Workspace
@@ -56,21 +47,23 @@ class AgreementTab(Tab):
         self.result: Agreement | None = None
         self.overlay = Overlay.named(workspace, "disagreement")
         self.first, self.second = (LabelChoice(workspace, self.refresh) for _ in range(2))
-        self.overlap = check_box(
+        self.overlap = ui.check_box(
             "Only where both have a label",
             "Take 0 as not known, instead of as a disagreement.",
             lambda _: None,
         )
-        self.run = button("Compare", "Measure how the second agrees with the first.", self._compare)
-        self.case = choice("The case whose disagreements to show.", lambda _: self.refresh())
-        self.locate = button(
+        self.run = ui.button(
+            "Compare", "Measure how the second agrees with the first.", self._compare
+        )
+        self.case = ui.choice("The case whose disagreements to show.", lambda _: self.refresh())
+        self.locate = ui.button(
             "Show where", "Lay the disagreements over the case, which opens for it.", self._locate
         )
         legend = (
             f'<span style="color: {_COLORS[label]}">■</span>&nbsp;{name}'
             for label, name in DISAGREEMENTS.items()
         )
-        where = column(row(self.case, self.locate), QLabel(" &nbsp; ".join(legend)))
+        where = ui.column(ui.row(self.case, self.locate), QLabel(" &nbsp; ".join(legend)))
         self.results = Results(workspace, "Agreement", where)
         fields = form({"First": self.first.box, "Second": self.second.box})
         self.arrange(fields, self.overlap, self.run, self.results)
@@ -84,10 +77,10 @@ class AgreementTab(Tab):
         one, other = self.first.value, self.second.value
         lacking = "Choose two sets of labels." if one is None or other is None else None
         lacking = lacking or ("Choose two different sets." if one == other else None)
-        require(self.run, self.busy or lacking)
+        ui.require(self.run, self.busy or lacking)
         name = self.case.currentData()
         is_near = self._is_in_view(name) or any(case.name == name for case in self.state.cases)
-        require(self.locate, None if is_near else f"Another case is open. Open {name} first.")
+        ui.require(self.locate, None if is_near else f"Another case is open. Open {name} first.")
 
     def _is_in_view(self, name: str) -> bool:
         """One patient's disagreements never lie on another's images."""
@@ -108,7 +101,7 @@ class AgreementTab(Tab):
         self.results.present(findings)
         names = [*self.result.disagreements]
         shown = next(filter(self._is_in_view, names), None)
-        set_options(self.case, {name: name for name in names}, shown or names[0])
+        ui.set_options(self.case, names, shown or names[0])
         self.case.setVisible(len(names) > 1)
         self.refresh()
         if shown:
@@ -170,7 +163,7 @@ def _compare(
 class LabelChoice:
     def __init__(self, workspace: Workspace, changed: Callable[[], object]) -> None:
         self._workspace, self._changed = workspace, changed
-        self.box = choice("A Labels layer, a label file, a case or a study.", self._choose)
+        self.box = ui.choice("A Labels layer, a label file, a case or a study.", self._choose)
         self.box.setPlaceholderText("Choose…")
         self.value: Layer | Path | None = None
         self._layers: dict[str, Layer] = {}
@@ -184,7 +177,9 @@ class LabelChoice:
             options[current := _PATH] = str(Path(*self.value.parts[-2:]))
         elif current is None:
             self.value = None
-        set_options(self.box, options | {_FILE: "A file…", _FOLDER: "A case or a study…"}, current)
+        ui.set_options(
+            self.box, options | {_FILE: "A file…", _FOLDER: "A case or a study…"}, current
+        )
 
     def _choose(self, key: str) -> None:
         if key == _FILE:

@@ -21,7 +21,7 @@ from qtpy.QtWidgets import (
 from napari_plaque.evaluate.agreement import ICC_FORM
 from napari_plaque.evaluate.counts import Table
 from napari_plaque.gui.state.viewer_state import ViewerState
-from napari_plaque.gui.widgets.controls import column, set_text, text_label
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.table import Cell, CellTable
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class Gallery(QDialog):
         self._tables: Mapping[str, Table] = {}
         self._drawn: dict[str, QImage] = {}
         self._entries: list[tuple[str, str]] = []
-        self.list, self.caption = QListWidget(), text_label()
+        self.list, self.caption = QListWidget(), ui.label()
         self.list.setToolTip("The figure or table to show.")
         self.list.setFixedWidth(230)
         self.list.setStyleSheet(_LIST_STYLE)
@@ -111,7 +111,7 @@ class Gallery(QDialog):
             self._pages.addWidget(page)
         layout = QHBoxLayout(self)
         layout.addWidget(self.list)
-        layout.addWidget(column(self._pages, self.caption), 1)
+        layout.addWidget(ui.column(self._pages, self.caption), 1)
         state.jobs.busy_changed.connect(self._notice_stop)
 
     def fill(self, drawers: "Drawers", tables: Mapping[str, Table], caption: str) -> None:
@@ -124,7 +124,7 @@ class Gallery(QDialog):
                 self.list.addItem(heading)
                 self.list.addItems([f"   {_title(name)}" for name in names])
                 self._entries += [("", ""), *((kind, name) for name in names)]
-        set_text(self.caption, caption)
+        ui.set_text(self.caption, caption)
         self.list.setCurrentRow(1)
 
     def open_over(self, window: QWidget) -> None:

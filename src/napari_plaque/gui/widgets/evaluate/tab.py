@@ -11,20 +11,7 @@ from qtpy.QtWidgets import QFormLayout, QWidget
 from napari_plaque.classify.engelen_features import GROUPS
 from napari_plaque.core.progress import Progress
 from napari_plaque.evaluate.counts import Table
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    choice,
-    column,
-    grid,
-    ignore_wheel,
-    require,
-    row,
-    set_options,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.evaluate.gallery import Gallery, ScoreTable
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
@@ -98,29 +85,29 @@ class Results(QWidget):
         super().__init__()
         self._workspace, self._state = workspace, workspace.state
         self.findings: Findings | None = None
-        self.about, self.notes, self.table = text_label(), text_label(), ScoreTable(compact=True)
-        self.view = choice("The scores to show. Point at one for its 95% interval.", self._view)
+        self.about, self.notes, self.table = ui.label(), ui.label(), ScoreTable(compact=True)
+        self.view = ui.choice("The scores to show. Point at one for its 95% interval.", self._view)
         self.gallery = Gallery(self._state, self)
         self.gallery.setWindowTitle(title)
-        self.figures = button(
+        self.figures = ui.button(
             "Figures and tables",
             "Show every figure and table in a window of their own.",
             lambda: self.gallery.open_over(workspace.window),
         )
-        self.write = button(
+        self.write = ui.button(
             "Write to a folder…",
             "Write all tables as CSV, and figures as PNG and PDF.",
             self._write,
         )
-        actions = row(self.figures, self.write)
-        column(self.about, self.view, self.table, actions, *extras, self.notes, holder=self)
+        actions = ui.row(self.figures, self.write)
+        ui.column(self.about, self.view, self.table, actions, *extras, self.notes, holder=self)
         self.hide()
 
     def present(self, findings: Findings) -> None:
         self.findings, shown = findings, self.view.currentData()
         about = f"{'Simulated data. ' * findings.simulated}{findings.about}"
         self.about.setText(about)
-        set_text(self.notes, "\n".join(_few(findings.notes)))
+        ui.set_text(self.notes, "\n".join(_few(findings.notes)))
         self.gallery.fill(
             findings.drawers, findings.tables, " ".join([about, *_few(findings.notes)])
         )
@@ -129,7 +116,7 @@ class Results(QWidget):
 
     def _view(self, title: str) -> None:
         if self.findings:
-            set_options(self.view, {each: each for each in self.findings.views}, title)
+            ui.set_options(self.view, [*self.findings.views], title)
             self.table.show_rows(*self.findings.views[title])
 
     def _write(self) -> None:
@@ -153,7 +140,7 @@ class StudyChoice:
     """`path` is a folder that the user chose, or else the usual one."""
 
     def __init__(self, tip: str, changed: Callable[[], object]) -> None:
-        self.box, self._changed = choice(tip, self._choose), changed
+        self.box, self._changed = ui.choice(tip, self._choose), changed
         self._usual: Path | None = None
         self._chosen: Path | None = None
 
@@ -165,7 +152,7 @@ class StudyChoice:
         self._usual = usual
         options = {_USUAL: f"{usual.name} (open)" if usual else without}
         options |= {_CHOSEN: self._chosen.name} if self._chosen else {}
-        set_options(self.box, options | {_BROWSE: "Choose a folder…"}, [*options][-1])
+        ui.set_options(self.box, options | {_BROWSE: "Choose a folder…"}, [*options][-1])
 
     def _choose(self, key: str) -> None:
         if key == _BROWSE:
@@ -179,7 +166,7 @@ class OptionFields(QWidget):
     def __init__(self, changed: Callable[[], object]) -> None:
         super().__init__()
         self._takes_groups = False
-        self.groups = {x: check_box(x, GROUP_TIPS[x], lambda _: changed()) for x in GROUPS}
+        self.groups = {x: ui.check_box(x, GROUP_TIPS[x], lambda _: changed()) for x in GROUPS}
         for box in self.groups.values():
             box.setChecked(True)
         self.erosion = FloatSpinBox(
@@ -198,9 +185,9 @@ class OptionFields(QWidget):
         self._numbers = Container(widgets=[self.erosion, self.sample])
         self._numbers.margins = (0, 0, 0, 0)
         for number in self._numbers:
-            ignore_wheel(number.native)
-        groups = grid(self.groups.values(), 3)
-        column(self._numbers.native, text_label("Features of lda and qda"), groups, holder=self)
+            ui.ignore_wheel(number.native)
+        groups = ui.grid(self.groups.values(), 3)
+        ui.column(self._numbers.native, ui.label("Features of lda and qda"), groups, holder=self)
 
     @property
     def lacking(self) -> str | None:
@@ -209,7 +196,7 @@ class OptionFields(QWidget):
     def refresh(self, methods: list[str]) -> None:
         self._takes_groups = not set(methods).isdisjoint(DISCRIMINANTS)
         for box in self.groups.values():
-            require(box, None if self._takes_groups else "Only lda and qda take these features.")
+            ui.require(box, None if self._takes_groups else "Only lda and qda take these features.")
 
     def value(self) -> TrainingOptions:
         is_narrowed = self._takes_groups and len(self._ticked()) < len(GROUPS)

@@ -11,18 +11,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.layers.geometry import LayerData, on_case
 from napari_plaque.gui.layers.overlays import Overlay
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    choice,
-    column,
-    folded,
-    require,
-    set_options,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.evaluate.tab import (
     GROUP_TIPS,
     METHOD_TIPS,
@@ -49,20 +38,20 @@ class TrainingTab(Tab):
         super().__init__(workspace)
         self.model: Model | None = None
         self.study = StudyChoice("Cases with truth or reviewed slices.", self.refresh)
-        self.method = choice("The classifier to train.", lambda _: self.refresh())
-        set_options(self.method, {name: name for name in METHODS}, DEFAULT_METHOD)
-        self.reviewed_only = check_box(
+        self.method = ui.choice("The classifier to train.", lambda _: self.refresh())
+        ui.set_options(self.method, [*METHODS], DEFAULT_METHOD)
+        self.reviewed_only = ui.check_box(
             "Reviewed slices only", "Leave the cases' truth files out.", lambda _: None
         )
         self.options = OptionFields(self.refresh)
-        self.advanced = folded("Advanced", self.reviewed_only, self.options)
-        self.run = button(
+        self.advanced = ui.folded("Advanced", self.reviewed_only, self.options)
+        self.run = ui.button(
             "Train and save…", "Learn from the study's truth and reviewed slices.", self._train
         )
-        self.use = button(
+        self.use = ui.button(
             "Use for the open case", "Segment it with this model. Your paint stays.", self._use
         )
-        self.about_method, self.about = text_label(), text_label()
+        self.about_method, self.about = ui.label(), ui.label()
         self.features = FeatureView(workspace)
         self.features.setContentsMargins(0, 14, 0, 0)
         fields = form({"Study": self.study.box, "Method": self.method})
@@ -77,9 +66,9 @@ class TrainingTab(Tab):
         self.about_method.setText(METHOD_TIPS[method])
         self.options.refresh([method])
         lacking = self.options.lacking if self.study.path else "Open a study, or choose one above."
-        require(self.run, self.busy or lacking)
-        require(self.use, self._unfit())
-        set_text(self.about, describe_training(self.model) if self.model else "")
+        ui.require(self.run, self.busy or lacking)
+        ui.require(self.use, self._unfit())
+        ui.set_text(self.about, describe_training(self.model) if self.model else "")
         self.features.refresh()
 
     def _unfit(self) -> str | None:
@@ -131,10 +120,10 @@ class FeatureView(QWidget):
         self._state, self.overlay = workspace.state, Overlay.named(workspace, "feature")
         self._group, self._name = "", ""
         self._sources: tuple[object, ...] = ()
-        self.group = choice("The kind of feature to lay over the wall.", self._choose_group)
-        self.name = choice("The contrast and the scale.", self._choose)
+        self.group = ui.choice("The kind of feature to lay over the wall.", self._choose_group)
+        self.name = ui.choice("The contrast and the scale.", self._choose)
         fields = form({"Group": self.group, "Feature": self.name})
-        column(text_label("van Engelen's features of the open case"), fields, holder=self)
+        ui.column(ui.label("van Engelen's features of the open case"), fields, holder=self)
         self.overlay.toggled.connect(self.refresh)
         workspace.viewer.layers.events.removed.connect(self._notice_removal)
 
@@ -142,11 +131,11 @@ class FeatureView(QWidget):
         session, layer = self._state.session, self.overlay.layer
         if not self._sources or session is not self._sources[0]:
             self._group, self._name, self._sources = "", "", ()
-        set_options(self.group, {"": "None", **{each: each for each in GROUP_TIPS}}, self._group)
-        set_options(self.name, {name: name for name in self._names(self._group)}, self._name)
+        ui.set_options(self.group, {"": "None", **{each: each for each in GROUP_TIPS}}, self._group)
+        ui.set_options(self.name, self._names(self._group), self._name)
         lacking = None if session and session.arteries else "Open a case with an outlined artery."
-        require(self.group, lacking)
-        require(self.name, lacking or (None if self._group else "Choose a group."))
+        ui.require(self.group, lacking)
+        ui.require(self.name, lacking or (None if self._group else "Choose a group."))
         is_outdated = [*map(id, self._sources)] != [*map(id, self._made_from())]
         if self._name and is_outdated and layer is not None and layer.visible:
             self._choose(self._name)

@@ -10,15 +10,7 @@ from qtpy.QtWidgets import QTabWidget
 
 from napari_plaque.classify.methods import DEFAULT_METHOD, METHODS
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    column,
-    folded,
-    grid,
-    require,
-    scrolled,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.docks import Dock, JobBar
 from napari_plaque.gui.widgets.evaluate.agreement import AgreementTab
 from napari_plaque.gui.widgets.evaluate.tab import (
@@ -63,9 +55,9 @@ class Evaluate(Dock):
             (self.agreement, "Agreement", "Compare two sets of labels, such as two readers'."),
         ):
             page.setContentsMargins(2, 6, 2, 2)
-            self.tabs.setTabToolTip(self.tabs.addTab(scrolled(page), title), tip)
+            self.tabs.setTabToolTip(self.tabs.addTab(ui.scrolled(page), title), tip)
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        column(self.tabs, self.job_bar, holder=self)
+        ui.column(self.tabs, self.job_bar, holder=self)
 
 
 class ScoringTab(Tab):
@@ -74,27 +66,30 @@ class ScoringTab(Tab):
         self.study = StudyChoice("Cases with truth or reviewed slices.", self.refresh)
         self.test = StudyChoice("Other subjects to score, after training on all.", self.refresh)
         self.methods = {
-            name: check_box(name, METHOD_TIPS[name], lambda _: self.refresh()) for name in METHODS
+            name: ui.check_box(name, METHOD_TIPS[name], lambda _: self.refresh())
+            for name in METHODS
         }
         self.methods[DEFAULT_METHOD].setChecked(True)
         self.options = OptionFields(self.refresh)
-        self.subsets = check_box(
+        self.subsets = ui.check_box(
             "Rank the subsets of contrasts",
             "Score every subset of up to 7 contrasts with the first ticked method, as Liu does.",
             lambda _: None,
         )
-        self.feature_sets = check_box(
+        self.feature_sets = ui.check_box(
             "Compare the sets of features",
             "Score lda and qda on each of van Engelen's sets of features.",
             lambda _: None,
         )
-        self.advanced = folded("Advanced", self.subsets, self.feature_sets, self.options)
-        self.run = button(
+        self.advanced = ui.folded("Advanced", self.subsets, self.feature_sets, self.options)
+        self.run = ui.button(
             "Evaluate", "Save the open case, and score the ticked methods.", self._evaluate
         )
         self.results = Results(workspace, "Evaluation")
         studies = form({"Study": self.study.box, "Test on": self.test.box})
-        self.arrange(studies, grid(self.methods.values(), 3), self.advanced, self.run, self.results)
+        self.arrange(
+            studies, ui.grid(self.methods.values(), 3), self.advanced, self.run, self.results
+        )
 
     def refresh(self) -> None:
         self.study.refresh(self.state.study, "No study is open")
@@ -102,7 +97,7 @@ class ScoringTab(Tab):
         self.options.refresh(methods := self._ticked())
         lacking = None if self.study.path else "Open a study, or choose one above."
         lacking = lacking or (self.options.lacking if methods else "Tick a method.")
-        require(self.run, self.busy or lacking)
+        ui.require(self.run, self.busy or lacking)
 
     def _ticked(self) -> list[str]:
         return [name for name, box in self.methods.items() if box.isChecked()]

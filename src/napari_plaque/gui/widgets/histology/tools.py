@@ -10,17 +10,7 @@ from napari_plaque.classify.model import Model
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.core.volume import Volume
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    choice,
-    column,
-    folded,
-    require,
-    row,
-    set_options,
-    swatch,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
 from napari_plaque.gui.widgets.histology.editor import SectionEditor
@@ -41,87 +31,85 @@ class Tools(QWidget):
         super().__init__()
         self._display = display = editor.display
 
-        self.landmarks = button(
+        self.landmarks = ui.button(
             "Landmarks",
             "Click a place on the section, then the same place in the MRI. The fit follows.",
             partial(editor.pick, "landmarks"),
             checkable=True,
         )
-        self.draw = button(
+        self.draw = ui.button(
             "Draw",
             "Drag around a region of the section. A lumen or wall replaces the one that is there.",
             partial(editor.pick, "draw"),
             checkable=True,
         )
-        self.label = choice(
+        self.label = ui.choice(
             "What you draw.", lambda label: display.set(label=label, tool="draw", on_section=True)
         )
-        self.accept = button(
+        self.accept = ui.button(
             "Accept",
             "Let this flagged section into the truth, for as long as its fit stays as it is.",
             lambda: self._edit(HistologySession.accept, not (display.row and display.row.accepted)),
             checkable=True,
         )
-        self.undo = button("Undo", "Take back the last edit (Ctrl+Z).", editor.undo)
-        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", display.state.redo)
-        self.truth = button(
+        self.undo = ui.button("Undo", "Take back the last edit (Ctrl+Z).", editor.undo)
+        self.redo = ui.button("Redo", "Do it again (Ctrl+Shift+Z).", display.state.redo)
+        self.truth = ui.button(
             "Show truth on MRI",
             "The tissues and outlines of the trusted sections, carried to the MRI.",
             self._toggle_truth,
             checkable=True,
         )
-        self.train = button(
+        self.train = ui.button(
             "Train on truth",
             "Build a model from the truth and reviewed slices of all open cases, and segment.",
             partial(_train, display),
         )
         self.earlier, self.later = (
-            button(
+            ui.button(
                 f"Move {word}",
                 f"Swap with the section {side}.",
                 partial(self._edit, HistologySession.shift, by),
             )
             for word, side, by in (("up", "before", -1), ("down", "after", 1))
         )
-        self.reset = button(
+        self.reset = ui.button(
             "Reset",
             "Forget this section's landmarks, drawn outlines, flip, position and slice.",
             partial(self._edit, HistologySession.reset),
         )
-        self.on_slice = button(
-            "",
-            "Lay this section on the MRI slice that shows.",
-            partial(put_on_slice, display),
+        self.on_slice = ui.button(
+            "", "Lay this section on the MRI slice that shows.", partial(put_on_slice, display)
         )
-        self.artery = choice(
+        self.artery = ui.choice(
             "The artery that the sections come from.",
             lambda name: display.histology.edit(HistologySession.choose_artery, name),
         )
         self.export_tissue, self.export_vessel = (
-            button(
+            ui.button(
                 f"{what} to slide…",
                 f"Save the {what.lower()} labels of the MRI as GeoJSON for this slide in QuPath.",
                 partial(export, display, what == "Vessel"),
             )
             for what in ("Tissue", "Vessel")
         )
-        self.reload = button(
+        self.reload = ui.button(
             "Read files again",
             "After you add or change a section's files.",
             partial(load_sections, display),
         )
-        self._placing = row(self.on_slice, self.artery)
-        self.more = folded(
+        self._placing = ui.row(self.on_slice, self.artery)
+        self.more = ui.folded(
             "Order, reset and export",
-            row(self.earlier, self.later, self.reset),
-            row(self.export_tissue, self.export_vessel),
+            ui.row(self.earlier, self.later, self.reset),
+            ui.row(self.export_tissue, self.export_vessel),
             self.reload,
         )
-        column(
-            row(self.accept, self.undo, self.redo),
-            row(self.landmarks, self.draw, self.label),
+        ui.column(
+            ui.row(self.accept, self.undo, self.redo),
+            ui.row(self.landmarks, self.draw, self.label),
             self._placing,
-            row(self.truth, self.train),
+            ui.row(self.truth, self.train),
             self.more,
             holder=self,
         )
@@ -137,9 +125,9 @@ class Tools(QWidget):
             return
         locked = "Wait until the sections are placed." if histology.is_locked else None
         palette = outline_palette(sections)
-        set_options(self.label, {name: name for name in palette}, options.label)
+        ui.set_options(self.label, [*palette], options.label)
         for at, color in enumerate(palette.values()):
-            self.label.setItemIcon(at, swatch(color))
+            self.label.setItemIcon(at, ui.swatch(color))
         self.landmarks.setChecked(options.tool == "landmarks")
         self.draw.setChecked(options.tool == "draw")
         self.accept.setChecked(chosen.accepted)
@@ -148,7 +136,7 @@ class Tools(QWidget):
         arteries = {each.name: each.title for each in session.arteries}
         named = sections.edits.of(chosen.name).artery
         shown = next((x.name for x in session.arteries if named and named in (x.name, x.side)), "")
-        set_options(self.artery, ({} if shown else {"": "which artery?"}) | arteries, shown)
+        ui.set_options(self.artery, ({} if shown else {"": "which artery?"}) | arteries, shown)
         self.artery.setVisible(sections.case.settings.protocol != "ex-vivo" and len(arteries) > 1)
         is_doubted = messages.status(histology, chosen) in ("flagged", "accepted")
         no_truth = None if histology.in_mri and histology.in_mri.sections else _NO_TRUTH
@@ -170,7 +158,7 @@ class Tools(QWidget):
             **dict.fromkeys((self.draw, self.label, self.reset, self.artery, self.reload)),
         }
         for control, missing in lacking.items():
-            require(control, locked or missing)
+            ui.require(control, locked or missing)
 
     @property
     def _shows_truth(self) -> bool:

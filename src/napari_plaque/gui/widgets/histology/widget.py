@@ -19,20 +19,7 @@ from qtpy.QtWidgets import (
 
 from napari_plaque.gui.files.reader import own_sample
 from napari_plaque.gui.state.viewer_state import HistologyState
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    choice,
-    column,
-    keep_room,
-    put,
-    require,
-    row,
-    scrolled,
-    set_options,
-    text_box,
-    text_label,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.docks import Dock, JobBar
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
@@ -77,40 +64,40 @@ class Histology(Dock):
         self.display = editor.display
         self._asked_for: HistologyState | None = None
 
-        self.summary = text_label()
+        self.summary = ui.label()
         self.summary.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 4)
-        self.reconstruct = button(
+        self.reconstruct = ui.button(
             "Reconstruct",
             "Place every section and the micro-CT in the MRI, and write the truth.",
             partial(reconstruct_sections, self.display),
         )
         self.reconstruct.setFixedWidth(100)
-        self.open = button("Open a case…", "A case, or a study of cases.", self._open)
-        self.sample = button(
+        self.open = ui.button("Open a case…", "A case, or a study of cases.", self._open)
+        self.sample = ui.button(
             "Try the sample",
             "A simulated specimen with sections and micro-CT.",
             lambda: workspace.open(own_sample(SPECIMEN_NAME)),
         )
-        self.retry = button(
+        self.retry = ui.button(
             "Try again", "Read this case's sections again.", partial(load_sections, self.display)
         )
         self.view_bar, self.table = SectionViewBar(self.display), SectionTable(self.display)
         self.legend = Legend(self.display)
-        self.verdict = text_box("How the chosen section fits, and why it is flagged.", 4)
-        self.notes = text_box("What the truth lacks, and what was not used.", 4)
+        self.verdict = ui.text_box("How the chosen section fits, and why it is flagged.", 4)
+        self.notes = ui.text_box("What the truth lacks, and what was not used.", 4)
         self.tools, self.job_bar = Tools(editor), JobBar(self.state)
         # With room for a message, the buttons do not move from under the mouse when one comes.
         lines = 3 * self.fontMetrics().lineSpacing() + 14
         self.job_bar.setMinimumHeight(self.job_bar.sizeHint().height() + lines)
-        self._opening = row(self.open, self.sample, self.retry)
-        self._work = column(self.view_bar, self.legend, self.table, self.verdict, self.tools)
+        self._opening = ui.row(self.open, self.sample, self.retry)
+        self._work = ui.column(self.view_bar, self.legend, self.table, self.verdict, self.tools)
         self._filler = QWidget()
         for part in (self._work, self._filler):
             part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
-        top = row(self.summary, self.reconstruct)
-        scroller = scrolled(column(top, self._opening, self._work, self._filler))
-        column(scroller, self.notes, self.job_bar, holder=self)
+        top = ui.row(self.summary, self.reconstruct)
+        scroller = ui.scrolled(ui.column(top, self._opening, self._work, self._filler))
+        ui.column(scroller, self.notes, self.job_bar, holder=self)
         for signal in (self.display.changed, self.state.changed, self.state.jobs.busy_changed):
             signal.connect(self.refresh_soon.request)
         self.refresh()
@@ -134,11 +121,11 @@ class Histology(Dock):
         for part in (self._work, self.reconstruct):
             part.setVisible(is_open)
         notes = histology.notes if histology.in_mri else []
-        put(self.notes, "\n".join(f"⚠ {each}" for each in notes))
+        ui.put(self.notes, "\n".join(f"⚠ {each}" for each in notes))
         self.notes.setVisible(bool(notes))
         busy = "Wait until the sections are read and placed." if histology.is_locked else None
-        require(self.retry, busy)
-        require(
+        ui.require(self.retry, busy)
+        ui.require(
             self.reconstruct,
             busy or (None if self.state.artery else f"{NO_VESSEL} It is in the Workbench."),
         )
@@ -147,7 +134,7 @@ class Histology(Dock):
             self.view_bar.refresh(unplaced)
             self.legend.refresh()
             self.table.refresh()
-            put(self.verdict, messages.verdict(histology, chosen))
+            ui.put(self.verdict, messages.verdict(histology, chosen))
             self.tools.refresh(unplaced)
 
     def settle(self) -> QDockWidget | None:
@@ -173,47 +160,47 @@ class SectionViewBar(QWidget):
     def __init__(self, display: SectionDisplay) -> None:
         super().__init__()
         self._display = display
-        self.mri = button(
+        self.mri = ui.button(
             "MRI view",
             "The case's own slices, at the place of the chosen section.",
             partial(display.set, on_section=False),
             checkable=True,
         )
-        self.section = button(
+        self.section = ui.button(
             "Section view",
             "The chosen section, with the MRI cut along its plane.",
             partial(display.set, on_section=True),
             checkable=True,
         )
-        self.back = button("◀", "The section before (Left).", partial(display.step, -1))
-        self.forward = button("▶", "The next section (Right).", partial(display.step, 1))
+        self.back = ui.button("◀", "The section before (Left).", partial(display.step, -1))
+        self.forward = ui.button("▶", "The next section (Right).", partial(display.step, 1))
         for control in (self.back, self.forward):
             control.setFixedWidth(36)
-        self.backdrop = choice(
+        self.backdrop = ui.choice(
             "What to compare the section with (C).", lambda x: self._set(backdrop=x)
         )
-        self.mode = choice("How to compare the two.", lambda mode: self._set(mode=mode))
+        self.mode = ui.choice("How to compare the two.", lambda mode: self._set(mode=mode))
         self.amount = QSlider(Qt.Orientation.Horizontal)
         self.amount.setRange(0, 100)
         self.amount.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        keep_room(self.amount)
+        ui.keep_room(self.amount)
         self.amount.valueChanged.connect(self._slide)
-        self.outlines = button(
+        self.outlines = ui.button(
             "Outlines",
             "The section's outlines in their colors, and the MRI's wall in cyan (O).",
             lambda: self._set(outlines=not display.options.outlines),
             checkable=True,
         )
-        self.grid = button(
+        self.grid = ui.button(
             "Grid",
             "Squares of 1 mm in the MRI, which show how the section is deformed.",
             lambda: self._set(grid=not display.options.grid),
             checkable=True,
         )
-        column(
-            row(self.mri, self.section, self.back, self.forward),
-            row(self.backdrop, self.mode),
-            row(self.amount, row(self.outlines, self.grid)),
+        ui.column(
+            ui.row(self.mri, self.section, self.back, self.forward),
+            ui.row(self.backdrop, self.mode),
+            ui.row(self.amount, ui.row(self.outlines, self.grid)),
             holder=self,
         )
 
@@ -223,13 +210,17 @@ class SectionViewBar(QWidget):
         self.section.setChecked(options.on_section)
         self.outlines.setChecked(options.outlines)
         self.grid.setChecked(options.grid)
-        set_options(self.backdrop, {name: name for name in display.backdrops}, options.backdrop)
-        set_options(self.mode, {mode: title for mode, (title, _) in _MODES.items()}, options.mode)
+        ui.set_options(self.backdrop, display.backdrops, options.backdrop)
+        ui.set_options(
+            self.mode, {mode: title for mode, (title, _) in _MODES.items()}, options.mode
+        )
         for control in (self.backdrop, self.mode, self.grid):
-            require(control, unplaced)
+            ui.require(control, unplaced)
         names = [each.name for each in display.histology.rows]
-        require(self.back, "This is the first section." if [options.name] == names[:1] else None)
-        require(self.forward, "This is the last section." if [options.name] == names[-1:] else None)
+        ui.require(self.back, "This is the first section." if [options.name] == names[:1] else None)
+        ui.require(
+            self.forward, "This is the last section." if [options.name] == names[-1:] else None
+        )
         self.amount.setToolTip(tip := _MODES[options.mode][1])
         self.amount.setVisible(bool(tip) and not unplaced)
         self.amount.blockSignals(True)

@@ -12,17 +12,7 @@ from napari_plaque.core.arrays import Array
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
-from napari_plaque.gui.widgets.controls import (
-    ERROR_STYLE,
-    button,
-    choice,
-    column,
-    require,
-    row,
-    set_options,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.io.dicom.pixels import read_thumbnail
 from napari_plaque.io.dicom.series import Series
@@ -44,27 +34,27 @@ class SeriesRow(QWidget):
     ) -> None:
         super().__init__()
         self.series = series
-        self.picture = button("", "Open this series as a layer.", lambda: look(series))
+        self.picture = ui.button("", "Open this series as a layer.", lambda: look(series))
         self.picture.setFixedSize(_SIDE, _SIDE)
         self.picture.setIconSize(QSize(_SIDE, _SIDE))
         self.picture.setStyleSheet("QPushButton { background-color: black; padding: 0; }")
         self.title, self.facts, self.doubt, self.problem = (
-            text_label(),
-            text_label(),
-            text_label(),
-            text_label(),
+            ui.label(),
+            ui.label(),
+            ui.label(),
+            ui.label(),
         )
         self.title.setStyleSheet("font-weight: bold;")
         self.doubt.setStyleSheet(_DOUBT_STYLE)
-        self.problem.setStyleSheet(ERROR_STYLE)
-        self.contrast = choice("The contrast that it becomes.", lambda name: choose(series, name))
-        self.confirm = button(
-            "Confirm",
-            "The proposal is right.",
-            lambda: choose(series, self.contrast.currentData()),
+        self.problem.setStyleSheet(ui.ERROR_STYLE)
+        self.contrast = ui.choice(
+            "The contrast that it becomes.", lambda name: choose(series, name)
         )
-        words = column(
-            self.title, self.facts, self.problem, self.doubt, row(self.contrast, self.confirm)
+        self.confirm = ui.button(
+            "Confirm", "The proposal is right.", lambda: choose(series, self.contrast.currentData())
+        )
+        words = ui.column(
+            self.title, self.facts, self.problem, self.doubt, ui.row(self.contrast, self.confirm)
         )
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 4, 4, 4)
@@ -81,9 +71,9 @@ class SeriesRow(QWidget):
         self.facts.setText(f"{size}\n{', '.join(filter(None, facts))}".strip())
         name = next((name for name, one in plan.chosen.items() if one is series), UNUSED)
         names = {each: each for each in (*KNOWN_CONTRASTS, *plan.chosen)}
-        set_options(self.contrast, {UNUSED: "not used", **names, OTHER: "another name…"}, name)
+        ui.set_options(self.contrast, {UNUSED: "not used", **names, OTHER: "another name…"}, name)
         self.contrast.setVisible(not series.problem)
-        set_text(self.doubt, self._shorter(plan.doubts.get(name, "")))
+        ui.set_text(self.doubt, self._shorter(plan.doubts.get(name, "")))
         self.confirm.setVisible(name in plan.doubts)
 
     def show_picture(self, gray: Array) -> None:
@@ -93,8 +83,8 @@ class SeriesRow(QWidget):
         self.picture.setIcon(QIcon(QPixmap.fromImage(image.copy())))
 
     def show_problem(self, problem: str) -> None:
-        set_text(self.problem, self._shorter(problem))
-        require(self.picture, problem)
+        ui.set_text(self.problem, self._shorter(problem))
+        ui.require(self.picture, problem)
 
     def _shorter(self, message: str) -> str:
         return message.replace(self.series.title, "It", 1)
@@ -109,10 +99,10 @@ class Thumbnails(QObject):
 
     def fetch(self, rows: Sequence[SeriesRow]) -> None:
         self.jobs.cancel()
-        for row in rows:
-            if not row.series.problem:
-                work, failed = partial(_read, row.series), partial(_fail, row)
-                self.jobs.submit("Thumbnail", work, row.show_picture, failed=failed)
+        for each in rows:
+            if not each.series.problem:
+                work, failed = partial(_read, each.series), partial(_fail, each)
+                self.jobs.submit("Thumbnail", work, each.show_picture, failed=failed)
 
 
 def _read(series: Series, progress: Progress) -> Array:

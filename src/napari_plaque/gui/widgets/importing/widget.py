@@ -15,16 +15,7 @@ from napari_plaque.core.progress import Progress
 from napari_plaque.gui.files.images import series_layer
 from napari_plaque.gui.layers.geometry import axes_in
 from napari_plaque.gui.state.jobs import Steps
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    ERROR_STYLE,
-    button,
-    column,
-    folded,
-    require,
-    scrolled,
-    text_label,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.docks import Dock, JobBar, show_dock
 from napari_plaque.gui.widgets.importing.series_row import OTHER, SeriesRow, Thumbnails
 from napari_plaque.io.dicom.series import Series, list_series
@@ -55,9 +46,11 @@ class Import(Dock):
         self._source = Path()
         self._choices: list[tuple[str, str | None]] = []
         self.thumbnails = Thumbnails(workspace, self)
-        self.folder = button("Choose a DICOM folder…", "Subfolders are searched.", self._ask_folder)
-        self.summary = text_label()
-        self._list = scrolled(QWidget())
+        self.folder = ui.button(
+            "Choose a DICOM folder…", "Subfolders are searched.", self._ask_folder
+        )
+        self.summary = ui.label()
+        self._list = ui.scrolled(QWidget())
         self.study_folder = FileEdit(label="Study", mode="d", tooltip="The folder of your cases.")
         self.study_folder.changed.connect(lambda: self.use_study(_chosen(self.study_folder)))
         self.name = LineEdit(label="Case", tooltip="Use a code, never the patient's name or ID.")
@@ -75,14 +68,14 @@ class Import(Dock):
         )
         for form in self._forms:
             form.margins = (0, 0, 0, 0)
-        self.go = button("Import", "Write the case, and open it in the Workbench.", self._import)
-        self.all = button("", "Make one case of each exam in a folder.", self._import_all)
-        column(
+        self.go = ui.button("Import", "Write the case, and open it in the Workbench.", self._import)
+        self.all = ui.button("", "Make one case of each exam in a folder.", self._import_all)
+        ui.column(
             self.folder,
             self.summary,
             self._list,
             self._forms[0].native,
-            folded("Advanced", self._forms[1].native),
+            ui.folded("Advanced", self._forms[1].native),
             self.go,
             self.all,
             JobBar(self.state),
@@ -125,14 +118,14 @@ class Import(Dock):
         self.summary.setText(_summary(plan) if plan else _INVITATION)
         count = len(plan.exams) if plan else 0
         self.all.setText(f"Import all {count} exams" if count > 1 else "Import many patients…")
-        require(self.all, waiting if self.state.jobs.is_busy else None)
+        ui.require(self.all, waiting if self.state.jobs.is_busy else None)
         needs = {
             "Choose a DICOM folder first.": plan,
             "Give at least one series a contrast.": plan and plan.chosen,
             "Confirm or change the doubtful contrast first.": plan and not plan.doubts,
             waiting: not self.state.jobs.is_busy,
         }
-        require(self.go, next((text for text, is_met in needs.items() if not is_met), None))
+        ui.require(self.go, next((text for text, is_met in needs.items() if not is_met), None))
 
     def _ask_folder(self) -> None:
         if source := dialogs.ask_folder(self, "Choose the DICOM export of one exam"):
@@ -229,9 +222,9 @@ class Import(Dock):
         layout = self._clear()
         self.use_study(self.study)
         for exam in sorted(exams, key=lambda exam: bool(exam.case)):
-            line = text_label(exam.message)
+            line = ui.label(exam.message)
             line.setToolTip(f"<p>From {escape(str(exam.source.parent))}</p>")
-            line.setStyleSheet("" if exam.case else ERROR_STYLE)
+            line.setStyleSheet("" if exam.case else ui.ERROR_STYLE)
             layout.insertWidget(layout.count() - 1, line)
             yield
         cases = [exam.case for exam in exams if exam.case]

@@ -14,17 +14,7 @@ from napari_plaque.gui.layers.measures import Calipers
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.live_measures import LiveMeasures
 from napari_plaque.gui.state.navigation import go_to, zoom_to_artery
-from napari_plaque.gui.widgets.controls import (
-    button,
-    choice,
-    column,
-    put,
-    require,
-    row,
-    set_options,
-    text_box,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.docks import Dock, docks_at_right
 from napari_plaque.gui.widgets.measures.charts import Plot, UnrolledMap
 from napari_plaque.gui.widgets.table import MARK_COLOR, Cell, CellTable
@@ -54,17 +44,17 @@ class Measures(Dock):
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         self.title, self.remarks = (
-            text_label(),
-            text_box("What to know about the slice that shows.", 2),
+            ui.label(),
+            ui.text_box("What to know about the slice that shows.", 2),
         )
         self.title.setWordWrap(False)
-        self.plotted = choice("The measure to plot along the artery.", self._choose)
+        self.plotted = ui.choice("The measure to plot along the artery.", self._choose)
         self.plotted.setStyleSheet("QAbstractItemView { min-width: 260px; }")
         self.plotted.setMaxVisibleItems(20)
-        self.copy = button(
+        self.copy = ui.button(
             "Copy", "Copy every artery's slices, with all columns, for a spreadsheet.", self._copy
         )
-        self.unrolled = button(
+        self.unrolled = ui.button(
             "Map",
             "The wall's thickness, unrolled around the artery.",
             self._lay_out,
@@ -83,8 +73,8 @@ class Measures(Dock):
         self._panes.setSizes([1900, 1100, 1100])
         self._panes.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.table.column_clicked.connect(self._plot)
-        top = row(self.title, self.plotted, self.unrolled, self.copy)
-        column(top, self._panes, self.remarks, holder=self)
+        top = ui.row(self.title, self.plotted, self.unrolled, self.copy)
+        ui.column(top, self._panes, self.remarks, holder=self)
 
         self.live.changed.connect(self.refresh)
         self.live.serve(self)
@@ -104,9 +94,9 @@ class Measures(Dock):
         headings = {each.name: each.heading for each in columns if _is_number(each.name, each.unit)}
         if headings and self._plotted not in headings:
             self._plotted = next(iter(headings))
-        set_options(self.plotted, headings, self._plotted)
+        ui.set_options(self.plotted, headings, self._plotted)
         for control in (self.plotted, self.copy):
-            require(control, live.lacking or (None if shown and shown.slices else "No slices."))
+            ui.require(control, live.lacking or (None if shown and shown.slices else "No slices."))
         self.table.show_rows(columns, shown.slices if shown else [], index)
         self.plot.show_column(shown, self._plotted, headings.get(self._plotted, ""), index)
         self.map.show_artery(shown, index)
@@ -117,7 +107,7 @@ class Measures(Dock):
             for branch, each in live.rows_here.items()
         ]
         absent = f"Slice {index} is excluded, or does not show this artery." if shown else ""
-        put(self.remarks, "\n".join(lines).replace(", unknown branch", "") or absent)
+        ui.put(self.remarks, "\n".join(lines).replace(", unknown branch", "") or absent)
 
     def showEvent(self, event: Any) -> None:
         self.refresh()

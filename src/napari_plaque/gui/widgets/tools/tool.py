@@ -11,7 +11,7 @@ from napari.layers import Image, Layer
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.gui.layers.geometry import LayerData, has_units
 from napari_plaque.gui.state.jobs import Deferred
-from napari_plaque.gui.widgets.controls import folded
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.docks import JobBar, settle_dock
 from napari_plaque.gui.widgets.unsaved_layers import ensure_sizes
 from napari_plaque.gui.workspace import workspace_of
@@ -37,7 +37,7 @@ class Tool(Container[Widget]):
         self.run_button = PushButton(text=verb, tooltip=tip)
         self.run_button.clicked.connect(self.run)
         layout = self.native.layout()
-        for part in (folded("Advanced", self.advanced.native), self.run_button.native):
+        for part in (ui.folded("Advanced", self.advanced.native), self.run_button.native):
             layout.addWidget(part)
         layout.addWidget(JobBar(self.state))
         layout.addStretch()

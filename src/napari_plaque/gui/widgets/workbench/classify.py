@@ -1,16 +1,7 @@
 """Choose a model, segment, and look at the probabilities."""
 
 from napari_plaque.classify.model import Model
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    choice,
-    require,
-    row,
-    set_options,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.models import load_model, starter_file
@@ -25,27 +16,27 @@ class ClassifyPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         state = self.state
-        self.model = choice(
+        self.model = ui.choice(
             "What the tissue is learned from. Paint adapts any model.", self._choose
         )
-        self.about = text_label()
-        self.segment = button(
+        self.about = ui.label()
+        self.segment = ui.button(
             "Segment", "Classify the wall of every artery. What you painted stays.", state.segment
         )
-        self.map = choice(
+        self.map = ui.choice(
             "A map to lay over the image.", lambda key: state.set_view(map=key, side_by_side=False)
         )
-        self.flags = text_label()
-        self.train = button(
+        self.flags = ui.label()
+        self.train = ui.button(
             "Train on reviewed slices",
             "Build this study's model from the reviewed slices of all its cases.",
             self._train,
         )
         self.arrange(
-            row("Model", self.model),
+            ui.row("Model", self.model),
             self.about,
             self.segment,
-            row("Show", self.map),
+            ui.row("Show", self.map),
             self.flags,
             self.train,
         )
@@ -57,22 +48,24 @@ class ClassifyPage(Page):
         current = STARTER if model else _PAINTED
         if model and model.source != starter_file():
             options[current := _CURRENT] = model.source.name if model.source else model.summary
-        set_options(self.model, options | {_BROWSE: "Choose a file…"}, current)
+        ui.set_options(self.model, options | {_BROWSE: "Choose a file…"}, current)
         about = "Paint two tissues or more in the Review step, and the rest is learned from them."
         if model:
             about = f"{model.summary}, on {', '.join(model.card.contrasts)}."
         self.about.setText(about)
-        require(self.model, self.lacking_case)
+        ui.require(self.model, self.lacking_case)
         may_train = self.state.study or (session and session.edits.reviewed is not None)
         unreviewed = None if may_train else "Mark a slice as reviewed first, in the Review step."
-        require(self.train, self.lacking_case or unreviewed)
-        require(self.segment, self.lacking_artery)
+        ui.require(self.train, self.lacking_case or unreviewed)
+        ui.require(self.segment, self.lacking_artery)
         maps = {"": "Tissue labels", "picture": "Tissue and confidence"}
         for label in run.labels if run else ():
             maps[str(label)] = f"Probability of {run and run.exam.settings.tissues[label]}"
-        set_options(self.map, maps, self.state.view.map if self.state.view.map in maps else "")
-        require(self.map, None if run else "Segment first.")
-        set_text(self.flags, "\n".join(f"⚠ {flag.message}" for flag in (run.flags if run else ())))
+        ui.set_options(self.map, maps, self.state.view.map if self.state.view.map in maps else "")
+        ui.require(self.map, None if run else "Segment first.")
+        ui.set_text(
+            self.flags, "\n".join(f"⚠ {flag.message}" for flag in (run.flags if run else ()))
+        )
 
     def _choose(self, key: str) -> None:
         source = key

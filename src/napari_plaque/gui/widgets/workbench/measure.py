@@ -9,18 +9,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
 from napari_plaque.gui.layers.measures import Calipers, SurfaceView
 from napari_plaque.gui.state.live_measures import LiveMeasures
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    choice,
-    column,
-    folded,
-    require,
-    row,
-    set_options,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.workbench.outputs import Outputs
 from napari_plaque.gui.widgets.workbench.page import Page
@@ -62,16 +51,16 @@ class MeasurePage(Page):
         super().__init__(workspace)
         self.live = live = workspace.shared(LiveMeasures)
         self.calipers, self.surface_view = workspace.shared(Calipers), workspace.shared(SurfaceView)
-        self.origin, self.summary, self.remarks = text_label(), Summary(), text_label()
-        self.table = button(
+        self.origin, self.summary, self.remarks = ui.label(), Summary(), ui.label()
+        self.table = ui.button(
             "Table and plot",
             "Every slice's measures, under the image. They follow your brush.",
             lambda: show_dock(workspace.viewer, "Measures"),
         )
-        self.in_3d = button(
+        self.in_3d = ui.button(
             "3D", "Surfaces of lumen, wall and tissues, or back.", self.surface_view.toggle
         )
-        self.lines = check_box(
+        self.lines = ui.check_box(
             "Lengths",
             "Draw the thickest wall and the thinnest cap on the image, unless side by side.",
             self.calipers.turn,
@@ -79,14 +68,14 @@ class MeasurePage(Page):
         self.outputs, self.grading = Outputs(workspace), Grading(live)
         self.references, self.study = References(live), WholeStudy(workspace)
         self.folds = {
-            "study": folded("Whole study", self.study),
-            "references": folded("Reference slice and branches", self.references),
+            "study": ui.folded("Whole study", self.study),
+            "references": ui.folded("Reference slice and branches", self.references),
         }
         # What changes its height from slice to slice comes last, so no button moves.
         self.arrange(
             self.origin,
             self.summary,
-            row(self.table, self.in_3d, self.lines),
+            ui.row(self.table, self.in_3d, self.lines),
             self.outputs,
             *self.folds.values(),
             self.grading,
@@ -101,9 +90,9 @@ class MeasurePage(Page):
         self.origin.setText(origin)
         columns = live.measurer.artery_columns if live.measurer else []
         self.summary.show_row(columns, shown.row if shown else None)
-        set_text(self.remarks, "\n".join(short_text.remarks(shown.row) if shown else ()))
+        ui.set_text(self.remarks, "\n".join(short_text.remarks(shown.row) if shown else ()))
         self.in_3d.setText("Back to 2D" if self.surface_view.is_on else "3D surfaces")
-        require(self.in_3d, None if self.surface_view.is_on else self.lacking_artery)
+        ui.require(self.in_3d, None if self.surface_view.is_on else self.lacking_artery)
         self.lines.setChecked(self.calipers.is_on)
         self.outputs.refresh(self.lacking_artery)
         self.folds["study"].setVisible(self.state.study is not None)
@@ -114,7 +103,7 @@ class MeasurePage(Page):
 class Summary(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.values = {name: text_label() for name in _MAIN}
+        self.values = {name: ui.label() for name in _MAIN}
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setVerticalSpacing(1)
@@ -149,30 +138,32 @@ class Grading(QWidget):
     def __init__(self, live: LiveMeasures) -> None:
         super().__init__()
         self._live, self._state = live, live.state
-        self.plaque_rads = choice(
+        self.plaque_rads = ui.choice(
             "The artery's main grade. Yours replaces the suggested one, which is kept beside it.",
             partial(self._note, "plaque_rads"),
         )
         self.aha = {
-            field: choice(
+            field: ui.choice(
                 "The modified AHA type of this slice. Yours replaces the suggested one.",
                 partial(self._set_aha_type, field),
             )
             for field in _AHA_FIELDS
         }
         self.findings = {
-            name: choice(f"Your finding of {name}. Plaque-RADS uses it.", partial(self._note, name))
+            name: ui.choice(
+                f"Your finding of {name}. Plaque-RADS uses it.", partial(self._note, name)
+            )
             for name in ("ulcer", "rupture", "thrombus")
         }
-        self.rules = {name: text_label() for name in ("plaque_rads", *_AHA_FIELDS)}
-        self._external = row("AHA type, external", self.aha["external_aha_type"])
-        findings = (row(name.capitalize(), box) for name, box in self.findings.items())
-        self.more = folded("Ulcer, rupture, thrombus", *findings)
-        column(
-            row("Plaque-RADS", self.plaque_rads),
+        self.rules = {name: ui.label() for name in ("plaque_rads", *_AHA_FIELDS)}
+        self._external = ui.row("AHA type, external", self.aha["external_aha_type"])
+        findings = (ui.row(name.capitalize(), box) for name, box in self.findings.items())
+        self.more = ui.folded("Ulcer, rupture, thrombus", *findings)
+        ui.column(
+            ui.row("Plaque-RADS", self.plaque_rads),
             self.rules["plaque_rads"],
             self.more,
-            row("AHA type of this slice", self.aha["aha_type"]),
+            ui.row("AHA type of this slice", self.aha["aha_type"]),
             self.rules["aha_type"],
             self._external,
             self.rules["external_aha_type"],
@@ -186,19 +177,21 @@ class Grading(QWidget):
             notes = state.session.edits.notes.on_artery(state.artery)
         total = shown.row if (shown := live.shown) else {}
         grades = _options(total.get("plaque_rads_suggested"), range(1, 5))
-        set_options(self.plaque_rads, grades, notes.plaque_rads)
-        set_text(self.rules["plaque_rads"], _rule(total.get("plaque_rads_rule")))
+        ui.set_options(self.plaque_rads, grades, notes.plaque_rads)
+        ui.set_text(self.rules["plaque_rads"], _rule(total.get("plaque_rads_rule")))
         for name, box in self.findings.items():
-            set_options(box, {each: each for each in FINDINGS}, getattr(notes, name))
+            ui.set_options(box, FINDINGS, getattr(notes, name))
         for box in (self.plaque_rads, *self.findings.values()):
-            require(box, live.lacking)
+            ui.require(box, live.lacking)
         here = live.rows_here
         for field, branches in _AHA_FIELDS.items():
             found = next((here[each] for each in branches if each in here), {})
             chosen = getattr(notes.slices.get(state.slice, SliceNotes()), field)
-            set_options(self.aha[field], _options(found.get("aha_suggested"), AHA_TYPES), chosen)
-            set_text(self.rules[field], _rule(found.get("aha_rule")))
-            require(self.aha[field], live.lacking or (None if found else "This slice has no row."))
+            ui.set_options(self.aha[field], _options(found.get("aha_suggested"), AHA_TYPES), chosen)
+            ui.set_text(self.rules[field], _rule(found.get("aha_rule")))
+            ui.require(
+                self.aha[field], live.lacking or (None if found else "This slice has no row.")
+            )
         self._external.setVisible("external" in here)
 
     def _note(self, field: str, value: object) -> None:
@@ -221,30 +214,32 @@ class References(QWidget):
     def __init__(self, live: LiveMeasures) -> None:
         super().__init__()
         self._live, self._state = live, live.state
-        self.slices = {name: choice(tip, partial(self._set, name)) for name, tip in _SLICES.items()}
+        self.slices = {
+            name: ui.choice(tip, partial(self._set, name)) for name, tip in _SLICES.items()
+        }
         self.here = {
-            name: button(
+            name: ui.button(
                 "This slice", f"Take the slice that shows. {tip}", partial(self._take, name)
             )
             for name, tip in _SLICES.items()
         }
-        self.swap = button(
+        self.swap = ui.button(
             "Swap branches", "Call the external carotid the internal, and the reverse.", self._swap
         )
-        self.muscle = button(
+        self.muscle = ui.button(
             "Mark muscle",
             "Then click the muscle. It sets the MPRAGE threshold.",
             self._arm,
             checkable=True,
         )
-        self.muscle_kind = choice(
+        self.muscle_kind = ui.choice(
             "Which muscle you marked. Each has its own MPRAGE threshold.",
             partial(self._set, "muscle_kind"),
         )
         for control in self.here.values():
             control.setMaximumWidth(80)
-        lines = (row(name.capitalize(), self.slices[name], self.here[name]) for name in _SLICES)
-        column(*lines, row(self.swap, self.muscle), self.muscle_kind, holder=self)
+        lines = (ui.row(name.capitalize(), self.slices[name], self.here[name]) for name in _SLICES)
+        ui.column(*lines, ui.row(self.swap, self.muscle), self.muscle_kind, holder=self)
 
     def refresh(self) -> None:
         session, artery, live = self._state.session, self._state.artery, self._live
@@ -258,16 +253,16 @@ class References(QWidget):
         for name, box in self.slices.items():
             chosen = getattr(notes, name, None)
             kept = {} if chosen is None else {chosen: f"slice {chosen}"}
-            set_options(box, {None: firsts[name]} | slices | kept, chosen)
-            require(box, live.lacking)
-            require(self.here[name], live.lacking or elsewhere)
+            ui.set_options(box, {None: firsts[name]} | slices | kept, chosen)
+            ui.require(box, live.lacking)
+            ui.require(self.here[name], live.lacking or elsewhere)
         has_both = {"internal", "external"} <= live.rows_here.keys()
-        require(
+        ui.require(
             self.swap, live.lacking or (None if has_both else "Go to a slice with both branches.")
         )
         self.muscle.setChecked(self._state.view.armed == "muscle")
-        require(self.muscle, no_muscle := live.lacking or self._lacking_for_muscle())
-        set_options(self.muscle_kind, _MUSCLES, notes and notes.muscle_kind)
+        ui.require(self.muscle, no_muscle := live.lacking or self._lacking_for_muscle())
+        ui.set_options(self.muscle_kind, _MUSCLES, notes and notes.muscle_kind)
         self.muscle_kind.setVisible(not no_muscle)
 
     def _lacking_for_muscle(self) -> str | None:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from napari_plaque.gui.files.reader import open_path, own_sample
 from napari_plaque.gui.layers.geometry import axes_in
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import button, choice, folded, require, row, set_options
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.unsaved_layers import as_painted, ask_and_adopt
 from napari_plaque.gui.widgets.workbench.case_list import CaseList
@@ -14,11 +13,7 @@ from napari_plaque.gui.widgets.workbench.guide import ask_and_save_as
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.folders import children, is_case
-from napari_plaque.store.recovery import (
-    discard,
-    recovered_work,
-    recovery_root,
-)
+from napari_plaque.store.recovery import discard, recovered_work, recovery_root
 from napari_plaque.study.samples import SAMPLE_NAME
 
 
@@ -26,49 +21,51 @@ class OpenPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         viewer = workspace.viewer
-        self.open = button(
+        self.open = ui.button(
             "Open a case or study…",
             "A case is a folder with one image per contrast; a study is a folder of cases.",
             self._open,
         )
-        self.dicom = button(
+        self.dicom = ui.button(
             "Import DICOM…",
             "Make a case from a scanner's export.",
             lambda: show_dock(viewer, "Import"),
         )
-        self.layers = button(
+        self.layers = ui.button(
             "Use open layers…",
             "Work on images that are in the layer list. No case folder is needed.",
             lambda: ask_and_adopt(workspace),
         )
-        self.sample = button(
+        self.sample = ui.button(
             "Try the sample",
             "A simulated neck with six contrasts.",
             lambda: self.state.jobs.submit(
                 "Copying the sample", lambda _: own_sample(SAMPLE_NAME), workspace.open
             ),
         )
-        self.roles = button(
+        self.roles = ui.button(
             "Give images a role…",
             "Say which contrast or mask an image in the case's folder is, where its name does not.",
             self._give_roles,
         )
         self.cases = CaseList(workspace)
-        self.save_as = button(
+        self.save_as = ui.button(
             "Save as a case…",
             "Copy the images and your work to a new folder.",
             lambda: ask_and_save_as(workspace),
         )
-        self.recovered = choice(
+        self.recovered = ui.choice(
             f"Work that has no case folder is kept in {recovery_root()}.", lambda _: self.refresh()
         )
-        self.recover = button("Open", "Carry on with this work.", self._recover)
-        self.discard = button("Delete", "Delete this work for good.", self._discard)
-        self.recovery = folded("Recovered work", self.recovered, row(self.recover, self.discard))
+        self.recover = ui.button("Open", "Carry on with this work.", self._recover)
+        self.discard = ui.button("Delete", "Delete this work for good.", self._discard)
+        self.recovery = ui.folded(
+            "Recovered work", self.recovered, ui.row(self.recover, self.discard)
+        )
         self.arrange(
             self.open,
-            row(self.dicom, self.layers),
-            row(self.sample, self.save_as),
+            ui.row(self.dicom, self.layers),
+            ui.row(self.sample, self.save_as),
             self.roles,
             self.cases,
             self.recovery,
@@ -76,14 +73,14 @@ class OpenPage(Page):
 
     def refresh(self) -> None:
         session = self.state.session
-        require(self.save_as, self.lacking_case)
+        ui.require(self.save_as, self.lacking_case)
         self.cases.setVisible(self.state.study is not None)
         self.cases.refresh()
         self.roles.setVisible(bool(self.state.unused_images))
         open_folder = session and session.case.folder
         folders = {str(path): path.name for path in recovered_work() if path != open_folder}
         chosen = self.recovered.currentData()
-        set_options(
+        ui.set_options(
             self.recovered, folders, chosen if chosen in folders else next(iter(folders), None)
         )
         self.recovery.setText(f"Recovered work ({len(folders)})")

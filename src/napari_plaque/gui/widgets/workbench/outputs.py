@@ -9,7 +9,7 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.widgets.controls import button, column, require, row
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.case import Case
 from napari_plaque.study.exchange.exporting import export_case
@@ -33,32 +33,32 @@ class Outputs(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._state = workspace, workspace.state
-        self.tables = button(
+        self.tables = ui.button(
             "Tables",
             "Write this case's slices.csv and arteries.csv into its results folder.",
             partial(self._write, "Writing the tables", _write_tables),
         )
-        self.report = button(
+        self.report = ui.button(
             "Report",
             "Write this case's report into its results folder, and open it.",
             partial(self._write, "Writing the report", _write_report),
         )
-        self.export = button(
+        self.export = ui.button(
             "Export",
             "Write labels and contours for 3D Slicer, ITK-SNAP and QuPath into results/export.",
             partial(self._write, "Exporting", _export),
         )
-        self.folder = button("Folder", "Show this case's results folder.", self._show_folder)
-        column(row(self.tables, self.report, self.export, self.folder), holder=self)
+        self.folder = ui.button("Folder", "Show this case's results folder.", self._show_folder)
+        ui.column(ui.row(self.tables, self.report, self.export, self.folder), holder=self)
 
     def refresh(self, lacking: str | None) -> None:
         session = self._state.session
         for control in (self.tables, self.report):
-            require(control, lacking)
+            ui.require(control, lacking)
         is_current = session and session.has_result and not session.outdated_by()
-        require(self.export, lacking or (None if is_current else "Segment first."))
+        ui.require(self.export, lacking or (None if is_current else "Segment first."))
         has_folder = session and session.case.results.is_dir()
-        require(self.folder, None if has_folder else "Nothing is written yet.")
+        ui.require(self.folder, None if has_folder else "Nothing is written yet.")
 
     def _write(self, title: str, write: Callable[[Case, Progress], Path]) -> None:
         if (session := self._state.session) is None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
-from napari_plaque.gui.widgets.controls import button, column, grid, require, row, swatch
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.workspace import Workspace
 
 NO_CASE = "Open a case first."
@@ -20,7 +20,7 @@ class Page(QWidget):
         self.workspace, self.state = workspace, workspace.state
 
     def arrange(self, *parts: QWidget) -> None:
-        layout = column(*parts, holder=self).layout()
+        layout = ui.column(*parts, holder=self).layout()
         assert isinstance(layout, QVBoxLayout)
         layout.addStretch()
 
@@ -49,7 +49,7 @@ class LabelButtons(QWidget):
         self._pick = pick
         self._names: Mapping[int, str] = {}
         self._grid = QWidget()
-        self._layout = column(self._grid, holder=self).layout()
+        self._layout = ui.column(self._grid, holder=self).layout()
 
     def refresh(self, names: Mapping[int, str], colors: Mapping[int, str], current: int) -> None:
         if names != self._names and self._layout:
@@ -57,9 +57,11 @@ class LabelButtons(QWidget):
             for label, name in names.items():
                 tip = f"Paint and draw {name}. T picks the next."
                 text = name.replace("&", "&&")
-                self.buttons[label] = button(text, tip, partial(self._pick, label), checkable=True)
-                self.buttons[label].setIcon(swatch(colors[label]))
-            old, self._grid = self._grid, grid(self.buttons.values(), 2)
+                self.buttons[label] = ui.button(
+                    text, tip, partial(self._pick, label), checkable=True
+                )
+                self.buttons[label].setIcon(ui.swatch(colors[label]))
+            old, self._grid = self._grid, ui.grid(self.buttons.values(), 2)
             self._layout.replaceWidget(old, self._grid)
             old.hide()
             old.deleteLater()
@@ -89,13 +91,13 @@ class ToolButtons(QWidget):
             "Look": (labels, "pan_zoom", "Drag to pan, scroll to zoom."),
         }
         self.buttons = {
-            name: button(name, tip, partial(self.pick, name), checkable=True)
+            name: ui.button(name, tip, partial(self.pick, name), checkable=True)
             for name, (_, _, tip) in self._tools.items()
         }
-        self.undo = button("Undo", "Take back the last edit (Ctrl+Z).", workspace.state.undo)
-        self.redo = button("Redo", "Do it again (Ctrl+Shift+Z).", workspace.state.redo)
+        self.undo = ui.button("Undo", "Take back the last edit (Ctrl+Z).", workspace.state.undo)
+        self.redo = ui.button("Redo", "Do it again (Ctrl+Shift+Z).", workspace.state.redo)
         *tools, look = self.buttons.values()
-        column(row(*tools[:3], self.undo), row(*tools[3:], look, self.redo), holder=self)
+        ui.column(ui.row(*tools[:3], self.undo), ui.row(*tools[3:], look, self.redo), holder=self)
 
     def pick(self, name: str) -> None:
         if case_view := self._workspace.case_view:
@@ -113,23 +115,22 @@ class ToolButtons(QWidget):
         for name, control in self.buttons.items():
             control.setChecked(name == current)
             is_fluid = self._tools[name][0] and self._workspace.state.view.marking_fluid
-            require(
+            ui.require(
                 control,
                 NO_CASE if not session else "Fluid is marked by brush." if is_fluid else None,
             )
-        require(self.undo, None if session and session.history.can_undo else "Nothing to undo.")
-        require(self.redo, None if session and session.history.can_redo else "Nothing to redo.")
+        ui.require(self.undo, None if session and session.history.can_undo else "Nothing to undo.")
+        ui.require(self.redo, None if session and session.history.can_redo else "Nothing to redo.")
 
     def _current(self) -> str | None:
-        case_view, active = (
-            self._workspace.case_view,
-            self._workspace.viewer.layers.selection.active,
-        )
-        if case_view is None or active is None or case_view.state.view.armed:
+        if (case_view := self._workspace.case_view) is None or case_view.state.view.armed:
             return None
+        panels, active = case_view.panels, case_view.viewer.layers.selection.active
         for name, (role, mode, _) in self._tools.items():
-            if active.mode == mode and active == case_view.panels.layer_for(
-                role or case_view.panels.edited_role
+            if (
+                active
+                and active.mode == mode
+                and active is panels.layer_for(role or panels.edited_role)
             ):
                 return name
         return None

@@ -10,16 +10,7 @@ from napari_plaque.core.settings import AlignMethod, BiasMethod, NormalizeMethod
 from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.actions import ARROWS
 from napari_plaque.gui.state.navigation import following, go_to
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    choice,
-    folded,
-    require,
-    row,
-    set_options,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.flags import Flag
@@ -39,7 +30,7 @@ class PreparePage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         state = self.state
-        self.prepare = button(
+        self.prepare = ui.button(
             "Align and correct",
             "Align the contrasts and remove the coil's shading. Segment does this too.",
             state.prepare,
@@ -50,26 +41,26 @@ class PreparePage(Page):
         self.flags.setToolTip("Click a flag to go to its slices, one after another.")
         self.flags.clicked.connect(lambda index: self._visit(self._flags[index.row()]))
         self._flags: list[Flag] = []
-        self.status = text_label()
-        self.nudging = check_box(
+        self.status = ui.label()
+        self.nudging = ui.check_box(
             "Arrow keys nudge",
             "Move the shown contrast on this slice by half a pixel. Shift+arrow always does.",
             lambda on: state.set_view(armed="nudge" if on else None),
         )
         self.arrows = [
-            button(sign, f"Move the shown contrast {key.lower()}.", partial(self._nudge, key))
+            ui.button(sign, f"Move the shown contrast {key.lower()}.", partial(self._nudge, key))
             for sign, key in zip("↑↓←→", ARROWS, strict=True)
         ]
-        self.reset = button(
+        self.reset = ui.button(
             "Reset", "Back to the shift that was found.", partial(self._nudge, None)
         )
-        self.bias = check_box(
+        self.bias = ui.check_box(
             "Show the bias field",
             "The estimated shading of the shown contrast: dark blue 0.5 to yellow 1.8.",
             lambda on: state.set_view(map="bias" if on else "", side_by_side=False),
         )
         self.methods = {
-            name: choice(tip, partial(self._set_method, name))
+            name: ui.choice(tip, partial(self._set_method, name))
             for name, (_, tip) in _METHODS.items()
         }
         self.arrange(
@@ -77,18 +68,20 @@ class PreparePage(Page):
             self.status,
             self.flags,
             self.nudging,
-            row(*self.arrows, self.reset),
+            ui.row(*self.arrows, self.reset),
             self.bias,
-            folded("Methods", *(row(name.capitalize(), box) for name, box in self.methods.items())),
+            ui.folded(
+                "Methods", *(ui.row(name.capitalize(), box) for name, box in self.methods.items())
+            ),
         )
 
     def refresh(self) -> None:
         session, view = self.state.session, self.state.view
         prepared = session.prepared if session else []
-        require(self.prepare, self.lacking_artery)
+        ui.require(self.prepare, self.lacking_artery)
         unprepared = self.lacking_artery or (None if prepared else "Align and correct first.")
         for control in (self.nudging, *self.arrows, self.reset, self.bias):
-            require(control, unprepared)
+            ui.require(control, unprepared)
         self.nudging.setChecked(view.armed == "nudge")
         self.bias.setChecked(view.map == "bias")
         flags = session.flags if session else []
@@ -105,9 +98,9 @@ class PreparePage(Page):
         steps = model.card.preprocess if model else session and session.exam.settings.steps
         for name, box in self.methods.items():
             options = {each: each for each in get_args(_METHODS[name][0])}
-            set_options(box, options, getattr(steps, name, None))
+            ui.set_options(box, options, getattr(steps, name, None))
             fixed = "A case is prepared as its model was trained." if model else None
-            require(box, self.lacking_case or fixed)
+            ui.require(box, self.lacking_case or fixed)
 
     def _visit(self, flag: Flag) -> None:
         if session := self.state.session:

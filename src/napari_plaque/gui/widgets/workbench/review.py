@@ -5,16 +5,7 @@ from functools import partial
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.navigation import next_doubtful_slice
-from napari_plaque.gui.widgets import dialogs
-from napari_plaque.gui.widgets.controls import (
-    button,
-    check_box,
-    choice,
-    folded,
-    require,
-    row,
-    set_options,
-)
+from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.workbench.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.edits import Rating
@@ -29,33 +20,35 @@ class ReviewPage(Page):
         state = self.state
         self.tissues = LabelButtons(self._pick_tissue)
         self.tools = ToolButtons(workspace, roles.TISSUE_CONTOURS, "Erase your corrections.")
-        self.live = check_box(
+        self.live = ui.check_box(
             "Live update", "Learn from each stroke, and refresh the rest at once.", self._set_live
         )
-        self.corrections = check_box(
+        self.corrections = ui.check_box(
             "Only my paint",
             "Hide the prediction, and show your corrections alone.",
             lambda on: state.set_view(corrections_only=on),
         )
-        self.reviewed = check_box(
+        self.reviewed = ui.check_box(
             "Slice reviewed",
             "Approve and lock this artery's labels on this slice (Y).",
             lambda on: actions.toggle_reviewed(state),
         )
-        self.doubtful = button(
+        self.doubtful = ui.button(
             "Next doubtful slice",
             "Go to the open slice where the model is least sure (N).",
             partial(next_doubtful_slice, state),
         )
-        self.clear = button(
+        self.clear = ui.button(
             "Erase my paint on this slice", "Undo brings it back.", self._erase_corrections
         )
         self.grades = {
-            what: choice(f"Image quality of this {what}, from 1 to 5.", partial(self._grade, what))
+            what: ui.choice(
+                f"Image quality of this {what}, from 1 to 5.", partial(self._grade, what)
+            )
             for what in ("slice", "case")
         }
         self.excluded = {
-            what: check_box(
+            what: ui.check_box(
                 "Exclude",
                 f"Leave this {what} out of training and measures, with a reason.",
                 partial(self._exclude, what),
@@ -63,14 +56,15 @@ class ReviewPage(Page):
             for what in self.grades
         }
         ratings = (
-            row(what.capitalize(), self.grades[what], self.excluded[what]) for what in self.grades
+            ui.row(what.capitalize(), self.grades[what], self.excluded[what])
+            for what in self.grades
         )
         self.arrange(
             self.tissues,
             self.tools,
-            row(self.live, self.corrections),
-            row(self.reviewed, self.doubtful),
-            folded("Quality and exclusion", *ratings, self.clear),
+            ui.row(self.live, self.corrections),
+            ui.row(self.reviewed, self.doubtful),
+            ui.folded("Quality and exclusion", *ratings, self.clear),
         )
 
     def refresh(self) -> None:
@@ -82,11 +76,11 @@ class ReviewPage(Page):
         self.tools.refresh()
         self.live.setChecked(state.view.live)
         self.corrections.setChecked(state.view.corrections_only)
-        require(self.doubtful, self.lacking_artery)
+        ui.require(self.doubtful, self.lacking_artery)
         is_drawn = artery is not None and state.slice in artery.slices
         absent = self.lacking_artery or (None if is_drawn else "The artery is not on this slice.")
-        require(self.reviewed, absent)
-        require(self.clear, absent)
+        ui.require(self.reviewed, absent)
+        ui.require(self.clear, absent)
         ratings = {"slice": Rating(), "case": session.edits.notes if session else Rating()}
         if session and artery:
             ratings["slice"] = session.edits.notes.on_slice(artery, state.slice)
@@ -94,10 +88,10 @@ class ReviewPage(Page):
             bool(session and artery and state.slice in session.edits.reviewed_slices(artery))
         )
         for what, rating in ratings.items():
-            set_options(self.grades[what], _GRADES, rating.grade)
+            ui.set_options(self.grades[what], _GRADES, rating.grade)
             self.excluded[what].setChecked(rating.excluded is not None)
             for control in (self.grades[what], self.excluded[what]):
-                require(control, absent if what == "slice" else self.lacking_case)
+                ui.require(control, absent if what == "slice" else self.lacking_case)
             if rating.excluded:
                 self.excluded[what].setToolTip(f"Excluded: {rating.excluded}")
 

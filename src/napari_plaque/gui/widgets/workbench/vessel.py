@@ -5,15 +5,7 @@ from functools import partial
 from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS
 from napari_plaque.gui.layers import case_layers as roles
 from napari_plaque.gui.state import actions
-from napari_plaque.gui.widgets.controls import (
-    button,
-    choice,
-    require,
-    row,
-    set_options,
-    set_text,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.workbench.page import LabelButtons, Page, ToolButtons
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.pipeline.flags import spell_slices
@@ -25,32 +17,32 @@ class VesselPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         state = self.state
-        self.trace = button(
+        self.trace = ui.button(
             "Trace from a click",
             "Then click in a lumen. Q traces at the mouse without this button.",
             self._arm,
             checkable=True,
         )
-        self.status = text_label()
+        self.status = ui.label()
         self.tools = ToolButtons(workspace, roles.VESSEL_CONTOURS, "Erase what you brush over.")
         self.parts = LabelButtons(self._pick_part)
-        self.retrace = button(
+        self.retrace = ui.button(
             "Trace again",
             "Trace the other slices again, guided by those that you corrected.",
             partial(actions.retrace, state),
         )
-        self.interpolate = button(
+        self.interpolate = ui.button(
             "Interpolate",
             "Fill the slices between those that you drew or corrected.",
             partial(actions.interpolate, state),
         )
-        self.side = choice("Which side of the patient this artery is on.", self._set_side)
-        self.remove = button(
+        self.side = ui.choice("Which side of the patient this artery is on.", self._set_side)
+        self.remove = ui.button(
             "Remove artery",
             "Delete this artery. Undo brings it back.",
             partial(actions.remove_artery, state),
         )
-        self.fluid = button(
+        self.fluid = ui.button(
             "Mark the fluid",
             "Optional: paint where the fluid's level should be read. Otherwise it is found.",
             self._mark_fluid,
@@ -60,8 +52,8 @@ class VesselPage(Page):
             self.trace,
             self.parts,
             self.tools,
-            row(self.retrace, self.interpolate),
-            row("Side", self.side),
+            ui.row(self.retrace, self.interpolate),
+            ui.row("Side", self.side),
             self.remove,
             self.fluid,
             self.status,
@@ -70,9 +62,9 @@ class VesselPage(Page):
     def refresh(self) -> None:
         state, session, artery = self.state, self.state.session, self.state.artery
         self.trace.setChecked(state.view.armed == "trace")
-        require(self.trace, self.lacking_case)
+        ui.require(self.trace, self.lacking_case)
         for control in (self.retrace, self.interpolate, self.side, self.remove):
-            require(control, self.lacking_artery)
+            ui.require(control, self.lacking_artery)
         self.parts.refresh(
             VESSEL_PARTS, VESSEL_COLORS, state.view.vessel_part * (not state.view.marking_fluid)
         )
@@ -93,8 +85,8 @@ class VesselPage(Page):
                 if is_found
                 else "not known: choose"
             )
-        set_options(self.side, {None: found, "left": "left", "right": "right"}, chosen)
-        set_text(self.status, status)
+        ui.set_options(self.side, {None: found, "left": "left", "right": "right"}, chosen)
+        ui.set_text(self.status, status)
 
     def _arm(self) -> None:
         is_armed = self.state.view.armed == "trace"

@@ -10,18 +10,7 @@ from typing import Any
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.widgets.controls import (
-    button,
-    choice,
-    column,
-    put,
-    require,
-    row,
-    set_options,
-    set_text,
-    text_box,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.workbench import outputs
 from napari_plaque.gui.workspace import Workspace
@@ -42,29 +31,31 @@ class WholeStudy(QWidget):
         self._workspace, self._state = workspace, workspace.state
         self._running: list[Outcome[Any]] | None = None
         self._study: Path | None = None
-        self.segment = button(
+        self.segment = ui.button(
             "Segment all",
             "Segment every case with the current model. What was painted or reviewed stays.",
             self._segment,
         )
-        self.measure = button(
+        self.measure = ui.button(
             "Measure all", "Write each case's tables, and join them for the study.", self._measure
         )
-        self.report = button("Report all", "Write the study's report, and open it.", self._report)
-        self.evaluate = button(
+        self.report = ui.button(
+            "Report all", "Write the study's report, and open it.", self._report
+        )
+        self.evaluate = ui.button(
             "Evaluate…",
             "Score methods on this study's truth or reviewed slices.",
             lambda: show_dock(workspace.viewer, "Evaluate"),
         )
-        self.jobs = choice("Each takes a core, and memory for one case.", lambda _: None)
+        self.jobs = ui.choice("Each takes a core, and memory for one case.", lambda _: None)
         self.jobs.setMinimumContentsLength(2)
         cores = os.cpu_count() or 1
-        set_options(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
-        self.outcome, self.failures = text_label(), text_box("The cases that failed, and why.", 4)
-        actions = row(self.segment, self.measure, self.report)
-        column(
+        ui.set_options(self.jobs, {n: str(n) for n in range(1, cores + 1)}, min(cores, _USUAL_JOBS))
+        self.outcome, self.failures = ui.label(), ui.text_box("The cases that failed, and why.", 4)
+        actions = ui.row(self.segment, self.measure, self.report)
+        ui.column(
             actions,
-            row("Cases at once", self.jobs, self.evaluate),
+            ui.row("Cases at once", self.jobs, self.evaluate),
             self.outcome,
             self.failures,
             holder=self,
@@ -78,9 +69,9 @@ class WholeStudy(QWidget):
         lacking = None if is_in_study else "Open a case of the study first."
         lacking = lacking or (None if self._running is None else "A batch is running.")
         for control in (self.measure, self.report, self.jobs):
-            require(control, lacking)
+            ui.require(control, lacking)
         no_model = None if session and session.model else "Choose a model in the Classify step."
-        require(self.segment, lacking or no_model)
+        ui.require(self.segment, lacking or no_model)
         if self._study != self._state.study:
             self._study = self._state.study
             self._tell("", [])
@@ -168,6 +159,6 @@ class WholeStudy(QWidget):
         self._state.study_changed.emit()
 
     def _tell(self, text: str, reasons: list[str]) -> None:
-        set_text(self.outcome, text)
-        put(self.failures, "\n".join(reasons))
+        ui.set_text(self.outcome, text)
+        ui.put(self.failures, "\n".join(reasons))
         self.failures.setVisible(bool(reasons))

@@ -10,18 +10,7 @@ from napari_plaque.gui.state import actions
 from napari_plaque.gui.state.jobs import Deferred
 from napari_plaque.gui.state.navigation import go_to, voxel_at, zoom_to_artery
 from napari_plaque.gui.state.viewer_state import ViewerState
-from napari_plaque.gui.widgets.controls import (
-    ERROR_STYLE,
-    button,
-    choice,
-    column,
-    grid,
-    require,
-    row,
-    scrolled,
-    set_options,
-    text_label,
-)
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.docks import Dock, JobBar
 from napari_plaque.gui.widgets.workbench import guide
 from napari_plaque.gui.widgets.workbench.classify import ClassifyPage
@@ -50,25 +39,25 @@ class Workbench(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         workspace, state = self.workspace, self.state
-        self.title = text_label()
+        self.title = ui.label()
         self.steps = {
-            step: button(step, tip, partial(self._go, step), checkable=True)
+            step: ui.button(step, tip, partial(self._go, step), checkable=True)
             for step, (_, tip) in _PAGES.items()
         }
         self.pages = {step: make(workspace) for step, (make, _) in _PAGES.items()}
         self.next, self.warning = _AdviceLine(), _AdviceLine()
-        self.warning.text.setStyleSheet(ERROR_STYLE)
+        self.warning.text.setStyleSheet(ui.ERROR_STYLE)
         self.warning.hide()
         # Room for the longest advice, or the buttons under it would move.
         self.next.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 6)
-        self.next_case = button(
+        self.next_case = ui.button(
             "Next case", "Save this case and open the next.", partial(guide.next_case, workspace)
         )
         self.next_case.setFixedWidth(90)
         self.view_bar, self.probe, self.job_bar = ViewBar(state), Probe(state), JobBar(state)
-        scroller = scrolled(column(*self.pages.values()))
-        parts = (row(self.title, self.next_case), grid(self.steps.values(), 3), self.next)
-        column(
+        scroller = ui.scrolled(ui.column(*self.pages.values()))
+        parts = (ui.row(self.title, self.next_case), ui.grid(self.steps.values(), 3), self.next)
+        ui.column(
             *parts,
             self.view_bar,
             _rule(),
@@ -132,10 +121,10 @@ class _AdviceLine(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._advice = guide.Advice("")
-        self.text = text_label()
-        self.button: QPushButton = button("", "Do this now.", lambda: self._advice.action())
+        self.text = ui.label()
+        self.button: QPushButton = ui.button("", "Do this now.", lambda: self._advice.action())
         self.button.setFixedWidth(90)
-        column(row(self.text, self.button), holder=self)
+        ui.column(ui.row(self.text, self.button), holder=self)
 
     def show_advice(self, advice: guide.Advice | None) -> None:
         self.setVisible(advice is not None)
@@ -157,12 +146,12 @@ class ViewBar(QWidget):
     def __init__(self, state: ViewerState) -> None:
         super().__init__()
         self._state = state
-        self.artery = choice("The artery to work on (A).", self._show_artery)
-        self.contrast = choice(
+        self.artery = ui.choice("The artery to work on (A).", self._show_artery)
+        self.contrast = ui.choice(
             "The contrast to show (C).", lambda name: state.set_view(contrast=name)
         )
         self.toggles = {
-            option: button(text, tip, partial(actions.toggle, state, option), checkable=True)
+            option: ui.button(text, tip, partial(actions.toggle, state, option), checkable=True)
             for option, text, tip in (
                 (
                     "side_by_side",
@@ -172,15 +161,15 @@ class ViewBar(QWidget):
                 ("outline", "Outline", "Outlines instead of fill (O)."),
             )
         }
-        self.corrected = button(
+        self.corrected = ui.button(
             "Corrected",
             "Aligned and corrected around each artery, or raw (R).",
             partial(actions.toggle_corrected, state),
             checkable=True,
         )
-        column(
-            row(self.artery, self.contrast),
-            row(*self.toggles.values(), self.corrected),
+        ui.column(
+            ui.row(self.artery, self.contrast),
+            ui.row(*self.toggles.values(), self.corrected),
             holder=self,
         )
 
@@ -189,12 +178,12 @@ class ViewBar(QWidget):
         self.setVisible(state.session is not None)
         arteries = state.session.arteries if state.session else []
         titles = {artery.name: artery.title for artery in arteries} or {"": "no artery yet"}
-        set_options(self.artery, titles, state.artery.name if state.artery else "")
-        set_options(self.contrast, {name: name for name in state.raw}, view.contrast)
+        ui.set_options(self.artery, titles, state.artery.name if state.artery else "")
+        ui.set_options(self.contrast, [*state.raw], view.contrast)
         for option, control in self.toggles.items():
             control.setChecked(getattr(view, option))
         self.corrected.setChecked(view.corrected and bool(state.corrected))
-        require(
+        ui.require(
             self.corrected, None if arteries else "Outline an artery first, in the Vessel step."
         )
 
@@ -209,13 +198,13 @@ class Probe(QWidget):
     def __init__(self, state: ViewerState) -> None:
         super().__init__()
         self._state = state
-        self.text = text_label()
+        self.text = ui.label()
         self.text.setAlignment(Qt.AlignmentFlag.AlignBottom)
         self.text.setFixedHeight(4 * self.fontMetrics().lineSpacing())
         self.setToolTip(
             "Under the mouse: each contrast's normalized intensity, the likeliest tissues."
         )
-        column(self.text, holder=self)
+        ui.column(self.text, holder=self)
         self._soon = Deferred(self, self._read, _PROBE_MS)
         state.viewer.cursor.events.position.connect(self.refresh)
 

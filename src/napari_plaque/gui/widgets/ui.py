@@ -50,7 +50,13 @@ def choice(tip: str, action: Callable[[Any], object]) -> QComboBox:
     return control
 
 
-def set_options(control: QComboBox, options: Mapping[Any, str], current: Any) -> None:
+def titled(options: Iterable[Any]) -> Mapping[Any, str]:
+    """Options are names, or a mapping from values to their titles."""
+    return options if isinstance(options, Mapping) else {each: each for each in options}
+
+
+def set_options(control: QComboBox, options: Iterable[Any], current: Any) -> None:
+    options = titled(options)
     listed = [(control.itemData(at), control.itemText(at)) for at in range(control.count())]
     if listed != [*options.items()]:
         control.clear()
@@ -59,13 +65,13 @@ def set_options(control: QComboBox, options: Mapping[Any, str], current: Any) ->
     control.setCurrentIndex([*options].index(current) if current in options else -1)
 
 
-def text_label(text: str = "") -> QLabel:
+def label(text: str = "") -> QLabel:
     """Plain text that wraps: a case named like HTML stays text."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    label.setMinimumWidth(1)
-    return label
+    control = QLabel(text)
+    control.setTextFormat(Qt.TextFormat.PlainText)
+    control.setWordWrap(True)
+    control.setMinimumWidth(1)
+    return control
 
 
 def set_text(label: QLabel, text: str) -> None:
