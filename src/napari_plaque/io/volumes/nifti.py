@@ -11,7 +11,7 @@ from typing import Any
 import nibabel
 import numpy as np
 from isal import igzip
-from nibabel.arrayproxy import ArrayProxy
+from nibabel.volumeutils import apply_read_scaling, array_from_file
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
@@ -41,15 +41,15 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
     if isinstance(header, nibabel.Nifti1Header) and not np.isfinite(header["scl_inter"]):
         header["scl_inter"] = 0
     slope, intercept = header.get_slope_inter()
-    layout = ((*shape[::-1], count), dtype, start, slope or 1, intercept or 0)
-    kind = dtype if layout[3:] == (1, 0) else np.result_type(dtype, np.float32)
+    scale = slope or 1, intercept or 0
+    kind = dtype if scale == (1, 0) else np.result_type(dtype, np.float32)
 
     def slices(place: tuple[int, ...]) -> Iterator[Array]:
         with _open(source) as file:
-            voxels = ArrayProxy(file, layout)
-            for index in range(shape[0]):
-                plane = voxels[:, :, index, place[0]].T
-                yield plane.astype(kind.name)
+            for index in range(place[0] * shape[0], (place[0] + 1) * shape[0]):
+                offset = start + index * math.prod(shape[1:]) * dtype.itemsize
+                plane = array_from_file(shape[1:], dtype, file, offset, order="C", mmap=False)
+                yield apply_read_scaling(plane, *scale).astype(kind.name, copy=False)
             if place[0] == count - 1:
                 file.seek(0, os.SEEK_END)  # Reaching the end checks a compressed stream's sum.
 
