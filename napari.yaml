@@ -76,7 +76,7 @@ contributions:
     - command: napari-plaque.read
       accepts_directories: true
       filename_patterns: [
-        "*.nii", "*.nii.gz", "*.hdr", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima",
+        "*.nii", "*.nii.gz", "*.hdr", "*.hdr.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima",
         "*2dseq", "*.tif", "*.tiff", "*.btf", "*.svs", "*.ndpi",
         "*.scn", "*.bif", "*.qptiff", "*.mrxs", "*.czi", "*.vms", "*.vmu", "*.svslide", "*.vsi",
         "*.isyntax", "*.png", "*.jpg", "*.jpeg",

@@ -13,6 +13,8 @@ import SimpleITK as sitk
 import tifffile
 from npe2 import PluginManifest, plugin_manager
 from PIL import Image
+from pydicom.examples import mr
+from pydicom.fileset import FileSet
 from qtpy.QtWidgets import QFileDialog
 from typer.testing import CliRunner
 
@@ -132,7 +134,7 @@ def test_naparis_own_saving_is_as_without_the_plugin(user, tmp_path):
     viewer, stack = user.viewer, np.arange(250, dtype=np.uint16).reshape(2, 5, 5, 5)
     points = viewer.add_points([[1, 2]], features={"size": [7]}, name="points")
     viewer.add_image(stack, name="image")
-    viewer.add_labels(np.full((5, 5, 5), 300), name="labels")
+    viewer.add_labels(np.full((5, 5, 5), 300, np.uint32), name="labels")
     viewer.add_shapes([[[0, 0], [3, 3]]], shape_type="line", name="shapes")
     points.save(str(tmp_path / "a.csv"))
     with (tmp_path / "a.csv").open() as file:
@@ -162,13 +164,12 @@ def test_the_reader_is_offered_its_own_files_and_no_others(window, tmp_path):
 
 @pytest.mark.parametrize("name", ["DICOMDIR", "IM1", "1.2.840.5.7"])
 def test_dicom_without_an_extension_opens_when_dropped(user, tmp_path, name):
-    from pydicom.examples import mr
-    from pydicom.fileset import FileSet
 
     if name == "DICOMDIR":
         files = FileSet()
         files.add(mr)
         files.write(tmp_path)
+        files._stage["t"].cleanup()
     else:
         mr.save_as(tmp_path / name)
     (layer,) = user.viewer.open(tmp_path / name, plugin=None)

@@ -129,6 +129,6 @@ def name_colors(names: Mapping[int, str]) -> dict[int, str]:
     return colors
 
 
-def colors_by_name(names: Iterable[str]) -> dict[str, str]:
+def colors_of_names(names: Iterable[str]) -> dict[str, str]:
     numbered = dict(enumerate(dict.fromkeys(names), start=1))
     return {numbered[label]: color for label, color in name_colors(numbered).items()}

@@ -13,6 +13,7 @@ from napari.layers import Image, Layer
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.label_names import colors_of_names
 from napari_plaque.core.orientation import is_resliced, stored_index
 from napari_plaque.gui.files.images import FILES, file_fingerprint, image_layers, image_name
 from napari_plaque.gui.layers.editable import outline_of
@@ -36,7 +37,6 @@ from napari_plaque.io.annotations.drawings import keyhole_area, keyhole_ring
 from napari_plaque.io.landmarks import LANDMARK_SUFFIXES, Landmarks, read_landmarks
 from napari_plaque.io.outlines import OUTLINE_SUFFIXES, Outline, read_outlines
 from napari_plaque.io.slides.pictures import is_picture
-from napari_plaque.report.evaluation_style import colors_by_name
 from napari_plaque.store.folders import children
 
 _POINT_MM = 2.0
@@ -129,7 +129,7 @@ def outline_layer(path: Path, space: PixelSpace, on_left_out: Callable[[str], No
         on_left_out(f"{path.name} has outlines that name no slice. They are on the middle one.")
     parts = [(each, part) for each in outlines for part in shapely.get_parts(each.shape)]
     names = [each.name for each, _ in parts]
-    colors = colors_by_name(names)
+    colors = colors_of_names(names)
     polygons = [
         _on_one_slice(space.to_data(keyhole_ring(part), each.slice if space.slices > 1 else 0))
         for each, part in parts

@@ -11,6 +11,7 @@ from napari.layers import Layer
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.label_names import colors_of_names
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import ARTIFACT
 from napari_plaque.core.volume import Volume
@@ -43,7 +44,6 @@ from napari_plaque.io.slides.pictures import write_picture
 from napari_plaque.io.suffixes import OME_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import write_labels as write_label_file
 from napari_plaque.io.volumes import write_volume
-from napari_plaque.report.evaluation_style import colors_by_name
 
 Value = TypeVar("Value")
 
@@ -100,7 +100,7 @@ def _write_shapes(path: Path, data: list[Floats], attributes: dict[str, Any]) ->
     else:
         space = _pixel_space(attributes)
         outlines, offset = outlines_for_file(data, attributes, space), space.offset
-        colors = colors_by_name(each.name for each in outlines)
+        colors = colors_of_names(each.name for each in outlines)
     write_outlines(outlines, path, colors, offset=offset)
 
 

@@ -16,6 +16,7 @@ from qtpy.QtGui import QColor
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
+from napari_plaque.core.label_names import colors_of_names
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import ARTIFACT
 from napari_plaque.core.volume import Volume
@@ -26,7 +27,6 @@ from napari_plaque.gui.state.viewer_state import Update, ViewerState
 from napari_plaque.io.landmarks import write_points
 from napari_plaque.io.outlines import write_outlines
 from napari_plaque.io.volumes import write_labels, write_volume
-from napari_plaque.report.evaluation_style import colors_by_name
 from napari_plaque.store.recovery import file_name, new_recovery_folder
 
 DELAY_MS = 700
@@ -189,7 +189,7 @@ def recovery_saver(layer: Layer, layers: Sequence[Layer], stem: Path) -> Callabl
         points = points_for_file(data, attributes, space)
         return partial(write_points, points, None, Path(f"{stem}.csv"))
     outlines = outlines_for_file(data, attributes, space)
-    colors = colors_by_name(each.name for each in outlines)
+    colors = colors_of_names(each.name for each in outlines)
     return partial(write_outlines, outlines, Path(f"{stem}.geojson"), colors, offset=space.offset)
 
 
