@@ -103,6 +103,10 @@ class Settings(Table):
         protocol: "in-vivo" or "ex-vivo".
         subject: Equal for the visits of one person.
         visit: Any name, such as "baseline".
+        day: Written by `import`, to order the visits.
+        exam: Written by `import`, to know the exam again.
+        frame: Written by `import`, to know the frame of reference again.
+        key_name: Which pseudonym key the study uses.
         simulated: Marks results as coming from simulated images.
         model: A model file, or "starter".
         learn_from_corrections: Whether paint also teaches the model for this case.
