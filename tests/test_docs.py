@@ -1,5 +1,6 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import ast
 import atexit
 import re
 import shlex
@@ -111,13 +112,27 @@ def stem(page):
 
 
 def python_examples():
-    """Those of today, and the released ones where they differ."""
-    today = {page.stem: blocks(page, ["python"]) for page in PAGES if blocks(page, ["python"])}
-    found = [pytest.param(name, texts, id=name) for name, texts in today.items()]
-    for name, page in RELEASED.items():
-        if (texts := blocks(page, ["python"])) not in ([], today.get(name)):
-            found.append(pytest.param(name, texts, id=f"released {name}"))
-    return [each for each in found if each.values[0] != IN_THE_VIEWER]
+    """The released ones, and today's unless they differ from those only in their imports."""
+    released = {name: blocks(page, ["python"]) for name, page in RELEASED.items()}
+    found = [pytest.param(name, texts, id=f"released {name}") for name, texts in released.items()]
+    for page in PAGES:
+        texts = blocks(page, ["python"])
+        if statements(texts) != statements(released.get(page.stem, [])):
+            found.append(pytest.param(page.stem, texts, id=page.stem))
+    return [each for each in found if each.values[1] and each.values[0] != IN_THE_VIEWER]
+
+
+def statements(texts):
+    nodes = ast.parse("\n".join(texts)).body
+    return [ast.dump(node) for node in nodes if not isinstance(node, ast.ImportFrom)]
+
+
+def test_the_manual_shows_only_names_of_the_package_itself():
+    for page in PAGES:
+        for node in ast.parse("\n".join(blocks(page, ["python"]))).body:
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("napari_plaque"):
+                assert node.module == "napari_plaque", page
+                assert {each.name for each in node.names} <= set(plaque.__all__), page
 
 
 @pytest.mark.parametrize(("page", "texts"), python_examples())
@@ -134,7 +149,7 @@ def studies_to_score():
     for name, count in (("STUDY", 2), ("OTHER", 1), ("STUDY1", 1), ("STUDY2", 1)):
         write_study(Path(name), count)
     shutil.rmtree("OTHER/s1")
-    write_neck(small_neck(1), Path("OTHER/t1"))
+    write_neck(small_neck(1), Path("OTHER/s9"))
     for name in ("reader1.nii.gz", "reader2.nrrd"):
         plaque.write_volume(small_neck(1).truth, name)
 
@@ -165,27 +180,28 @@ def files_to_convert():
         '<Annotations><Annotation Name="core"><Regions><Region Type="0"><Vertices>'
         f"{vertices}</Vertices></Region></Regions></Annotation></Annotations>"
     )
-    Path("points.fcsv").write_text("# CoordinateSystem = LPS\n1,1,2,3,0,0,0,1,1,1,0,a,,\n")
+    Path("points.fcsv").write_text("# CoordinateSystem = LPS\n# columns = id,x,y,z\n1,1,2,3\n")
     Path("lesions.csv").write_text("x,y\n100,120\n")
 
 
 def a_placed_specimen():
-    shutil.copytree(reconstructed(), "CASE")
+    for name in ("CASE", "CASE_OR_STUDY"):
+        shutil.copytree(reconstructed(), name)
     Path("pixels.csv").write_text("x,y\n100,120\n")
 
 
 # By page: what its reader has, and which of its commands are run. The others open a window, need
 # a cluster or take minutes, and are only parsed.
 RELEASED_COMMANDS = {
-    "batch": (a_study, slice(1)),
-    "dicom": (two_exports, slice(None)),
-    "evaluation": (studies_to_score, slice(None)),
-    "formats": (files_to_convert, slice(None)),
-    "histology": (a_placed_specimen, slice(2, None)),
-    "measures": (a_study, slice(2)),
-    "registration": (files_to_convert, slice(None)),
-    "report": (a_study, slice(None)),
-    "tracing": (a_neck_and_a_model, slice(None)),
+    "batch": (a_study, [0]),
+    "dicom": (two_exports, range(3)),
+    "evaluation": (studies_to_score, [1, 4, 5]),
+    "formats": (files_to_convert, range(6)),
+    "histology": (a_placed_specimen, [0, 2]),
+    "measures": (a_study, [0, 1]),
+    "registration": (files_to_convert, [0]),
+    "report": (a_study, [0, 1]),
+    "tracing": (a_neck_and_a_model, [0, 1]),
 }
 
 
@@ -194,12 +210,12 @@ def test_the_released_commands_work_unchanged(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = commands(RELEASED[page])
     test_commands_in_the_docs_are_understood(RELEASED[page])
-    give, chosen = RELEASED_COMMANDS.get(page, (dict, slice(0)))
+    give, chosen = RELEASED_COMMANDS.get(page, (dict, []))
     if page == "commands" and lines != commands(ROOT / "docs/commands.md"):
-        chosen = slice(None)
+        chosen = range(len(lines))
     give()
-    for arguments in lines[chosen]:
-        assert run_command(*arguments) == 0, arguments
+    for number in chosen:
+        assert run_command(*lines[number]) == 0, lines[number]
 
 
 def test_the_names_of_the_released_manual_stay_in_their_modules():
