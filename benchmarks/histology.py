@@ -16,7 +16,7 @@ from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.store.case import Case
 from napari_plaque.study.histology.reconstruction import reconstruct
 from napari_plaque.study.histology.session import HistologySession
-from napari_plaque.study.specimen_files import write_specimen
+from napari_plaque.study.simulation import write_specimen
 
 SEEDS = range(200, 203)
 CT_SIDE = 2000

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.study.samples import SPECIMEN_NAME
-from napari_plaque.study.specimen_files import write_specimen
+from napari_plaque.study.simulation import write_specimen
 
 SEED = 7
 

@@ -63,6 +63,9 @@ def store_edits(case):
     section = {"mirrored": True, "pairs": [(1, 2, 3, 4, 5)], "outlines": [outline]}
     session.change(histology=HistologyEdits().changed("03", **section))
     session.saver(with_results=False)()
+    # A model that replaces another is remembered in the edits.
+    for method in ("lda", "context"):
+        session.use_model(plaque.load_model(case.folder.parent / f"{method}.plaque"))
     (case.folder / "edits/.lock").unlink(missing_ok=True)
     return {
         name: getattr(session.edits, name)

@@ -5,7 +5,7 @@ import pytest
 from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.store.case import Case
 from napari_plaque.study.histology.reconstruction import reconstruct
-from napari_plaque.study.specimen_files import write_specimen
+from napari_plaque.study.simulation import write_specimen
 
 
 @pytest.fixture(scope="session")

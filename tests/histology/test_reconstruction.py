@@ -22,8 +22,7 @@ from napari_plaque.study.histology.files import read_microct
 from napari_plaque.study.histology.reconstruction import is_reconstructed, locate, reconstruct
 from napari_plaque.study.histology.results import truth_sections
 from napari_plaque.study.histology.session import HistologySession
-from napari_plaque.study.simulation import write_neck
-from napari_plaque.study.specimen_files import write_specimen
+from napari_plaque.study.simulation import write_neck, write_specimen
 
 
 def error_mm(case, section, moved=None):

@@ -12,7 +12,7 @@ from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.session.measure_edits import session_source
+from napari_plaque.session.review import session_source
 from napari_plaque.store.case import Case
 from napari_plaque.study.measuring.cases import measure_case, measure_study
 from napari_plaque.study.segmenting import segment

@@ -13,7 +13,7 @@ from napari_plaque.pipeline.edits import Notes
 from napari_plaque.pipeline.slice_numbers import renumber_notes
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.session.measure_edits import note_artery
+from napari_plaque.session.editing import note_artery
 from tests.geometry import rotation, stored_as
 from tests.small_study import write_study
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import digest_files
-from napari_plaque.pipeline.edits import EDIT_VOLUMES, Change
+from napari_plaque.pipeline.edits import EDIT_VOLUMES
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case
@@ -196,16 +196,16 @@ def test_a_second_reader_has_edits_and_results_of_their_own(folder):
 
 
 def test_one_history_serves_mri_and_histology_and_says_what_changed(folder):
-    session, heard = CaseSession(Case(folder)), []
-    session.listeners.append(heard.append)
+    session = CaseSession(Case(folder))
     paint(session, 2)
     session.change(histology=session.edits.histology.changed("01", mirrored=True))
     session.saver()()
     assert CaseSession(Case(folder)).edits.histology.of("01").mirrored
-    session.undo()
-    assert session.edits.corrections.any() and not session.edits.histology.sections
-    session.undo()
-    assert heard == [Change.CORRECTIONS, Change.HISTOLOGY, Change.HISTOLOGY, Change.CORRECTIONS]
+    for expected in ({"histology"}, {"corrections"}, set()):
+        before = session.edits
+        session.undo()
+        assert session.edits.changes_from(before) == expected
+    assert session.edits.corrections is None and not session.edits.histology.sections
 
 
 def test_work_on_the_sections_elsewhere_does_not_stop_a_stroke(folder):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import Flag, auto
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -20,21 +19,6 @@ from napari_plaque.vessel.sides import find_sides
 Point: TypeAlias = tuple[float, float, float]
 EDIT_VOLUMES = ("vessel", "corrections", "reviewed", "fluid")
 _TRACERS = {"traced", "unsure", "doubt", "wall_unseen"}
-
-
-class Change(Flag):
-    """What has changed in an open case: fields of `Edits` first, then what follows from them."""
-
-    VESSEL = auto()
-    CORRECTIONS = auto()
-    REVIEWED = auto()
-    FLUID = auto()
-    NOTES = auto()
-    HISTOLOGY = auto()
-    MODEL = auto()
-    PREPARED = auto()
-    LABELS = auto()
-    FITS = auto()
 
 
 class _Note(BaseModel):
@@ -159,15 +143,11 @@ class Edits:
     notes: Notes = field(default_factory=Notes)
     histology: HistologyEdits = field(default_factory=HistologyEdits)
 
-    def changes_from(self, other: "Edits") -> Change:
-        changes = Change(0)
-        for name in EDIT_VOLUMES:
-            if getattr(self, name) is not getattr(other, name):
-                changes |= Change[name.upper()]
-        for name in ("notes", "histology"):
-            if getattr(self, name) != getattr(other, name):
-                changes |= Change[name.upper()]
-        return changes
+    def changes_from(self, other: "Edits") -> set[str]:
+        """The names of the fields that differ."""
+        volumes = {name for name in EDIT_VOLUMES if getattr(self, name) is not getattr(other, name)}
+        records = ("notes", "histology")
+        return volumes | {name for name in records if getattr(self, name) != getattr(other, name)}
 
     def mask(self, exam: Exam) -> LabelArray:
         return exam.input_mask if self.vessel is None else self.vessel

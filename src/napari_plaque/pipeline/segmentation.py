@@ -1,6 +1,6 @@
 """What a run found, as labels, probabilities, contours and a picture."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +10,11 @@ from numpy.typing import DTypeLike
 from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, Floats, LabelArray
 from napari_plaque.core.label_names import tissue_label
+from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tables import HasTables
-from napari_plaque.core.tissues import ARTIFACT, WALL, rgb, tissue_colors
+from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS, WALL, rgb, tissue_colors
 from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import window_start
 from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
@@ -22,7 +24,8 @@ from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.pipeline.models import describe_model, is_simulated
 from napari_plaque.pipeline.prepare import PreparedArtery
-from napari_plaque.vessel.outlines import label_rings
+from napari_plaque.vessel.arteries import Artery
+from napari_plaque.vessel.outlines import Ring, label_rings, smooth_rings
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,16 +117,8 @@ class Segmentation(HasTables):
     def contours(self) -> list[Contour]:
         """Sub-pixel outlines around just the pixel centers that `tissue` gives each label."""
         tissue = with_edits(self.prediction, self.exam, self.edits)
-        contours = []
-        for artery in (each.prepared.artery for each in self.arteries):
-            grid = artery.grid.crop(artery.window)
-            labels, sharpness = tissue[artery.window] * artery.wall, self.sharpness[artery.window]
-            for index in range(len(labels)):
-                for label, ring in label_rings(labels[index], sharpness[index]):
-                    points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
-                    number = index + artery.window[0].start
-                    contours.append(Contour(artery.name, number, label, points, ring.is_hole))
-        return contours
+        arteries = [each.prepared.artery for each in self.arteries]
+        return list(tissue_contours(arteries, tissue, self.sharpness))
 
     @cached_property
     def flags(self) -> list[Flag]:
@@ -177,6 +172,37 @@ def with_edits(prediction: LabelArray, exam: Exam, edits: Edits) -> LabelArray:
             np.copyto(labels, said, where=said > 0)
     labels *= edits.mask(exam) == WALL
     return labels
+
+
+def tissue_contours(
+    arteries: list[Artery], tissue: LabelArray, sharpness: Floats, progress: Progress = SILENT
+) -> Iterator[Contour]:
+    for artery, index, box in _planes(arteries, progress):
+        for label, ring in label_rings(tissue[box] * artery.wall[index], sharpness[box]):
+            yield _placed(artery, index, label, ring)
+
+
+def vessel_contours(arteries: list[Artery], progress: Progress = SILENT) -> Iterator[Contour]:
+    for artery, index, _ in _planes(arteries, progress):
+        for label in VESSEL_PARTS:
+            for ring in smooth_rings(artery.labels[index] == label):
+                yield _placed(artery, index, label, ring)
+
+
+def _planes(
+    arteries: list[Artery], progress: Progress
+) -> Iterator[tuple[Artery, int, tuple[int, slice, slice]]]:
+    """Each slice of each artery's window, and where it lies in the whole grid."""
+    for artery, part in progress.each(arteries):
+        slices, rows, columns = artery.window
+        for index, _ in part.each(range(len(artery.labels))):
+            yield artery, index, (slices.start + index, rows, columns)
+
+
+def _placed(artery: Artery, index: int, label: int, ring: Ring) -> Contour:
+    indices = np.insert(ring.points, 0, index, axis=1) + window_start(artery.window)
+    points = artery.grid.map_indices_to_patient(indices)
+    return Contour(artery.name, index + artery.window[0].start, label, points, ring.is_hole)
 
 
 def _lead(shares: Floats) -> Floats:

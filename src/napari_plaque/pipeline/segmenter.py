@@ -94,20 +94,7 @@ class Pipeline:
 
     def _arteries(self, edits: Edits) -> list[Artery]:
         """Those that have a wall to classify."""
-        arteries = self.arteries(edits)
-        if not arteries:
-            raise PlaqueError(
-                "The vessel mask is missing or empty. Add vessel.nii.gz (1 lumen, 2 wall) to the "
-                "case, or trace the artery."
-            )
-        if max(artery.labels.max() for artery in arteries) > max(VESSEL_PARTS):
-            raise PlaqueError("The vessel mask may hold only 1 (lumen) and 2 (wall).")
-        if not (walled := [artery for artery in arteries if artery.wall.any()]):
-            raise PlaqueError(
-                "The vessel mask has a lumen (1) but no wall (2). If your 1 is the wall, write "
-                '"vessel 1" = "wall" under [labels] in case.toml.'
-            )
-        return walled
+        return with_wall(self.arteries(edits))
 
     def _learn(
         self, model: Model | None, edits: Edits, progress: Progress
@@ -223,3 +210,20 @@ class _Same:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Same) and other._value is self._value
+
+
+def with_wall(arteries: list[Artery]) -> list[Artery]:
+    """Refuses a mask that has no wall at all."""
+    if not arteries:
+        raise PlaqueError(
+            "The vessel mask is missing or empty. Add vessel.nii.gz (1 lumen, 2 wall) to the "
+            "case, or trace the artery."
+        )
+    if max(artery.labels.max() for artery in arteries) > max(VESSEL_PARTS):
+        raise PlaqueError("The vessel mask may hold only 1 (lumen) and 2 (wall).")
+    if not (walled := [artery for artery in arteries if artery.wall.any()]):
+        raise PlaqueError(
+            "The vessel mask has a lumen (1) but no wall (2). If your 1 is the wall, write "
+            '"vessel 1" = "wall" under [labels] in case.toml.'
+        )
+    return walled

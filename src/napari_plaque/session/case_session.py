@@ -16,7 +16,7 @@ from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.volumes import read_labels
-from napari_plaque.pipeline.edits import Change, Edits
+from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.flags import Flag, find_flags
 from napari_plaque.pipeline.models import check_fit, is_simulated
 from napari_plaque.pipeline.prepare import PreparedArtery
@@ -61,7 +61,7 @@ class StoredResults(NamedTuple):
 class CaseSession:
     """The edits of a case, for MRI and histology, with one undo history and what follows from them.
 
-    Only its own methods set its state, and each tells the `listeners` what it has changed.
+    Only its own methods set its state, and `Edits.changes_from` says what an edit has changed.
     `segmentation` is the latest run, which may be older than `edits`. `fits` are those of the
     sections. `problem` says why the case is without the model that it names.
     """
@@ -77,7 +77,6 @@ class CaseSession:
         """`model` serves where the case has none of its own. With `saves_at_once`, an edit is made
         only once it is on disk; otherwise the caller saves, through `saver`."""
         self.case, self._saves_at_once = case, saves_at_once
-        self.listeners: list[Callable[[Change], object]] = []
         with suppress(PlaqueError):
             model = choose_model(case) or model
         self._contrasts = model.card.contrasts if model else ()
@@ -153,7 +152,7 @@ class CaseSession:
     def snapshot(self) -> "CaseSession":
         """As it is now, for another thread to read or fit while this one is edited."""
         other = copy.copy(self)
-        other.listeners, other.history = [], History()
+        other.history = History()
         return other
 
     def change(self, **values: Any) -> None:
@@ -166,20 +165,19 @@ class CaseSession:
         if after.changes_from(self.edits):
             self._save_first(after)
             self.history.record(State(self.edits, self.fits), after)
-            self._enter(State(after, self.fits))
+            self.edits = after
 
     def undo(self) -> None:
-        self._enter(self.history.move(State(self.edits, self.fits), True, self._save_first))
+        self._move(is_undo=True)
 
     def redo(self) -> None:
-        self._enter(self.history.move(State(self.edits, self.fits), False, self._save_first))
+        self._move(is_undo=False)
 
     def use_model(self, model: Model | None) -> None:
         """One that the settings name would win at the next `segment`, so it is replaced there."""
         if model:
             check_fit(self.exam, model)
         self.model, self.problem, self._is_model_remembered = model, None, False
-        self._announce(Change.MODEL)
         named = Case(self.case).settings.model
         if named is not None and not self.case.reader:
             self._check_in_place()
@@ -221,19 +219,16 @@ class CaseSession:
             self._written = run, run.edits
         self.segmentation, self._previewed = run, None
         self._stored = self._stored._replace(labels=None)
-        self._announce(Change.LABELS)
 
     def adopt_prepared(self, prepared: list[PreparedArtery]) -> None:
         self.prepared = prepared
-        self._announce(Change.PREPARED)
 
     def adopt_preview(self, prediction: LabelArray) -> None:
         """Shown until the next run is adopted, and never saved."""
         self._previewed: LabelArray | None = prediction
-        self._announce(Change.LABELS)
 
     def adopt_fits(self, fits: "Reconstruction") -> None:
-        self._enter(State(self.edits, fits))
+        self.fits = fits
 
     def has_newer_results(self) -> bool:
         """Whether another program has segmented the case. `read_results` then gets its labels."""
@@ -267,7 +262,6 @@ class CaseSession:
         self.segmentation: Segmentation | None = None
         self._previewed = None
         self._written: tuple[Segmentation, Edits] | None = None
-        self._announce(Change.MODEL | Change.LABELS)
 
     def changed_on_disk(self) -> bool:
         """Whether another program has changed an image, the mask, settings, model or edits."""
@@ -312,16 +306,9 @@ class CaseSession:
 
         return save
 
-    def _enter(self, state: State) -> None:
-        changes = state.edits.changes_from(self.edits)
-        if state.fits is not self.fits:
-            changes |= Change.FITS
-        self.edits, self.fits = state
-        self._announce(changes)
-
-    def _announce(self, changes: Change) -> None:
-        for listener in list(self.listeners) if changes else ():
-            listener(changes)
+    def _move(self, is_undo: bool) -> None:
+        now = State(self.edits, self.fits)
+        self.edits, self.fits = self.history.move(now, is_undo, self._save_first)
 
     def _input_files(self, case: Case) -> list[Path | None]:
         return [*case.image_files(self._contrasts).values(), find_volume(case.folder, "vessel")]
@@ -363,8 +350,11 @@ class CaseSession:
 
     def _save_results(self, run: Segmentation, edits: Edits) -> None:
         record = read_step(self.case, "segment")
-        if record.get("complete") and record != self._record:
-            # They are another program's, which this session is about to follow.
+        if record and record != self._record:
+            # They are another program's, which this session is about to follow. If they are
+            # still unfinished at the next save, that program has died.
+            if not record.get("complete"):
+                self._record = record
             return
         written = self._written if record.get("complete") else None
         is_new = written is None or written[0] is not run
@@ -374,12 +364,15 @@ class CaseSession:
         self._remember_model()
         is_behind = run.edits.decides_otherwise(edits)
         digests = _EARLIER_EDITS if is_behind else decisive_edits(self._store)
-        if is_new:
-            write_results(self.case, run, self.inputs, digests)
-        if is_behind or not is_new:
-            labels = with_edits(run.prediction, self.exam, edits)
-            rewrite_labels(self.case, self.exam.as_stored(labels), digests)
-        self._written, self._record = (run, edits), read_step(self.case, "segment")
+        try:
+            if is_new:
+                write_results(self.case, run, self.inputs, digests)
+            if is_behind or not is_new:
+                labels = with_edits(run.prediction, self.exam, edits)
+                rewrite_labels(self.case, self.exam.as_stored(labels), digests)
+            self._written = run, edits
+        finally:
+            self._record = read_step(self.case, "segment")
 
 
 def _identity(model: Model | None) -> str | None:

@@ -21,11 +21,11 @@ from napari_plaque.store.case import Case
 from napari_plaque.store.recovery import (
     discard,
     file_name,
+    mark_spare,
     new_recovery_folder,
     save_as_case,
     tidy_up,
 )
-from napari_plaque.store.spare_copies import mark_spare
 
 
 def guess_contrast(name: str) -> str:

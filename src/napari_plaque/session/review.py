@@ -12,10 +12,17 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.windows import window_start
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.flags import spell_slices
+from napari_plaque.pipeline.measuring.label_source import (
+    PAINTED,
+    LabelSource,
+    model_source,
+)
+from napari_plaque.pipeline.models import describe_model
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import CONFIDENCE_FILE, TISSUE_FILE, Case
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import stale_reasons
+from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
 from napari_plaque.vessel.tracing.result import UNSURE_FROM
 
@@ -167,3 +174,12 @@ def case_state(case: Case, progress: Progress = SILENT) -> str:
         return f"{state}, results stale" if stale_reasons(case) else state
     except PlaqueError as error:
         return f"cannot be read: {error}"
+
+
+def session_source(session: CaseSession) -> LabelSource:
+    """The source of `session.labels()`."""
+    if not session.has_result:
+        return PAINTED
+    if (run := session.segmentation) is None:
+        return stored_source(session.case, session.outdated_by())
+    return model_source(describe_model(run.model), run.flags, session.outdated_by())

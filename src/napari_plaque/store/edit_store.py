@@ -15,7 +15,7 @@ from napari_plaque.core.files import atomic_write, digest_files, read_json, writ
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.orientation import upright
 from napari_plaque.io.volumes import list_volumes, read_labels, volume_files, write_volume
-from napari_plaque.pipeline.edits import EDIT_VOLUMES, NO_EDITS, Change, Edits, Notes
+from napari_plaque.pipeline.edits import EDIT_VOLUMES, NO_EDITS, Edits, Notes
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.pipeline.slice_numbers import renumber_notes, renumber_sections
@@ -116,13 +116,13 @@ class EditStore:
         Work on the sections does not get in the way of work on the MRI.
         """
         changes = edits.changes_from(self._saved)
-        names = ["histology"] * (Change.HISTOLOGY in changes)
-        if changes != Change.HISTOLOGY:
+        names = ["histology"] * ("histology" in changes)
+        if changes != {"histology"}:
             # The notes go first, since they carry the format's version.
             names += ["notes", *EDIT_VOLUMES]
         with self._changing(*names):
             for name in names:
-                if Change[name.upper()] in changes or (name == "notes" and name not in self._seen):
+                if name in changes or (name == "notes" and name not in self._seen):
                     self._write(name, getattr(edits, name), exam)
 
     def save_tracing(self, source: Path) -> None:

@@ -1,5 +1,10 @@
-"""A home for work that has no case folder, or whose folder cannot be written to."""
+"""A home for work that has no case folder, or whose folder cannot be written to.
 
+A folder that holds nothing but copies of what is kept elsewhere is spare, and carries a list of its
+files. Any change to them voids the list, and the folder counts as work.
+"""
+
+import json
 import os
 import re
 import shutil
@@ -12,7 +17,7 @@ from platformdirs import user_data_path
 
 from napari_plaque.classify.model import Model
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import writing
+from napari_plaque.core.files import digest_files, write_text, writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.volumes import write_volume
@@ -22,10 +27,11 @@ from napari_plaque.store.case import Case
 from napari_plaque.store.folders import children
 from napari_plaque.store.models import starter_file
 from napari_plaque.store.settings_file import STARTER, update_settings
-from napari_plaque.store.spare_copies import is_same_copy, is_spare, last_used, mark_spare
 
 # Another window may have a spare copy open, so it is not deleted at once.
 SPARE_DAYS = 7
+_MARK = ".spare.json"
+_FORMAT = 1
 _RESERVED = {"vessel", "truth", "fluid", "microct", "histology", "blockface", "edits", "results"}
 
 
@@ -109,3 +115,43 @@ def save_as_case(
     case = Case(folder)
     case.edit_store().save(edits, exam)
     return case
+
+
+def mark_spare(folder: Path) -> None:
+    write_text(folder / _MARK, _stamps(folder))
+
+
+def is_spare(folder: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return (folder / _MARK).read_text(encoding="utf-8") == _stamps(folder)
+    return False
+
+
+def is_same_copy(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        mine, theirs = _kept(one), _kept(other)
+        return mine == theirs and all(
+            digest_files([one / name]) == digest_files([other / name]) for name in mine
+        )
+    return False
+
+
+def last_used(folder: Path) -> float:
+    """Looking at a case saves its view, so that counts."""
+    with suppress(OSError):
+        return max(path.stat().st_mtime for path in (folder, *children(folder)))
+    # It is being written or deleted just now.
+    return time.time()
+
+
+def _kept(folder: Path) -> list[str]:
+    """All but the view, and results that a run makes again."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
+    names = sorted(path.relative_to(folder).as_posix() for path in files)
+    return [name for name in names if name != "edits/view.json" and not name.startswith("results/")]
+
+
+def _stamps(folder: Path) -> str:
+    stats = {name: (folder / name).stat() for name in _kept(folder)}
+    files = {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
+    return json.dumps({"format": _FORMAT, "files": files})

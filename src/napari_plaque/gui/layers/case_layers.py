@@ -24,7 +24,7 @@ from napari_plaque.pipeline.display import bias_field, gray_window
 from napari_plaque.session import contour_editing, editing
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.session.contour_editing import Handle
-from napari_plaque.study.exchange.case_outlines import case_outlines
+from napari_plaque.study.exchange.exporting import case_outlines
 
 TISSUE, VESSEL, FLUID = "tissue", "vessel", "fluid"
 TISSUE_CONTOURS, VESSEL_CONTOURS = "tissue contours", "vessel contours"

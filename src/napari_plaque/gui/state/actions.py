@@ -28,7 +28,7 @@ from napari_plaque.pipeline import tracing
 from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.session.measure_edits import mark_muscle
+from napari_plaque.session.editing import mark_muscle
 
 ARROWS = {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}
 UNDO = KeyMod.CtrlCmd | KeyCode.KeyZ

@@ -14,7 +14,7 @@ from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import ArteryMeasures, Measures
 from napari_plaque.session.case_session import CaseSession
-from napari_plaque.session.measure_edits import session_source
+from napari_plaque.session.review import session_source
 
 
 class LiveMeasures(QObject):

@@ -146,7 +146,7 @@ class ViewerState(QObject):
         self.changed.emit(Update.CASE)
 
     def edit(self, change: Callable[..., object], *arguments: Any, **options: Any) -> None:
-        """Call `change(reading, ...)`, and bring up to date whatever follows from it."""
+        """Call `change(session, ...)`, and bring up to date whatever follows from it."""
         if (session := self.session) is None:
             return
         before, artery = session.edits, self.artery
@@ -156,9 +156,10 @@ class ViewerState(QObject):
         except PlaqueError as error:
             self.show_error(str(error))
         after = session.edits
-        is_stroke = after.vessel is before.vessel and after.notes == before.notes
+        changes = after.changes_from(before)
+        is_stroke = not changes & {"vessel", "notes"}
         if before.decides_otherwise(after):
-            is_taught = session.model is None and after.corrections is not before.corrections
+            is_taught = session.model is None and "corrections" in changes
             if (session.has_result or is_taught) and (self.view.live or not is_stroke):
                 self.refit()
             elif session.prepared and not is_stroke:

@@ -23,7 +23,13 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
 from napari_plaque.pipeline.measuring.label_source import spell_stale
-from napari_plaque.pipeline.segmentation import Contour, Segmentation
+from napari_plaque.pipeline.segmentation import (
+    Contour,
+    Segmentation,
+    tissue_contours,
+    vessel_contours,
+)
+from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case, CaseLike, named_path
 from napari_plaque.store.folders import holds_inputs, protect_folder
 from napari_plaque.store.freshness import stale_reasons
@@ -104,7 +110,7 @@ def export_segmentation(
     vessel = exam.as_stored(segmentation.edits.mask(exam))
     write_labels(segmentation.tissue, paths[0], tissues, colors, progress.part(0, 0.3, "Exporting"))
     write_labels(vessel, paths[1], VESSEL_PARTS, VESSEL_COLORS, progress.part(0.3, 0.6))
-    around = vessel_contours(segmentation, progress.part(0.6, 1))
+    around = vessel_contours(segmentation.edits.arteries(exam), progress.part(0.6, 1))
     outlines = [
         *pixel_outlines(around, vessel, VESSEL_PARTS),
         *pixel_outlines(segmentation.contours, segmentation.tissue, tissues),
@@ -125,17 +131,6 @@ def _suffix(file_format: str) -> str:
         choices = ", ".join(each[1:] for each in WRITABLE_SUFFIXES)
         raise PlaqueError(f'Cannot export as "{file_format}". Choose one of {choices}.')
     return suffix
-
-
-def vessel_contours(segmentation: Segmentation, progress: Progress) -> Iterator[Contour]:
-    for artery, part in progress.each(segmentation.edits.arteries(segmentation.exam)):
-        grid = artery.grid.crop(artery.window)
-        for index, _ in part.each(range(len(artery.labels))):
-            for label in VESSEL_PARTS:
-                for ring in smooth_rings(artery.labels[index] == label):
-                    points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
-                    number = index + artery.window[0].start
-                    yield Contour(artery.name, number, label, points, ring.is_hole)
 
 
 def _stored_contours(labels: Volume) -> Iterator[Contour]:
@@ -163,3 +158,23 @@ def pixel_outlines(
     for area in areas:
         shell, *holes = (grid.map_patient_to_indices(ring.points) @ to_pixels for ring in area)
         yield Outline(names[area[0].label], Polygon(shell, holes), area[0].slice)
+
+
+def case_outlines(
+    session: CaseSession, is_tissue: bool, progress: Progress = SILENT
+) -> tuple[list[Outline], dict[str, str]]:
+    """Those of the tissues, or of lumen and wall, as `export` writes them; and their colors."""
+    exam = session.exam
+    if is_tissue:
+        names = {**exam.settings.tissues, ARTIFACT: "artifact"}
+        colors = tissue_colors(exam.settings.tissues) | {ARTIFACT: ARTIFACT_COLOR}
+        # The labels may be stored or painted ones, with no run behind them.
+        labels, run = session.labels(), session.segmentation
+        sharpness = run.sharpness if run else np.broadcast_to(1.0, labels.shape)
+        contours = tissue_contours(session.arteries, labels, sharpness, progress)
+    else:
+        names, colors = dict(VESSEL_PARTS), dict(VESSEL_COLORS)
+        labels = session.edits.mask(exam)
+        contours = vessel_contours(session.arteries, progress)
+    outlines = list(pixel_outlines(contours, exam.as_stored(labels), names))
+    return outlines, {name: colors[label] for label, name in names.items()}

@@ -12,7 +12,7 @@ from napari_plaque.core.contrasts import contrast_key
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.tissues import VESSEL_PARTS, WALL
+from napari_plaque.core.tissues import WALL
 from napari_plaque.io.volumes import read_labels, read_volume
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
@@ -20,6 +20,7 @@ from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.pipeline.segmentation import with_edits
+from napari_plaque.pipeline.segmenter import with_wall
 from napari_plaque.store.case import TISSUE_FILE, Case, digest_volume
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import describe_sources, digest_text, read_step, stale_reasons
@@ -104,18 +105,7 @@ def load_measure_inputs(
     edits = case.edit_store().load(exam)
     if edits.notes.excluded is not None:
         return MeasureInputs(exam, edits, [], None, LabelSource(None))
-    if not (arteries := edits.arteries(exam)):
-        raise PlaqueError(
-            "The vessel mask is missing or empty. Add vessel.nii.gz (1 lumen, 2 wall) to the case, "
-            "or trace the artery."
-        )
-    if max(artery.labels.max() for artery in arteries) > max(VESSEL_PARTS):
-        raise PlaqueError("The vessel mask may hold only 1 (lumen) and 2 (wall).")
-    if not any(artery.wall.any() for artery in arteries):
-        raise PlaqueError(
-            "The vessel mask has a lumen (1) but no wall (2). If your 1 is the wall, write "
-            '"vessel 1" = "wall" under [labels] in case.toml.'
-        )
+    with_wall(arteries := edits.arteries(exam))
     path = find_labels(case, labels)
     if path is None:
         painted = with_edits(np.zeros(exam.grid.shape, dtype=np.uint8), exam, edits)

@@ -19,8 +19,8 @@ from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.session.from_volumes import fingerprint, guess_contrast, is_taken_over
 from napari_plaque.store.models import load_model
+from napari_plaque.store.recovery import mark_spare
 from napari_plaque.store.settings_file import STARTER
-from napari_plaque.store.spare_copies import mark_spare
 
 _MODELS = {"none: learn from paint": "", "starter (simulated data)": STARTER, "from a file": "file"}
 _KINDS = {

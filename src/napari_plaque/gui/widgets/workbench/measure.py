@@ -21,7 +21,7 @@ from napari_plaque.measure.grades import AHA_TYPES, FINDINGS
 from napari_plaque.measure.values import Row
 from napari_plaque.pipeline.edits import ArteryNotes, SliceNotes
 from napari_plaque.report import short_text
-from napari_plaque.session.measure_edits import call_internal, note_artery, set_aha_type
+from napari_plaque.session.editing import call_internal, note_artery, set_aha_type
 
 _MAIN = {
     "wall_volume_mm3": "Wall",
