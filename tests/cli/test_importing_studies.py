@@ -64,6 +64,20 @@ def test_each_exam_becomes_a_case_and_a_rerun_does_the_rest(tmp_path, capsys):
     assert not [word for word in (*NAMES, "ller", "PX88", "20190304", "tse") if word in said]
 
 
+def test_an_unforeseen_error_costs_one_exam_and_leaves_no_half_case(tmp_path, monkeypatch):
+    def write(volume, path, progress):
+        if path.name == "T2.nii.gz":
+            raise KeyError("Quillfeather")
+        plaque.write_volume(volume, path)
+
+    monkeypatch.setattr("napari_plaque.study.exchange.importing.write_volume", write)
+    export(tmp_path / "in/1", ["t1_tse", "t2_tse"])
+    export(tmp_path / "in/2", ["t1_tse"], PatientID="2")
+    exams = import_study(tmp_path / "in", tmp_path / "s")
+    assert sorted(exam.status for exam in exams) == ["done", "failed"] and "Quill" not in str(exams)
+    assert sorted(path.name for path in (tmp_path / "s").iterdir()) == ["s01", "study.toml"]
+
+
 def test_a_doubt_stops_its_exam_until_one_is_confirmed(tmp_path):
     for name in "12":
         export(tmp_path / "in" / name, ["t1_tse", "t1_tse"], PatientID=name)

@@ -56,7 +56,7 @@ def shifted_day(header: Header, key: bytes, subject: str) -> int | None:
     """The exam's date, counted from a day before 1900 that is secret for each subject."""
     offset = int(keyed_hash(key, "day", subject), 16) % 100_000
     stated = _date(header.text("StudyDate"))
-    return stated and (stated - date(1900, 1, 1)).days + offset
+    return (stated - date(1900, 1, 1)).days + offset if stated else None
 
 
 def _date(text: str) -> date | None:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-from napari_plaque.core.errors import PlaqueError, explain
+from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.files import writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
@@ -74,7 +74,7 @@ def import_study(
             header.text("StudyTime"),
         )
         queue.append((order, subject, header, files))
-    results = []
+    results: list[ImportedExam] = []
     for (_, subject, header, files), part in progress.part(0.25, 1).each(
         sorted(queue, key=lambda exam: exam[0])
     ):
@@ -84,8 +84,13 @@ def import_study(
             status, case, words = _import(header, files, subject, study, key, cases, part)
             results.append(result(status, case, " ".join([f"{case.name}: {words}", *notes])))
             notes = []
-        except (PlaqueError, OSError, MemoryError) as error:
-            cause = error if isinstance(error, PlaqueError) else explain(error)
+        except Cancelled:
+            raise
+        except Exception as error:
+            # Only our own words are sure to quote no header and no path of the export.
+            cause = (
+                error if isinstance(error, PlaqueError) else f"Unexpected {type(error).__name__}."
+            )
             inside = header.path.relative_to(exports).parts if entries else ()
             place = f" in item {entries[inside[0]]} of the folder, by name," if inside else ""
             results.append(result(Status.FAILED, None, f"An exam{place} was left out. {cause}"))

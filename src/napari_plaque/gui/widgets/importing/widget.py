@@ -6,6 +6,7 @@ from html import escape
 from pathlib import Path
 
 import napari
+from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, Container, FileEdit, LineEdit
 from napari.layers import Layer
 from qtpy.QtWidgets import QVBoxLayout, QWidget
@@ -51,7 +52,11 @@ class Import(Dock):
         )
         self.summary = ui.label()
         self._list = ui.scrolled(QWidget())
-        self.study_folder = FileEdit(label="Study", mode="d", tooltip="The folder of your cases.")
+        self.study_folder = FileEdit(
+            label="Study",
+            mode=FileDialogMode.EXISTING_DIRECTORY,
+            tooltip="The folder of your cases.",
+        )
         self.study_folder.changed.connect(lambda: self.use_study(_chosen(self.study_folder)))
         self.name = LineEdit(label="Case", tooltip="Use a code, never the patient's name or ID.")
         self.visit = LineEdit(label="Visit", tooltip="Such as baseline. Each visit is a case.")
