@@ -46,8 +46,10 @@ class WallClassifier:
         progress: Progress = SILENT,
         corner: Sequence[int] = (0, 0, 0),
     ) -> None:
-        self.wall, self.model = wall, model
-        self._corner = (np.array(corner) / unit_voxels(wall.spacing)).astype(np.float32)
+        self._stored, self.model = wall, model
+        corner_mm, wall = np.multiply(corner, wall.spacing), wall.working
+        self.wall = wall
+        self._corner = (corner_mm / wall.spacing / unit_voxels(wall.spacing)).astype(np.float32)
         none = np.empty((wall.surroundings.slabs[-1].rows.stop, 0), dtype=np.float32)
         if model and METHODS[model.card.method].adapts:
             self._prior = adapted_probabilities(model, wall, progress)
@@ -65,13 +67,31 @@ class WallClassifier:
         for slab, _ in progress.each(self.wall.surroundings.slabs):
             for target, found in zip(whole, self._classify(slab, scribbles), strict=True):
                 target[slab.rows] = found
-        return whole
+        return Posterior(*map(self._stored.from_working, whole))
 
     def classify_slice(self, scribbles: ScribbleModel | None, index: int) -> LabelArray:
         """The label of each wall voxel of one slice, which must have some."""
-        slab, rows = self.wall.surroundings.locate(index)
-        best = self._classify(slab, scribbles).memberships[rows].argmax(axis=1)
-        return np.asarray(np.take(self.labels(scribbles), best), dtype=np.uint8)
+        if self._stored.resampled:
+            weights = self._stored.interpolation[np.nonzero(self._stored.mask)[0] == index]
+            found = np.zeros((weights.shape[1], len(self.labels(scribbles))), np.float32)
+            for slab in self.wall.surroundings.slabs:
+                if weights[:, slab.rows].nnz:
+                    found[slab.rows] = self._classify(slab, scribbles).memberships
+            found = weights @ found
+        else:
+            slab, rows = self.wall.surroundings.locate(index)
+            found = self._classify(slab, scribbles).memberships[rows]
+        return np.asarray(np.take(self.labels(scribbles), found.argmax(axis=1)), dtype=np.uint8)
+
+    def carried(self, strokes: Strokes) -> Strokes:
+        """The strokes on the voxels that are classified."""
+        if not (strokes and self._stored.resampled):
+            return strokes
+        counts = self._stored.mask.sum(axis=(1, 2)).tolist()
+        said = b"".join(strokes.get(index, bytes(count)) for index, count in enumerate(counts))
+        labels = self._stored.to_working(np.frombuffer(said, np.uint8))
+        planes = np.split(labels, self.wall.mask.sum(axis=(1, 2)).cumsum())
+        return {index: plane.tobytes() for index, plane in enumerate(planes) if plane.any()}
 
     @cached_property
     def sample(self) -> Voxels:
@@ -111,10 +131,14 @@ def learn(
     classifiers: Sequence[WallClassifier], strokes: Sequence[Strokes], progress: Progress = SILENT
 ) -> ScribbleModel:
     """One scribbles for all the arteries of a case, from the strokes on any of them."""
-    slices = [(number, *each) for number, own in enumerate(strokes) for each in own.items()]
+    slices = [
+        (classifier, *each)
+        for classifier, own in zip(classifiers, strokes, strict=True)
+        for each in classifier.carried(own).items()
+    ]
     voxels, said = [], []
-    for (number, index, labels), _ in progress.each(slices):
-        found = classifiers[number].painted(index, labels)
+    for (classifier, index, labels), _ in progress.each(slices):
+        found = classifier.painted(index, labels)
         voxels.append(found[0])
         said.append(found[1])
     sample = join([each.sample for each in classifiers])

@@ -104,7 +104,7 @@ def _with_derivatives(smooth: Floats, centers: Array, spacing: Floats) -> tuple[
 
 def _smooth_known(image: Floats, slices: slice, spacing: Floats) -> Floats:
     """These slices and a rim of one voxel, at each scale. Missing voxels carry no weight."""
-    kernels = [[_kernel(scale / mm) for mm in spacing.tolist()] for scale in SCALES_MM]
+    kernels = [[kernel(scale / mm) for mm in spacing.tolist()] for scale in SCALES_MM]
     wanted = np.arange(slices.start - 1, slices.stop + 1)
     reach = len(kernels[-1][0]) // 2
     first = max(wanted[0] - reach, 0)
@@ -126,7 +126,7 @@ def _smooth_known(image: Floats, slices: slice, spacing: Floats) -> Floats:
     return MaskedFilter(smooth, known)(near, _LEAST_WEIGHT)
 
 
-def _kernel(sigma: float) -> Floats:
+def kernel(sigma: float) -> Floats:
     reach = round(_REACH_IN_SIGMAS * sigma)
     weights = np.exp(-0.5 * np.square(np.arange(-reach, reach + 1) / sigma))
     return np.asarray(weights / weights.sum(), dtype=np.float32)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
@@ -31,26 +31,29 @@ from napari_plaque.core.tissues import WALL
 MODEL_FORMAT = 1
 MAX_MODEL_BYTES = 512 * 2**20
 _CARD_NAME = "model.json"
+_Length = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class TrainingData(BaseModel):
     """What a model learned from. It holds no name, since a folder may be named for a patient.
 
-    `features` are the groups of lda and qda. Older models record neither them, nor the erosion,
-    nor the sample.
+    `features` are the groups of lda and qda. `spacing_mm` is the size of the voxels, and
+    `resolution_mm` the coarsest that an image resolved. Older models lack the optional fields.
     """
 
     model_config = ConfigDict(frozen=True)
 
     subjects: int
     cases: int
-    slices: int
+    slices: int = Field(gt=0)
     voxels: dict[int, int] = Field(min_length=2)
     simulated: bool
     sha256: str
     erosion_mm: float | None = None
     sample: float | None = None
     features: tuple[str, ...] | None = None
+    spacing_mm: tuple[_Length, _Length, _Length] | None = None
+    resolution_mm: _Length | None = None
 
     @model_serializer(mode="wrap")
     def _recorded_only(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """Carry images and labels from one grid to another."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
 from napari_plaque.core.arrays import Array, Floats, Mask
+from napari_plaque.core.filters import MaskedFilter
 from napari_plaque.core.grid import SAME_PLACE_VOXELS, Grid, map_points
 from napari_plaque.core.interpolation import interpolate, is_outside
 from napari_plaque.core.orientation import reorder
@@ -15,6 +17,7 @@ from napari_plaque.core.windows import window_between
 
 # Zeros are padding where they form a patch this large at the image's edge; calcium never does.
 PADDING_PIXELS = 9
+LANCZOS_LOBES = 8
 
 
 def resample(
@@ -46,6 +49,43 @@ def resample(
         total, covered = sample(stack, steps, first_voxel, grid.shape[1:])
         np.divide(total, covered, out=out[index], where=covered >= 0.5)
     return out
+
+
+def resample_sharply(volume: Volume, grid: Grid, margin_mm: float) -> Volume:
+    """The image around `grid`, as a scanner would have stored it with that grid's voxel size.
+
+    Unlike `resample`, this neither blurs nor follows an oblique grid. It keeps thick slices.
+    """
+    source = reorder(volume, grid.directions)
+    margins = np.outer([-1, 1], margin_mm / grid.spacing)
+    if (part := _needed_part(source, grid, margins)) is None:
+        return source
+    steps = grid.spacing / part.grid.spacing
+    firsts = part.grid.map_patient_to_indices(grid.affine[:3, 3]) % steps
+    if part.grid.spacing[0] > 2 * part.grid.spacing[1:].max():
+        steps[0], firsts[0] = 1, 0
+    firsts -= steps * np.floor((firsts + 0.5) / steps)
+    weights = list(map(_lanczos_weights, firsts, steps, part.grid.shape))
+    if not all(map(len, weights)):
+        return source
+
+    def interpolate(data: Floats) -> Floats:
+        return np.asarray(weights[1] @ np.tensordot(weights[0], data, 1) @ weights[2].T)
+
+    values = part.data.astype(np.float32)
+    known = ~find_missing(values)
+    found = MaskedFilter(interpolate, known)(values, least_weight=0.5)
+    # Ringing must not turn a magnitude negative, nor to the 0 of padding.
+    least = values[known].min(initial=np.inf) or np.finfo(np.float32).tiny
+    to_part = np.vstack([np.column_stack([np.diag(steps), firsts]), [0, 0, 0, 1]])
+    moved = replace(part.grid, shape=found.shape, affine=part.grid.affine @ to_part)
+    return Volume(np.maximum(found, least), moved)
+
+
+def _lanczos_weights(first: float, step: float, size: int) -> Floats:
+    gaps = (np.arange(first, size - 0.5, step)[:, None] - np.arange(size)) / max(step, 1)
+    weights = np.sinc(gaps) * np.sinc(gaps / LANCZOS_LOBES) * (np.abs(gaps) < LANCZOS_LOBES)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
 
 
 def resample_labels(volume: Volume, grid: Grid) -> Array:

@@ -28,6 +28,8 @@ AlignMethod = Literal["shift", "edges", "rigid", "none"]
 BiasMethod = Literal["coil", "n4", "none"]
 NormalizeMethod = Literal["median", "fluid", "zscore", "none"]
 
+# Carotid protocols acquire about this finely, and scanners then interpolate to smaller pixels.
+IN_VIVO_RESOLUTION_MM = 0.63
 _EX_VIVO_PREPROCESS = {"align": "none", "bias": "n4", "normalize": "fluid", "n4_smoothness_mm": 8}
 
 

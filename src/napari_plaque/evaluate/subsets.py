@@ -28,7 +28,7 @@ def list_subsets(contrasts: Sequence[str]) -> list[tuple[str, ...]]:
     return [subset for size in sizes for subset in combinations(contrasts, size)]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Partial(Wall):
     whole: Wall
 
@@ -41,7 +41,8 @@ def with_only(wall: Wall, contrasts: Sequence[str], subset: Sequence[str]) -> Wa
     """The wall as if the other contrasts had not been scanned."""
     images = wall.images.copy()
     images[[name not in subset for name in contrasts]] = np.nan
-    return _Partial(images, wall.vessel, wall.spacing, wall)
+    resampled = wall.resampled and with_only(wall.resampled, contrasts, subset)
+    return _Partial(images, wall.vessel, wall.spacing, resampled, wall.start, whole=wall)
 
 
 def rank_subsets(

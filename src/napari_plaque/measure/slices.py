@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.settings import Settings
+from napari_plaque.core.settings import IN_VIVO_RESOLUTION_MM, Settings
 from napari_plaque.core.tissues import LUMEN, slug
 from napari_plaque.measure.branching import (
     BRANCHES,
@@ -28,8 +28,6 @@ from napari_plaque.measure.values import Values
 from napari_plaque.measure.wall import BranchWall
 from napari_plaque.vessel.arteries import Artery
 
-# Carotid protocols acquire about this finely, and scanners then interpolate to smaller pixels.
-IN_VIVO_RESOLUTION_MM = 0.63
 _LEAST_BRIGHT_SHARE = 0.1
 _LENGTHS = ("lumen_width", "min_thickness", "mean_thickness", "max_thickness", "min_cap")
 

@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from napari_plaque.classify.model import Model
+from napari_plaque.classify.model_grid import COARSER, known_resolution
 from napari_plaque.classify.novelty import judge
+from napari_plaque.core.settings import Preprocess
+from napari_plaque.intensity.quality import has_bright_fat, has_void
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.prepare import PreparedArtery
 
@@ -21,6 +24,9 @@ class Flag(NamedTuple):
         "other reference",
         "mask does not fit",
         "unlike training",
+        "coarser than training",
+        "artifact: signal void",
+        "artifact: bright fat",
     ]
     message: str
     contrast: str
@@ -28,7 +34,7 @@ class Flag(NamedTuple):
     slices: Sequence[int] = ()
 
 
-_JUDGED: WeakKeyDictionary[PreparedArtery, tuple[Model, list[Flag]]] = WeakKeyDictionary()
+_JUDGED: WeakKeyDictionary[PreparedArtery, tuple[Model | None, list[Flag]]] = WeakKeyDictionary()
 
 
 def find_flags(
@@ -54,16 +60,52 @@ def find_flags(
             if slices := prepared.doubtful_slices(name):
                 message = f"{name} may be misaligned at {artery.title} on {spell_slices(slices)}."
                 flags.append(Flag("doubtful alignment", message, name, artery.name, slices))
-        if model:
-            # A stroke changes neither, and judging takes as long as a refit.
-            if _JUDGED.get(prepared, (None,))[0] is not model:
-                _JUDGED[prepared] = model, _unlike_training(prepared, model)
-            flags += _JUDGED[prepared][1]
+        # A stroke changes neither, and judging takes as long as a refit.
+        if prepared not in _JUDGED or _JUDGED[prepared][0] is not model:
+            found = _artifacts(exam, prepared, model.card.preprocess if model else None)
+            if model:
+                found += _too_coarse(exam, prepared, model) + _unlike_training(prepared, model)
+            _JUDGED[prepared] = model, found
+        flags += _JUDGED[prepared][1]
     return flags
 
 
+def _artifacts(exam: Exam, prepared: PreparedArtery, steps: Preprocess | None) -> list[Flag]:
+    """They are known by their level against the neck's."""
+    if (exam.settings.protocol, (steps or exam.settings.steps).normalize) != ("in-vivo", "median"):
+        return []
+    flags, artery = [], prepared.artery
+    if slices := prepared.slices_with(has_void):
+        message = (
+            f"A signal void, as from metal, crosses the wall of {artery.title} on "
+            f"{spell_slices(slices)}. It passes for calcium: paint it as artifact."
+        )
+        flags.append(Flag("artifact: signal void", message, "", artery.name, slices))
+    if slices := prepared.slices_with(has_bright_fat):
+        message = (
+            f"The fat around {artery.title} is not suppressed on {spell_slices(slices)}. "
+            "This artifact spills into the wall: check the tissue."
+        )
+        flags.append(Flag("artifact: bright fat", message, "", artery.name, slices))
+    return flags
+
+
+def _too_coarse(exam: Exam, prepared: PreparedArtery, model: Model) -> list[Flag]:
+    spacing, artery = exam.grid.spacing, prepared.artery
+    found = max(prepared.resolution_mm, exam.settings.measure.resolution_mm or 0)
+    known, trained = known_resolution(model, spacing), model.card.trained_on.spacing_mm
+    if found > COARSER * known:
+        cause = f"resolves about {found:.2g} mm, and the model knows {known:.2g} mm"
+    elif trained and exam.grid.shape[0] > 1 and spacing[0] > COARSER**2 * trained[0]:
+        cause = f"has slices of {spacing[0]:.2g} mm, and the model knows {trained[0]:.2g} mm"
+    else:
+        return []
+    message = f"At {artery.title} the scan {cause}. So coarse a scan shrinks small deposits."
+    return [Flag("coarser than training", message, "", artery.name)]
+
+
 def _unlike_training(prepared: PreparedArtery, model: Model) -> list[Flag]:
-    novelty, artery = judge(model.parameters, prepared.wall), prepared.artery
+    novelty, artery = judge(model.parameters, prepared.wall.working), prepared.artery
     names = [prepared.contrasts[index] for index in novelty.contrasts]
     odd = {f"{name} at {artery.title}": name for name in names}
     if novelty.mixture and not names:

@@ -9,8 +9,9 @@ import numpy as np
 
 from napari_plaque.classify.classifier import Strokes, WallClassifier, learn
 from napari_plaque.classify.model import Model
+from napari_plaque.classify.model_grid import trained_spacing
 from napari_plaque.classify.scribbles import ScribbleModel
-from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess
@@ -19,7 +20,7 @@ from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.models import check_fit
-from napari_plaque.pipeline.prepare import PreparedArtery, align_artery, prepare_artery
+from napari_plaque.pipeline.prepare import PreparedArtery, align_artery, prepare_artery, with_voxels
 from napari_plaque.pipeline.segmentation import ClassifiedArtery, Segmentation
 from napari_plaque.vessel.arteries import Artery
 
@@ -44,9 +45,11 @@ class Pipeline:
         contrasts: Sequence[str],
         steps: Preprocess,
         progress: Progress = SILENT,
+        voxels: Floats | None = None,
     ) -> list[PreparedArtery]:
+        """`voxels` are the size of a model's, if the walls are to be classified in those."""
         return [
-            self._prepare(artery, edits, tuple(contrasts), steps, part)
+            self._prepare(artery, edits, tuple(contrasts), steps, voxels, part)
             for artery, part in progress.each(self._arteries(edits))
         ]
 
@@ -57,7 +60,8 @@ class Pipeline:
         if model is None:
             return self.prepare(edits, list(self.exam.images), self.exam.settings.steps, progress)
         check_fit(self.exam, model)
-        return self.prepare(edits, model.card.contrasts, model.card.preprocess, progress)
+        voxels = trained_spacing(model, self.exam.grid.spacing)
+        return self.prepare(edits, model.card.contrasts, model.card.preprocess, progress, voxels)
 
     @one_blas_thread()
     def segment(
@@ -144,6 +148,7 @@ class Pipeline:
         edits: Edits,
         contrasts: tuple[str, ...],
         steps: Preprocess,
+        voxels: Floats | None,
         progress: Progress,
     ) -> PreparedArtery:
         notes = edits.notes.on_artery(artery)
@@ -158,16 +163,19 @@ class Pipeline:
         shifts = {index: each.shifts for index, each in notes.slices.items() if each.shifts}
 
         def with_signal() -> PreparedArtery:
-            part = progress.part(0.5, 1)
+            part = progress.part(0.5, 0.8)
             prepared = prepare_artery(artery, contrasts, automatic, notes, edits.fluid, steps, part)
             if all(np.isnan(image[prepared.wall.mask]).all() for image in prepared.wall.images):
                 raise PlaqueError(
                     f"No image has any signal at {artery.title}. Check that the images are not "
                     "blank, and that they and the mask come from one scan."
                 )
-            return prepared
+            if voxels is None:
+                return prepared
+            return with_voxels(prepared, voxels, edits.fluid, steps, progress.part(0.8, 1))
 
-        found = self._keep("images", artery.name, (shape, shifts, _Same(edits.fluid)), with_signal)
+        inputs = shape, shifts, _Same(edits.fluid), None if voxels is None else voxels.tolist()
+        found = self._keep("images", artery.name, inputs, with_signal)
         if found.artery.side == artery.side:
             return found
         sided = found, artery.side

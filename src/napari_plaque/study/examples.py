@@ -7,13 +7,15 @@ import numpy as np
 
 from napari_plaque.classify.erosion import erode_truth
 from napari_plaque.classify.wall import Wall
-from napari_plaque.core.arrays import LabelArray
+from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS, contrast_key
 from napari_plaque.core.errors import PlaqueError, about
+from napari_plaque.core.orientation import upright
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
+from napari_plaque.io.volumes import stream_volume
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.models import same_tissues
@@ -41,6 +43,7 @@ class KnownArtery(NamedTuple):
     wall: Wall
     truth: LabelArray
     reviewed: int
+    resolution_mm: float = 0.0
 
     def answers(self, erosion_mm: float, tissues: Tissues) -> LabelArray:
         """The truth of each wall voxel."""
@@ -76,6 +79,17 @@ def contrasts_of(cases: Sequence[Case]) -> list[str]:
     return list(by_key.values())
 
 
+def usual_voxels(cases: Sequence[Case]) -> Floats:
+    """The voxel size of the median case, from the headers. A model learns at that size."""
+    sizes = []
+    for case in cases:
+        with about(case.name):
+            files = case.image_files()
+            path = files.get(case.settings.reference_contrast) or next(iter(files.values()))
+            sizes.append(upright(stream_volume(path)[0]).spacing)
+    return sorted(sizes, key=lambda size: size[1:].prod())[(len(sizes) - 1) // 2]
+
+
 def load_examples(
     cases: Sequence[Case],
     progress: Progress = SILENT,
@@ -93,12 +107,16 @@ def load_examples(
 
 
 def prepare_example(
-    example: Example, contrasts: Sequence[str], steps: Preprocess, progress: Progress = SILENT
+    example: Example,
+    contrasts: Sequence[str],
+    steps: Preprocess,
+    progress: Progress = SILENT,
+    voxels: Floats | None = None,
 ) -> KnownCase:
     """Artifacts and excluded slices count as unknown. The truth outranks a review."""
     exam, edits, name = example.exam, example.edits, example.case or example.subject
     with about(name):
-        arteries = Pipeline(exam).prepare(edits, contrasts, steps, progress)
+        arteries = Pipeline(exam).prepare(edits, contrasts, steps, progress, voxels)
         truth = np.zeros(exam.grid.shape, dtype=np.uint8)
         if example.truth is not None:
             truth = exam.on_grid(example.truth, "The truth")
@@ -112,7 +130,9 @@ def prepare_example(
             if strange := set(np.unique(labels).tolist()) - {0, *exam.settings.tissues}:
                 raise PlaqueError(f"Label {min(strange)} is no tissue. Add it to [tissues].")
             reviewed = int(np.count_nonzero(labels[truth[artery.window] == 0]))
-            found.append(KnownArtery(artery, prepared.wall, labels, reviewed))
+            found.append(
+                KnownArtery(artery, prepared.wall, labels, reviewed, prepared.resolution_mm)
+            )
     return KnownCase(example.subject, name, exam.settings, found)
 
 

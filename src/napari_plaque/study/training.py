@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from napari_plaque.study.examples import (
     labelled_cases,
     load_examples,
     prepare_example,
+    usual_voxels,
 )
 
 MAX_EROSION_MM = 5.0
@@ -89,6 +90,8 @@ class TrainingSample(NamedTuple):
     covered: Array
     slices: int
     digest: bytes
+    spacing: Floats
+    resolution_mm: float
 
 
 def train(
@@ -111,7 +114,7 @@ def train(
     cases = labelled_cases(study, reviewed_only)
     fitting, loading = progress.part(0.8, 1), progress.part(0, 0.8)
     examples = load_examples(cases, loading, reviewed_only=reviewed_only)
-    return train_on(examples, contrasts_of(cases), method, fitting, options)
+    return train_on(examples, contrasts_of(cases), method, fitting, options, usual_voxels(cases))
 
 
 def describe_training(model: Model) -> str:
@@ -130,15 +133,20 @@ def train_on(
     method: str = DEFAULT_METHOD,
     progress: Progress = SILENT,
     options: TrainingOptions = EVERY_VOXEL,
+    voxels: Floats | None = None,
 ) -> Model:
-    """Learn from exams in memory, one at a time. The first one's settings become the model's."""
+    """Learn from exams in memory, one at a time.
+
+    The first one's settings become the model's, and so does its voxel size unless one is given.
+    """
     options.check([method := method_name(method)])
     samples: list[TrainingSample] = []
     steps, waiting = None, Progress(is_cancelled=progress.is_cancelled)
     for number, example in enumerate(examples):
         steps = steps or example.exam.settings.steps
-        case = prepare_example(example, contrasts, steps, waiting)._replace(name=str(number))
-        samples += training_samples(case, method, options, waiting)
+        voxels = example.exam.grid.spacing if voxels is None else voxels
+        case = prepare_example(example, contrasts, steps, waiting, voxels)
+        samples += training_samples(case._replace(name=str(number)), method, options, waiting)
     return fit_model(samples, contrasts, method, options, progress.part(0, 1, "Training"))
 
 
@@ -147,8 +155,9 @@ def training_samples(
 ) -> list[TrainingSample]:
     samples, tissues, recipe = [], case.settings.tissues, METHODS[method]
     for known, part in progress.each(case.arteries):
-        # A copy of the wall takes its cached features with it when it goes.
-        answers, wall = recipe.thinned(options.answers(known, tissues)), replace(known.wall)
+        wall = known.wall.copy()
+        answers = recipe.thinned(wall.to_working(options.answers(known, tissues)))
+        wall = wall.working
         if not (used := answers > 0).any():
             continue
         evidence: Floats | ClassSums
@@ -169,6 +178,8 @@ def training_samples(
                 covered=np.asarray(np.isfinite(intensities).any(axis=0)),
                 slices=len(np.unique(np.nonzero(wall.mask)[0][used])),
                 digest=hashlib.sha256(intensities.tobytes() + answers.tobytes()).digest(),
+                spacing=wall.spacing,
+                resolution_mm=known.resolution_mm,
             )
         )
     return samples
@@ -201,6 +212,8 @@ def fit_model(
         erosion_mm=options.erosion_mm,
         sample=options.sample,
         features=options.groups if method in DISCRIMINANTS else None,
+        spacing_mm=np.median([sample.spacing for sample in samples], axis=0).round(6).tolist(),
+        resolution_mm=round(max(sample.resolution_mm for sample in samples), 3) or None,
     )
     settings = samples[0].settings
     card = ModelCard(

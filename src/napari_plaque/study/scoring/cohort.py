@@ -20,6 +20,7 @@ from napari_plaque.study.examples import (
     labelled_cases,
     load_examples,
     prepare_example,
+    usual_voxels,
 )
 
 
@@ -41,6 +42,7 @@ def load_cohort(study: Cases, test: Cases | None = None, progress: Progress = SI
     else:
         leave_subjects_out([case.subject for case in training])
     folders, contrasts, steps = training + held, contrasts_of(training), training[0].settings.steps
+    voxels = usual_voxels(training)
     cases, prints, copied, notes = [], [], [], []
     for folder, part in progress.each(folders):
         (example,) = load_examples([folder], part.part(0, 0.4), also=contrasts)
@@ -49,7 +51,7 @@ def load_cohort(study: Cases, test: Cases | None = None, progress: Progress = SI
             raise PlaqueError(f"{folder.folder} has none of {', '.join(contrasts)}. Leave it out.")
         if lacking:
             notes.append(f"{folder.name} lacks {', '.join(lacking)}; the others were used.")
-        cases.append(prepare_example(example, contrasts, steps, part.part(0.4, 1)))
+        cases.append(prepare_example(example, contrasts, steps, part.part(0.4, 1), voxels))
         if not any(known.truth.any() for known in cases[-1].arteries):
             notes.append(f"{folder.name} has no known tissue inside its wall, so it adds nothing.")
         prints.append(_fingerprint(example))

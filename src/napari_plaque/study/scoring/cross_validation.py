@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -98,7 +98,7 @@ class CrossValidation:
             with about(self._title(fold)):
                 model = fit_model(chosen, self.contrasts, method, self.options, part.part(0, 0.5))
             for (case, known), step in part.part(0.5, 1).each(self._tested(fold)):
-                wall = replace(known.wall)  # so that its features are not kept
+                wall = known.wall.copy()
                 found = predict(model, wall, step.part(0, 1 / (1 + len(subsets))))
                 for erosion in self.erosions_mm:
                     tally = self._scorer(case, known, erosion).tally(*found)

@@ -156,8 +156,11 @@ def _feature_set_table(
 ) -> Table:
     """As in the paper, an erosion applies to training and test alike."""
     tissues, columns = cohort.cases[0].settings.tissues, sets.feature_sets(cohort.contrasts)
+    known = {
+        id(k): k.wall.to_working(k.truth[k.wall.mask]) > 0 for c in cohort.cases for k in c.arteries
+    }
     features = [
-        np.vstack([LDA.features_at(k.wall, k.truth[k.wall.mask] > 0, part) for k in case.arteries])
+        np.vstack([LDA.features_at(k.wall.working, known[id(k)], part) for k in case.arteries])
         for case, part in progress.part(0, 0.3).each(cohort.cases)
     ]
     rows: Table = []
@@ -167,7 +170,9 @@ def _feature_set_table(
         for case, table in zip(cohort.cases, features, strict=True):
             part.report(0)
             taught, true = (
-                np.hstack([c.answers(k, tissues)[k.truth[k.wall.mask] > 0] for k in case.arteries])
+                np.hstack(
+                    [k.wall.to_working(c.answers(k, tissues))[known[id(k)]] for k in case.arteries]
+                )
                 for c in choices
             )
             classes = classes_of(taught, tissues), classes_of(true, tissues)
