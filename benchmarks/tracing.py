@@ -1,5 +1,9 @@
-"""One click on simulated arteries and specimens, beside region growing in SimpleITK."""
+"""The tracer on simulated arteries and specimens beside SimpleITK, and on real necks.
 
+Without PLAQUE_TEST_DATA, only the simulated ones run.
+"""
+
+import os
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -10,6 +14,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from benchmarks.harness import Row, Timing, command, timed
+from napari_plaque import Case
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.settings import Settings
 from napari_plaque.io.volumes import read_labels, write_volume
@@ -18,9 +23,10 @@ from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.pipeline.edits import NO_EDITS
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.tracing import retrace, with_tracing
+from tests.vessel.real_necks import NECKS, RealNeck, measured, unclicked
 from tests.vessel.tracing_scenes import any_click, clicked, forked_artery, lumen_and_wall_dice
 
-# The tracer was tuned on lower seeds, but for two limits that docs/tracing.md names.
+# The tracer was taught and tuned on other seeds.
 FIRST_SEED = 9000
 # A slice is bad when its Dice is below one of these, for lumen and wall.
 BAD_BELOW = (0.85, 0.8)
@@ -139,6 +145,64 @@ def from_the_shell():
     return Row("Trace both arteries", "command", "simulated neck, 6 × 10 × 512²", timing, accuracy)
 
 
+def with_no_click(size, necks):
+    """Whole necks: whether both carotids are found, where they divide, and how they are graded."""
+    timings, found, forks, grades = [], [], [], []
+    for made in necks:
+        exam = Exam(made.images, made.vessel)
+        truth = {row["side"]: row for row in measured(exam, NO_EDITS).arteries}
+        exam = Exam(made.images)
+        timings.append(timed(partial(unclicked, exam)))
+        edits = timings[-1].value
+        for each in measured(exam, edits).by_artery:
+            lumen = each.artery.labels_in(exam.grid.window) == 1
+            found.append((made.vessel.data[lumen] == 1).mean() > 0.8)
+            if true := truth.get(each.artery.side):
+                forks.append(each.row["bifurcation_slice"] == true["bifurcation_slice"])
+                grades += [each.row["plaque_rads"] == 1] * (true["plaque_rads"] == 1)
+    accuracy = (
+        f"{sum(found)} of {2 * len(necks)} carotids found, {len(found) - sum(found)} other vessels "
+        f"taken; {sum(forks)} of {len(forks)} forks on the right slice; {sum(grades)} of "
+        f"{len(grades)} healthy walls graded 1"
+    )
+    size = f"{len(necks)} simulated {size}"
+    return Row("Find and trace both carotids", "Python", size, median_time(timings), accuracy)
+
+
+def on_real_necks(folder):
+    def counts(hits):
+        held, strayed = map(np.concatenate, zip(*hits, strict=True))
+        return f"{held.sum()} of {held.size} carotid and {strayed.sum():.0f} of {strayed.size} other points"
+
+    for name in NECKS:
+        real = RealNeck.read(folder / name)
+        clicks = [timed(partial(real.clicked, share)) for share in (0, 0.25, 0.5, 0.75, 1)]
+        seconds, peak, _ = median_time(clicks)
+        accuracy = counts(real.hits(each.value) for each in clicks)
+        yield Row(
+            "Trace", "Python", f"{name}, 5 clicks a side", Timing(seconds / 2, peak), accuracy
+        )
+        found = timed(partial(unclicked, real.exam))
+        yield Row(
+            "Find and trace both carotids", "Python", name, found, counts([real.hits(found.value)])
+        )
+    yield rescans(folder)
+
+
+def rescans(folder):
+    """The mean lumen area of each internal carotid, over the slices that both scans have traced."""
+    clicks = {"a": [(2, 158, 136), (2, 144, 244)], "b": [(2, 149, 96), (2, 157, 196)]}
+    pairs = []
+    for subject, points in clicks.items():
+        exams = [Case(folder / f"rescan-{subject}{scan}").load() for scan in (1, 2)]
+        for point in points:
+            masks = [clicked(exam, point).mask(exam) for exam in exams]
+            areas = np.array([(mask == 1).sum(axis=(1, 2)) for mask in masks])
+            pairs.append(areas[:, areas.all(axis=0)].mean(axis=1) * exams[0].grid.pixel_area)
+    cv = np.sqrt(np.mean(np.diff(pairs) ** 2) / 2) / np.mean(pairs)
+    return Row("Trace a scan and its rescan", "Python", "4 real arteries", None, f"CV {cv:.1%}")
+
+
 def run():
     usual = [neck(seed, Scanner()) for seed in seeds(12)]
     sites = [neck(seed, Scanner.random(seed)) for seed in seeds(12, skip=12)]
@@ -151,9 +215,18 @@ def run():
     yield one_click("3D scans, 110 slices of 0.7 mm", long)
     forks = [forked_artery(seed, SPACINGS[seed % 4]) for seed in seeds(12)]
     yield one_click("oval arteries, pixels of 0.25 to 0.7 mm", forks)
+    varied = [neck(seed, Scanner.varied(seed), anatomy="varied") for seed in seeds(24, skip=24)]
+    yield one_click("varied arteries, 6 contrasts", varied)
+    yield one_click("varied arteries, T1 alone", only(varied, "T1"))
+    whole = [simulate_neck(seed, pixels=416) for seed in seeds(10, skip=48)]
+    yield with_no_click("necks, 6 contrasts", whole)
+    whole = [simulate_neck(seed, pixels=416, anatomy="healthy") for seed in seeds(6, skip=58)]
+    yield with_no_click("healthy necks, 6 contrasts", whole)
     made = [simulate_specimen(seed, slices=72, pixels=80, histology=False) for seed in seeds(6)]
     specimens = [(each.images, each.vessel) for each in made]
     yield one_click("specimens, 4 contrasts, 72 × 80²", specimens, EX_VIVO)
     yield one_click("specimens, GRE alone", only(specimens, "GRE"), EX_VIVO)
     yield after_one_correction("specimens, GRE alone", only(specimens, "GRE"), EX_VIVO)
     yield from_the_shell()
+    if data := os.environ.get("PLAQUE_TEST_DATA"):
+        yield from on_real_necks(Path(data, "necks"))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_plaque.vessel.tracing.network import PATCH, click_mask, network_input
+from napari_plaque.vessel.tracing.network import PATCH, click_mask, network_input, relative_signal
 from scripts.tracer.scenes import SIZE
 
 
@@ -77,7 +77,9 @@ def example(rng, scene, contrasts):
         images[:, rng.choice([0, 2])] = np.nan
     if rng.random() < 0.004:
         images[:, 1], target = np.nan, target * 0
-    channels = network_input(images, scene.is_dark[contrasts], scene.gap_mm, previous, here)
+    channels = network_input(
+        relative_signal(images), scene.is_dark[contrasts], scene.gap_mm, previous, here
+    )
     target = target[2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
     if rng.random() < 0.5:
         channels, target = channels.swapaxes(1, 2), target.T

@@ -35,7 +35,7 @@ from napari_plaque.vessel.tracing.result import UNSURE_FROM, Tracing, clicked_vo
 Sampler = Callable[[Window, LabelArray, Progress], Sequence[Floats]]
 
 # The window holds this much around the lumen first found, which is room for the other branch.
-SURROUNDINGS_MM = 24.0
+SURROUNDINGS_MM = 22.0
 # Two lumens share a patch when they lie within this span.
 SHARED_PATCH_MM = 22.0
 # Blood is dark when its signal is under this share of the wall's.

@@ -119,7 +119,8 @@ def find_carotids(reference: Volume, progress: Progress = SILENT) -> list[Floats
             if other not in best
         )
 
-    return [each.click for each in best if not has_rival(each)]
+    # From right to left, as arteries are numbered.
+    return [x.click for x in sorted(best, key=lambda each: each.middle[0]) if not has_rival(x)]
 
 
 def score_vessels(

@@ -16,19 +16,27 @@ INPUT_CHANNELS = 12
 WEIGHTS = "tracer.onnx"
 
 
-def network_input(
-    images: Floats, is_dark: Mask, gap_mm: float, previous: Mask | None, here: Mask | None
-) -> Floats:
-    """One patch as channels, in a form that depends on neither the contrasts' names nor scales.
+def relative_signal(patches: Floats) -> Floats:
+    """Each patch against its own mean, so that no scale matters. A patch with no signal is NaN."""
+    known = np.isfinite(patches)
+    signal = np.where(known, patches, 0).clip(min=0)
+    counts = known.sum(axis=(-2, -1), keepdims=True, dtype=np.float32)
+    level = signal.sum(axis=(-2, -1), keepdims=True) / counts.clip(min=1)
+    return np.asarray(np.log1p(np.where(known, signal, level) / np.where(level > 0, level, np.nan)))
 
-    `images` is (contrast, 3 slices, row, column), with the reference first. The vessel is named by
-    its lumen on the `previous` slice, or by places `here` on the middle one.
+
+def network_input(
+    signal: Floats, is_dark: Mask, gap_mm: float, previous: Mask | None, here: Mask | None
+) -> Floats:
+    """One patch as channels, which depend on neither the names nor the number of contrasts.
+
+    `signal` is (contrast, 3 slices, row, column) of `relative_signal`, with the reference first.
+    The vessel is named by its lumen on the `previous` slice, or by places `here` on the middle one.
     """
-    known = np.isfinite(images)
-    signal = np.where(known, images, 0).clip(min=0)
-    level = signal.sum(axis=(2, 3), keepdims=True) / known.sum(axis=(2, 3), keepdims=True).clip(1)
-    signal = np.log1p(np.where(known & (level > 0), signal / level.clip(1e-20), 1))
-    is_other = (level[:, 1, 0, 0] > 0) & (np.arange(len(images)) > 0)
+    is_blank = np.isnan(signal[:, :, :1, :1])
+    if is_blank.any():
+        signal = np.where(is_blank, np.float32(np.log(2)), signal)
+    is_other = ~is_blank[:, 1, 0, 0] & (np.arange(len(signal)) > 0)
     channels = np.zeros((INPUT_CHANNELS, PATCH, PATCH), dtype=np.float32)
     channels[:3] = signal[0]
     if len(dark := signal[is_other & is_dark]):

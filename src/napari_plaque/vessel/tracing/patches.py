@@ -19,6 +19,7 @@ from napari_plaque.vessel.tracing.network import (
     Network,
     click_mask,
     network_input,
+    relative_signal,
 )
 
 LEAST_LUMEN_MM2 = 0.7
@@ -68,7 +69,8 @@ def lumens_in(probability: Floats, index: int, corner: ArrayLike) -> list[Lumen]
 
 
 def patch_corner(center: Floats) -> Array:
-    return np.asarray((center - PATCH / 2).round().astype(int))
+    """On a coarse lattice, so that neighboring slices share their patches."""
+    return np.asarray(4 * ((center - PATCH / 2) / 4).round().astype(int))
 
 
 def patch_mask(lumens: Sequence[Lumen], corner: Array) -> Mask:
@@ -101,6 +103,7 @@ class Stack:
         self.step = max(round(CONTEXT_MM / spacing[0]), 1)
         self.gap_mm = float(self.step * spacing[0])
         self._slices: dict[int, list[Floats]] = {}
+        self._signals: dict[tuple[int, int, int], Floats] = {}
         self._following: dict[tuple[Lumen, int], list[Lumen]] = {}
 
     def __len__(self) -> int:
@@ -157,8 +160,8 @@ class Stack:
     ) -> Floats:
         """What the network is shown of a slice that is reached going `way`, which is 1 or -1."""
         slices = np.clip(index + way * self.step * np.array([-1, 0, 1]), 0, len(self) - 1)
-        images = np.stack([self.patches(at, corner) for at in slices.tolist()], axis=1)
-        return network_input(images, self.is_dark, self.gap_mm, previous, here)
+        signal = np.stack([self._signal(at, *corner.tolist()) for at in slices.tolist()], axis=1)
+        return network_input(signal, self.is_dark, self.gap_mm, previous, here)
 
     def patches(self, index: int, corner: Array, size: Sequence[int] = (PATCH, PATCH)) -> Floats:
         """Each contrast on the network's pixels, with NaN beyond the image."""
@@ -166,6 +169,11 @@ class Stack:
             self._slices[index] = [self._prepared(image[index]) for image in self.images]
         first = corner * self.zoom - self.origin
         return np.stack([scaled(each, first, self.zoom, size) for each in self._slices[index]])
+
+    def _signal(self, index: int, row: int, column: int) -> Floats:
+        if (key := (index, row, column)) not in self._signals:
+            self._signals[key] = relative_signal(self.patches(index, np.array([row, column])))
+        return self._signals[key]
 
     def _prepared(self, image: Array) -> Floats:
         values = np.array(image, dtype=np.float32)
