@@ -172,7 +172,8 @@ def with_no_click(size, necks):
 def on_real_necks(folder):
     def counts(hits):
         held, strayed = map(np.concatenate, zip(*hits, strict=True))
-        return f"{held.sum()} of {held.size} carotid and {strayed.sum():.0f} of {strayed.size} other points"
+        others = f"{strayed.sum():.0f} of {strayed.size} others"
+        return f"{held.sum()} of {held.size} carotid points and {others}"
 
     for name in NECKS:
         real = RealNeck.read(folder / name)

@@ -14,7 +14,7 @@ def take(shots):
     with shots.accepting("explore-layers"):
         user.press(user.workbench.next.button)
 
-    reader.click_lumen("left")
+    user.key("A")
     shots.shoot("explore-trace")
 
     user.step("Prepare")

@@ -9,13 +9,7 @@ from tests.gui.necks import deepest
 class Reader:
     def __init__(self, user, simulated_case):
         self._user = user
-        self._vessel = read_volume(simulated_case / "vessel.nii.gz").data
         self._truth = read_volume(simulated_case / "truth.nii.gz").data
-
-    def click_lumen(self, side):
-        lumen = self._vessel[self._user.state.slice] == 1
-        is_left = np.arange(lumen.shape[1]) > lumen.shape[1] / 2
-        self._user.click(deepest(lumen & (is_left == (side == "left"))))
 
     def go_to_plaque(self):
         """The slice of the chosen artery that holds the most kinds of tissue."""

@@ -24,7 +24,6 @@ def take(shots):
     *cases, last = simulate_study(study, 6, pixels=256)
     scanned = shutil.move(last, shots.folder / "scanned")
     _import(shots, scanned, study)
-    Reader(user, scanned).click_lumen("left")
 
     for number, case in enumerate(cases[:3]):
         user.press(user.workbench.next_case)

@@ -27,6 +27,14 @@ def write_case(folder, neck=None, *, model="starter", vessel=True, move=None, or
     return folder
 
 
+def write_blank_case(folder):
+    """A scan in which no carotid is to be found."""
+    image = small_neck().images["T1"]
+    noise = np.random.default_rng(0).rayleigh(100, image.data.shape)
+    write_volume(replace(image, data=noise), folder / "T1.nii.gz")
+    return folder
+
+
 def deepest(mask):
     """The (row, column) furthest inside a flat mask."""
     assert mask.any()

@@ -69,6 +69,7 @@ def test_painting_the_wall_moves_its_contour(segmented):
 
 def test_two_drawn_slices_are_interpolated(user, tmp_path):
     user.open(write_case(tmp_path / "case", vessel=False))
+    user.press(user.page.remove)
     middle = np.array([64, 64])
     for index, radius in ((1, 14), (4, 20)):
         user.go_to_slice(index)

@@ -10,7 +10,7 @@ import napari_plaque as plaque
 from napari_plaque.gui.state import actions
 from napari_plaque.pipeline.segmenter import Pipeline
 from tests.geometry import rotation
-from tests.gui.necks import deepest, in_wall, small_neck, write_case
+from tests.gui.necks import deepest, in_wall, small_neck, write_blank_case, write_case
 from tests.gui.user import CONTROL, SHIFT, pause
 
 
@@ -256,7 +256,7 @@ def test_the_brush_is_put_down_with_its_step_and_its_case(segmented, tmp_path):
     assert user.session.edits.corrections is None
     user.step("Vessel")
     user.press(user.page.tools.buttons["Brush"])
-    user.open(write_case(tmp_path / "untraced", vessel=False))
+    user.open(write_blank_case(tmp_path / "untraced"))
     assert user.layer("vessel").mode == "pan_zoom" and user.state.view.armed == "trace"
 
 

@@ -20,7 +20,6 @@ def test_from_raw_images_to_a_reviewed_saved_and_reopened_case(user, tmp_path):
     neck = small_neck()
     folder = write_case(tmp_path / "case", vessel=False, model="")
     user.open(folder)
-    user.click(deepest(neck.vessel.data[user.state.slice] == 1))
     lumen, true_lumen = user.layer("vessel").data == 1, neck.vessel.data == 1
     assert 2 * (lumen & true_lumen).sum() / (lumen.sum() + true_lumen.sum()) > 0.85
 

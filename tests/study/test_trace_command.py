@@ -221,7 +221,7 @@ def test_a_guessed_wall_counts_once_it_is_drawn_or_approved(neck, case):
     for index, old, new in ((0, 1, 2), (1, 2, 0)):
         row, column = np.argwhere(session.mask[index] == old)[:1].T
         paint_vessel(session, (np.array([index]), row, column), np.array([new], dtype=np.uint8))
-    approve_outline(session, artery, 2)
+    approve_outline(session, artery, [2])
     # Slice 0 had only its lumen corrected.
     assert session.edits.unseen_slices(artery) == [0, 3, 4]
 

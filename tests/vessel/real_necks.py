@@ -41,7 +41,7 @@ class RealNeck(NamedTuple):
         return edits
 
     def hits(self, edits):
-        """Whether each carotid point is in the lumen of its side, and each other one in the mask."""
+        """Whether each carotid point is in its side's lumen, and each other one in the mask."""
         sides = {each.side: each.labels_in(each.grid.window) for each in edits.arteries(self.exam)}
         held = [
             side in sides and sides[side][at] == 1

@@ -20,6 +20,7 @@ from napari_plaque.gui.layers.captions import Captions
 from napari_plaque.gui.layers.case_view import CaseView
 from napari_plaque.gui.layers.editable import warm_up
 from napari_plaque.gui.layers.geometry import axes_in, inherit_geometry, is_own
+from napari_plaque.gui.state.actions import find_carotids
 from napari_plaque.gui.state.autosave import Autosave
 from napari_plaque.gui.state.jobs import Deferred, Jobs, Steps
 from napari_plaque.gui.state.viewer_state import Update, ViewerState
@@ -256,6 +257,9 @@ class Workspace(QObject):
                 f"Not used: {', '.join(path.name for path in unused)}. "
                 "To use an image, press Give images a role in the Open step."
             )
+        is_untraced = session.edits.vessel is None and not session.arteries
+        if is_untraced and session.exam.settings.protocol == "in-vivo":
+            find_carotids(state)
         then()
 
     def _close_if_empty(self) -> None:

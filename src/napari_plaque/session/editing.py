@@ -1,6 +1,6 @@
 """What a reader can do to an open case. Each function is one step to undo."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -54,11 +54,11 @@ def paint_vessel(session: CaseSession, voxels: Voxels, labels: LabelArray) -> No
     session.change(vessel=vessel, notes=notes)
 
 
-def approve_outline(session: CaseSession, artery: Artery, index: int) -> None:
-    """Take the outline of a slice as it is, also an outer wall that the tracer only guessed."""
-    if index not in artery.slices:
-        raise PlaqueError(f"{artery.title.capitalize()} has no outline on slice {index}.")
-    notes = session.edits.notes.with_slice(artery, index, **_READERS_OWN, wall_unseen=False)
+def approve_outline(session: CaseSession, artery: Artery, slices: Iterable[int]) -> None:
+    """Take the outline on these slices as it is, also an outer wall that was only a guess."""
+    notes = session.edits.notes
+    for index in set(artery.slices).intersection(slices):
+        notes = notes.with_slice(artery, index, **_READERS_OWN, wall_unseen=False)
     session.change(notes=notes)
 
 

@@ -52,8 +52,8 @@ class Doubt(NamedTuple):
     @property
     def reason(self) -> str:
         if self.outline:
-            return "the outline is unsure"
-        return f"about {self.mislabelled_mm2:.1f} mm² may be mislabelled"
+            return "unsure outline"
+        return f"{self.mislabelled_mm2:.1f} mm² of doubtful tissue"
 
 
 def doubtful_slices(session: CaseSession) -> list[tuple[str, int]]:

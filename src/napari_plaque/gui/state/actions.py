@@ -1,7 +1,7 @@
 """What keys, clicks and buttons do to the open case."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import napari
@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.tissues import VESSEL_PARTS
+from napari_plaque.core.windows import window_start
 from napari_plaque.gui import compat
 from napari_plaque.gui.state.navigation import (
     following,
+    go_to,
     next_artery,
     next_doubtful_slice,
     screen_signs,
@@ -29,12 +31,14 @@ from napari_plaque.pipeline.flags import spell_slices
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.session.editing import mark_muscle
+from napari_plaque.vessel.arteries import Artery
 
 ARROWS = {"Up": (-1, 0), "Down": (1, 0), "Left": (0, -1), "Right": (0, 1)}
 UNDO = KeyMod.CtrlCmd | KeyCode.KeyZ
 REDO = KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ
 CLICK_PIXELS = 4
 
+_FINDING = "find carotids"
 NUDGE_PIXELS = 0.5
 
 
@@ -173,20 +177,42 @@ def interpolate(state: ViewerState) -> None:
         _trace(state, lambda now, progress: tracing.interpolate(now.edits, artery))
 
 
+def find_carotids(state: ViewerState) -> None:
+    """With no click. A click, or anything drawn meanwhile, takes the place of what is found."""
+    if (session := state.session) is None:
+        return
+    vessel = session.edits.vessel
+
+    def done(found: list[tracing.Traced]) -> None:
+        if session is not state.session or session.edits.vessel is not vessel:
+            return
+        if not found:
+            other = "further " * bool(session.arteries)
+            state.show_message(f"No {other}carotid was found beyond doubt. Click in its lumen.")
+            if state.view.step == "Vessel":
+                await_click(state)
+            return
+        state.edit(_lay_in, found)
+        if not state.is_error:
+            state.set_view(armed=None)
+            go_to(state, artery=session.arteries[0].name)
+            zoom_to_artery(state)
+            state.show_message(" ".join(_describe(session, each) for each in session.arteries))
+
+    work = partial(tracing.trace_carotids, session.exam, session.edits)
+    state.jobs.submit("Finding the carotids", work, done, key=_FINDING)
+
+
 def _trace(state: ViewerState, find: Callable[[CaseSession, Progress], tracing.Traced]) -> None:
     session = state.session
     assert session
 
-    def lay_in(now: CaseSession, traced: tracing.Traced) -> None:
-        # Laid into the edits as they are now, so what was drawn meanwhile stays.
-        edits = tracing.with_tracing(now.exam, now.edits, traced)
-        now.change(vessel=edits.vessel, notes=edits.notes)
-
     def done(traced: tracing.Traced) -> None:
         if session is not state.session:
             return
-        state.edit(lay_in, traced)
-        middle = np.array([[(part.start + part.stop) / 2 for part in traced.tracing.window[1:]]])
+        state.edit(_lay_in, [traced])
+        start = window_start(traced.tracing.window)
+        middle = (start + np.argwhere(traced.tracing.labels).mean(axis=0))[1:]
         nearest = min(
             session.arteries,
             key=lambda artery: float(np.linalg.norm(artery.center(state.slice) - middle)),
@@ -197,12 +223,23 @@ def _trace(state: ViewerState, find: Callable[[CaseSession, Progress], tracing.T
         state.set_view(artery=nearest.name, step="Vessel", armed=None)
         if traced.replaces is None:
             zoom_to_artery(state)
-        unsure = session.edits.unsure_slices(nearest)
-        doubt = f" Check {spell_slices(unsure)}, where it is unsure." if unsure else ""
-        state.show_message(f"Outlined {nearest.title} on {spell_slices(nearest.slices)}.{doubt}")
+        state.show_message(_describe(session, nearest))
 
     state.show_message("")
+    state.jobs.cancel(_FINDING)
     state.jobs.submit("Tracing", lambda progress: find(session, progress), done)
+
+
+def _lay_in(session: CaseSession, found: Sequence[tracing.Traced]) -> None:
+    """Into the edits as they are now, so that what was drawn meanwhile stays."""
+    edits = reduce(partial(tracing.with_tracing, session.exam), found, session.edits)
+    session.change(vessel=edits.vessel, notes=edits.notes)
+
+
+def _describe(session: CaseSession, artery: Artery) -> str:
+    unsure = session.edits.unsure_slices(artery)
+    doubt = f" Check {spell_slices(unsure)}, where it is unsure." if unsure else ""
+    return f"Outlined {artery.title} on {spell_slices(artery.slices)}.{doubt}"
 
 
 CASE_KEYS: dict[str | int, Callable[[ViewerState], object]] = {

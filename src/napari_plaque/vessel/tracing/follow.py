@@ -183,7 +183,7 @@ def without(lumen: Lumen, others: Sequence[Lumen], share: float = OWN_SHARE) -> 
         return lumen
     # Opening removes the sliver that two outlines of one vessel leave.
     rest = cv2.morphologyEx((own & ~taken).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
-    for piece in lumens_in(rest, lumen.index, corner)[:1]:
+    for piece in lumens_in(rest.astype(np.float32), lumen.index, corner)[:1]:
         if piece.area >= share * lumen.area:
             return replace(piece, certainty=lumen.certainty)
     return None

@@ -66,4 +66,4 @@ class Network:
     def __call__(self, channels: Floats, view: int = 0) -> Floats:
         """Logits of background, lumen and wall. Each `view` turns the patch, and so errs anew."""
         self._net.setInput(np.ascontiguousarray(np.rot90(channels, view, axes=(1, 2))[None]))
-        return np.rot90(self._net.forward()[0], -view, axes=(1, 2)).copy()
+        return np.array(np.rot90(self._net.forward()[0], -view, axes=(1, 2)))

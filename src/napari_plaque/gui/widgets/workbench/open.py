@@ -11,6 +11,7 @@ from napari_plaque.gui.widgets.unsaved_layers import as_painted, ask_and_adopt
 from napari_plaque.gui.widgets.workbench.case_list import CaseList
 from napari_plaque.gui.widgets.workbench.guide import ask_and_save_as
 from napari_plaque.gui.widgets.workbench.page import Page
+from napari_plaque.gui.widgets.workbench.slices_to_check import SlicesToCheck
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.folders import children, is_case
 from napari_plaque.store.recovery import discard, recovered_work, recovery_root
@@ -49,6 +50,8 @@ class OpenPage(Page):
             self._give_roles,
         )
         self.cases = CaseList(workspace)
+        self.doubts = SlicesToCheck(workspace)
+        self.to_check = ui.folded("Slices to check", self.doubts)
         self.save_as = ui.button(
             "Save as a case…",
             "Copy the images and your work to a new folder.",
@@ -68,6 +71,7 @@ class OpenPage(Page):
             ui.row(self.sample, self.save_as),
             self.roles,
             self.cases,
+            self.to_check,
             self.recovery,
         )
 
@@ -75,6 +79,7 @@ class OpenPage(Page):
         session = self.state.session
         ui.require(self.save_as, self.lacking_case)
         self.cases.setVisible(self.state.study is not None)
+        self.to_check.setVisible(self.state.study is not None)
         self.cases.refresh()
         self.roles.setVisible(bool(self.state.unused_images))
         open_folder = session and session.case.folder

@@ -23,6 +23,11 @@ class VesselPage(Page):
             self._arm,
             checkable=True,
         )
+        self.search = ui.button(
+            "Find carotids",
+            "Find and trace the carotids that have no outline yet.",
+            partial(actions.find_carotids, state),
+        )
         self.status = ui.label()
         self.tools = ToolButtons(workspace, roles.VESSEL_CONTOURS, "Erase what you brush over.")
         self.parts = LabelButtons(self._pick_part)
@@ -35,6 +40,16 @@ class VesselPage(Page):
             "Interpolate",
             "Fill the slices between those that you drew or corrected.",
             partial(actions.interpolate, state),
+        )
+        self.approve = ui.button(
+            "Approve slice",
+            "Take the outline on this slice as it is, also a wall that no contrast shows.",
+            partial(self._approve, False),
+        )
+        self.approve_all = ui.button(
+            "Approve all",
+            "Take this artery's outline as it is on every slice, once you have looked at them.",
+            partial(self._approve, True),
         )
         self.side = ui.choice("Which side of the patient this artery is on.", self._set_side)
         self.remove = ui.button(
@@ -49,10 +64,11 @@ class VesselPage(Page):
             checkable=True,
         )
         self.arrange(
-            self.trace,
+            ui.row(self.trace, self.search),
             self.parts,
             self.tools,
             ui.row(self.retrace, self.interpolate),
+            ui.row(self.approve, self.approve_all),
             ui.row("Side", self.side),
             self.remove,
             self.fluid,
@@ -63,7 +79,14 @@ class VesselPage(Page):
         state, session, artery = self.state, self.state.session, self.state.artery
         self.trace.setChecked(state.view.armed == "trace")
         ui.require(self.trace, self.lacking_case)
-        for control in (self.retrace, self.interpolate, self.side, self.remove):
+        for control in (
+            self.retrace,
+            self.interpolate,
+            self.side,
+            self.remove,
+            self.approve,
+            self.approve_all,
+        ):
             ui.require(control, self.lacking_artery)
         self.parts.refresh(
             VESSEL_PARTS, VESSEL_COLORS, state.view.vessel_part * (not state.view.marking_fluid)
@@ -71,10 +94,17 @@ class VesselPage(Page):
         self.tools.refresh()
         is_specimen = bool(session and session.exam.settings.protocol == "ex-vivo")
         self.fluid.setVisible(is_specimen)
+        self.search.setVisible(not is_specimen)
+        ui.require(self.search, self.lacking_case)
         self.fluid.setChecked(state.view.marking_fluid)
         status, chosen, found = "", None, "not known"
         if session and artery and (unsure := session.edits.unsure_slices(artery)):
             status = f"The outline is unsure on {spell_slices(unsure)}. The key N goes there."
+        if session and artery and (unseen := session.edits.unseen_slices(artery)):
+            status += (
+                f" No contrast shows the outer wall on {spell_slices(unseen)}, so it is measured "
+                "there only once you draw or approve it."
+            )
         if session and artery:
             chosen = session.edits.notes.on_artery(artery).side
             is_found = artery.side != "unknown"
@@ -86,7 +116,7 @@ class VesselPage(Page):
                 else "not known: choose"
             )
         ui.set_options(self.side, {None: found, "left": "left", "right": "right"}, chosen)
-        ui.set_text(self.status, status)
+        ui.set_text(self.status, status.strip())
 
     def _arm(self) -> None:
         is_armed = self.state.view.armed == "trace"
@@ -94,6 +124,11 @@ class VesselPage(Page):
         if not is_armed:
             actions.await_click(self.state)
         self.refresh()
+
+    def _approve(self, every_slice: bool) -> None:
+        if artery := self.state.artery:
+            slices = artery.slices if every_slice else [self.state.slice]
+            self.state.edit(editing.approve_outline, artery, slices)
 
     def _pick_part(self, label: int) -> None:
         self.state.set_view(vessel_part=label, marking_fluid=False)

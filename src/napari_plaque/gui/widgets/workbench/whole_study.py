@@ -1,4 +1,4 @@
-"""Segment, measure or report every case of the open study."""
+"""Trace, segment, measure or report every case of the open study."""
 
 import os
 from collections.abc import Callable, Generator
@@ -31,6 +31,12 @@ class WholeStudy(QWidget):
         self._workspace, self._state = workspace, workspace.state
         self._running: list[Outcome[Any]] | None = None
         self._study: Path | None = None
+        self.run = ui.button(
+            "Run all steps",
+            "Trace the cases that have no outline, segment them if there is a model, measure them "
+            "and write the report.",
+            self._run,
+        )
         self.segment = ui.button(
             "Segment all",
             "Segment every case with the current model. What was painted or reviewed stays.",
@@ -54,6 +60,7 @@ class WholeStudy(QWidget):
         self.outcome, self.failures = ui.label(), ui.text_box("The cases that failed, and why.", 4)
         actions = ui.row(self.segment, self.measure, self.report)
         ui.column(
+            self.run,
             actions,
             ui.row("Cases at once", self.jobs, self.evaluate),
             self.outcome,
@@ -68,13 +75,23 @@ class WholeStudy(QWidget):
         is_in_study = session and self._state.study and session.case in self._state.cases
         lacking = None if is_in_study else "Open a case of the study first."
         lacking = lacking or (None if self._running is None else "A batch is running.")
-        for control in (self.measure, self.report, self.jobs):
+        for control in (self.run, self.measure, self.report, self.jobs):
             ui.require(control, lacking)
         no_model = None if session and session.model else "Choose a model in the Classify step."
         ui.require(self.segment, lacking or no_model)
         if self._study != self._state.study:
             self._study = self._state.study
             self._tell("", [])
+
+    def _run(self) -> None:
+        def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
+            from napari_plaque.report.run import run_cases
+
+            return run_cases(study, model, **options)
+
+        if (chosen := self._state.study) is not None and (session := self._state.session):
+            study, model = chosen, session.model
+            self._start("Running", batch, lambda: Case(study).results / outputs.REPORT_NAME)
 
     def _segment(self) -> None:
         """The open case is segmented by the window, which alone writes its results."""
