@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from napari_plaque.core.errors import PlaqueError
@@ -49,6 +49,7 @@ def test_a_flat_voxel_is_refused():
     shift=st.tuples(st.floats(-2, 2), st.floats(-2, 2)),
     storage=st.sampled_from(AXIS_ORDERS),
 )
+@example(angle=40.0, spacing=(1.0, 1.0, 1.0), shift=(1.0, -1.0), storage=AXIS_ORDERS[0])
 def test_a_ramp_survives_any_resampling(angle, spacing, shift, storage):
     source = ramp(Grid.axial((40, 60, 70), (0.9, 0.5, 0.4), (-14, -15, -18)))
     target = Grid.axial((3, 5, 4), spacing).moved(rotation((angle, 0, angle)))

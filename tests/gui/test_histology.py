@@ -99,6 +99,9 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     user.right_click(2 * wall - lumen)
     assert user.status(2) == "good" and error_mm(user.sections, "03") < 0.25
 
+    user.press(tools.complete)
+    assert user.sections.edits.of("03").complete and tools.complete.isChecked()
+
     # The case is left before anything has caught up with the last edit.
     widget.table.item(4, EXCLUDE).setCheckState(Qt.CheckState.Checked)
     user.workspace.reopen()

@@ -1,5 +1,7 @@
 """Shapes and files that the phantom does not make."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -13,8 +15,10 @@ from napari_plaque.histology.mri_fields import MriFields
 from napari_plaque.histology.place_sections import place_sections
 from napari_plaque.histology.section import Section, SectionImage
 from napari_plaque.histology.truth import paint_sheet
+from napari_plaque.io.volumes import read_labels, write_volume
 from napari_plaque.register.engine import Pairs, Raster
 from napari_plaque.study.histology.reconstruction import reconstruct, truth_notes
+from tests.histology.scoring import error_mm
 
 Y, X = np.mgrid[-100:100, -100:100]
 RADIUS = np.hypot(X, Y)
@@ -102,8 +106,60 @@ def test_outlines_of_a_missing_section_are_named(case):
         reconstruct(case)
 
 
-def test_missing_calcium_is_reported(case):
+def test_missing_calcium_is_reported_and_stays_unknown(case, specimen):
     assert not truth_notes(case)
+    with_scan = read_labels(case.results / "truth.nii.gz").volume.data
     (case.folder / "microct.nii.gz").unlink()
     reconstruct(case)
     assert "no micro-CT" in truth_notes(case)[0]
+    found, exact = read_labels(case.results / "truth.nii.gz").volume.data, specimen.truth.data
+    assert np.sum((exact == 3) & (found == 1)) < 0.05 * np.sum((exact == 3) & (with_scan > 0))
+    assert np.sum(found == 1) > 0.7 * np.sum(with_scan == 1)
+
+
+def grown(vessel, part, mm):
+    """With wall in the rim of `part`: 0 outside, or 1 for the lumen."""
+    away = ndimage.distance_transform_edt(vessel.data != 2, vessel.grid.spacing * (99, 1, 1))
+    rim = (vessel.data == part) & (away <= mm + vessel.grid.spacing[1] / 4)
+    return Volume(np.where(rim, 2, vessel.data).astype(np.uint8), vessel.grid)
+
+
+def test_the_images_overrule_a_mask_that_is_too_large(case, specimen):
+    (case.folder / "microct.nii.gz").unlink()
+    write_volume(grown(grown(specimen.vessel, 0, 0.4), 1, 0.4), case.folder / "vessel.nii.gz")
+    assert not any(row.flagged for row in reconstruct(case))
+    assert max(error_mm(case, section) for section in specimen.sections) < 0.35
+    assert "vessel mask reaches 0.4" in truth_notes(case)[0]
+    truth = read_labels(case.results / "truth.nii.gz").volume.data
+    assert np.mean(specimen.vessel.data[truth > 0] == 2) > 0.95
+
+
+def test_a_mask_that_is_too_small_is_named_and_an_exact_one_stands():
+    scan = [Volume(1 + (RING == 2) + 0.05 * specks(0)[None], GRID)]
+    exact = MriFields.build(Volume(RING[None], GRID), scan)
+    assert (exact.mask_excess_mm, exact.mask_doubt) == (0, "")
+    small = MriFields.build(Volume((RING * (RADIUS < 72))[None], GRID), scan)
+    assert "vessel mask stops 0.4 mm short" in small.mask_doubt
+
+
+def test_a_lost_section_is_found_although_the_rest_are_renumbered(case, specimen):
+    folder = case.folder / "histology"
+    for suffix in (".tif", ".geojson"):
+        (folder / f"04{suffix}").replace(folder / f"03{suffix}")
+        (folder / f"05{suffix}").replace(folder / f"04{suffix}")
+    kept = [x for x in specimen.sections if x.name != "03"]
+    for row, section in zip(reconstruct(case), kept, strict=True):
+        assert error_mm(case, replace(section, name=row.name)) < 0.35
+    assert truth_notes(case)[0].endswith("leaves room for them: 1 before 03.")
+
+
+@pytest.mark.parametrize("has_label", [False, True])
+def test_a_section_on_wide_glass_is_read_as_on_a_tight_crop(specimen, has_label):
+    section = specimen.sections[2]
+    glass = np.full((round(22 / section.pixel_mm), round(50 / section.pixel_mm), 3), 243, np.uint8)
+    glass[50 : 50 + len(section.picture), 500 : 500 + len(section.picture)] = section.picture
+    glass[10:-10, 10 : 300 * has_label] = 190
+    tight, wide = (SectionImage(Raster(each)) for each in (section.picture, glass))
+    for label in (1, 2):
+        areas = [(x.vessel == label).sum() * x.density.spacing.prod() for x in (tight, wide)]
+        assert areas[1] == pytest.approx(areas[0], rel=0.04)

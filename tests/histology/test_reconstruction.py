@@ -9,7 +9,7 @@ from typer import Exit
 
 from napari_plaque.cli import histology as commands
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.grid import Grid
 from napari_plaque.core.volume import Volume
 from napari_plaque.histology.find_vessel import find_vessel, stain_density
 from napari_plaque.histology.microct import reduce_scan, standardize
@@ -23,12 +23,7 @@ from napari_plaque.study.histology.reconstruction import is_reconstructed, locat
 from napari_plaque.study.histology.results import truth_sections
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.simulation import write_neck, write_specimen
-
-
-def error_mm(case, section, moved=None):
-    exact = section.locate(section.interior())
-    exact = exact if moved is None else map_points(moved, exact)
-    return np.median(np.linalg.norm(locate(case, section.name, section.interior()) - exact, axis=1))
+from tests.histology.scoring import error_mm
 
 
 def test_sections_and_microct_are_found_without_landmarks(case, specimen):
@@ -188,5 +183,5 @@ def test_real_section_of_unknown_pixel_size(real_data, tmp_path):
     (row,) = reconstruct(Case(real_data / "carotid-slice", tmp_path))
     assert row.quality.wall_dice > 0.9
     assert row.quality.pixel_size_estimated
-    # The section is nearly symmetric, and its authors have it the other way round.
-    assert row.flagged or row.quality.mirrored
+    # The section is nearly symmetric, so its side is left to the reader.
+    assert row.doubts == ("another turn or mirror image fits almost as well",)

@@ -1,15 +1,19 @@
+import json
+
 import numpy as np
 import pytest
 import shapely
 import tifffile
 from PIL import Image
 
+from napari_plaque.cli import histology as commands
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.interpolation import sample_volume
 from napari_plaque.core.tissues import VESSEL_PARTS
-from napari_plaque.io.outlines import read_outlines
+from napari_plaque.io.outlines import read_outlines, write_outlines
 from napari_plaque.store.edit_store import ChangedElsewhere
 from napari_plaque.study.histology import views
-from napari_plaque.study.histology.reconstruction import reconstruct, truth_notes
+from napari_plaque.study.histology.reconstruction import is_reconstructed, reconstruct, truth_notes
 from napari_plaque.study.histology.session import HistologySession
 
 
@@ -140,7 +144,9 @@ def test_reslicing_lands_on_the_slide(session, specimen):
     section = specimen.sections[0]
     images = views.resliced(session, "01")
     assert set(images) == {"GRE", "T1", "T2", "PD", views.MICROCT}
-    labels = views.resliced_labels(session, "01", specimen.truth)
+    onto = images["GRE"]
+    points = session.placement("01").points_at(onto)
+    labels = onto.like(sample_volume(specimen.truth, points, labels=True))
     x, y = np.rint((section.interior() - labels.origin) / labels.spacing).astype(int).T
     columns, rows = section.interior().astype(int).T
     assert np.mean(labels.data[y, x] == section.labels[rows, columns]) > 0.85
@@ -159,3 +165,62 @@ def test_a_photograph_keeps_its_rotation_once_it_is_clicked_on(case, was_release
         HistologySession(case).change("01", upright=False)
     slide = HistologySession(case).inputs.slides["01"]
     assert slide.upright == slide.picture.is_turned == (not was_released)
+
+
+def test_a_section_with_only_lumen_and_wall_gives_truth_once_it_is_complete(case):
+    whole = HistologySession(case).truth().data
+    for name in ("02", "04"):
+        path = case.folder / "histology" / f"{name}.geojson"
+        write_outlines([x for x in read_outlines(path) if x.name in ("lumen", "wall")], path, {})
+    session = HistologySession(case)
+    begun = session.truth().data
+    assert np.array_equal(begun[begun > 0], whole[begun > 0])
+    assert (begun > 0).sum(axis=0).max() == 3
+    session.mark_complete("02")
+    assert not session.awaiting_refit
+    assert (HistologySession(case).truth().data > 0).sum(axis=0).max() == 4
+    session.save_results()
+    assert "only lumen and wall outlined give no truth: 04." in truth_notes(case)[0]
+
+
+def rename(case, old, new, suffixes=(".tif", ".geojson")):
+    for suffix in suffixes:
+        (case.folder / "histology" / (old + suffix)).rename(
+            case.folder / "histology" / (new + suffix)
+        )
+
+
+def test_edits_follow_a_renamed_slide(session, case):
+    session.add_pair("04", (50, 60), (1, 2, 3))
+    session.add_outline("04", "hemorrhage", [(40, 40), (60, 40), (50, 60)])
+    session.change("03", mirrored=True)
+    third, fourth = session.edits.of("03"), session.edits.of("04")
+    rename(case, "04", "cut 4")
+    assert HistologySession(case).edits.of("cut 4") == fourth
+    # The third is thrown away, and the fourth takes its number.
+    (case.folder / "histology" / "03.tif").rename(case.folder.parent / "03.tif")
+    (case.folder / "histology" / "03.geojson").unlink()
+    rename(case, "cut 4", "03")
+    renumbered = HistologySession(case)
+    assert renumbered.edits.of("03") == fourth
+    renumbered.mark_complete("01")
+    renumbered.save_results()
+    assert "No picture goes with the edits of 03 (removed)" in truth_notes(case)[-1]
+    (case.folder.parent / "03.tif").rename(case.folder / "histology" / "02b.tif")
+    assert HistologySession(case).edits.of("02b") == third
+
+
+def test_files_and_released_edits_follow_a_slide_that_gains_or_loses_zeros(case):
+    (case.folder / "edits").mkdir(exist_ok=True)
+    stored = {"format": 1, "sections": {"02": {"complete": True}}}
+    (case.folder / "edits" / "histology.json").write_text(json.dumps(stored))
+    for name in ("02", "77"):
+        (case.folder / "histology" / f"{name}.csv").write_text("x,y,name\n50,60,notch\n")
+    rename(case, "02", "002", [".tif"])
+    commands.reconstruct(case.folder, complete=["04"])
+    assert is_reconstructed(case)
+    session = HistologySession(case)
+    assert session.edits.of("002").complete and session.edits.of("04").complete
+    assert list(session.inputs.slides["002"].landmarks()) == ["notch"]
+    assert session.inputs.section("002", session.edits).tissues
+    assert "No picture goes with 77.csv" in truth_notes(case)[-1]

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from benchmarks.sections import PAIRS, read, turned
+from napari_plaque.cli import registering as commands
 from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.grid import Grid, map_points
 from napari_plaque.core.progress import Progress
@@ -102,6 +103,16 @@ def test_volumes_of_other_contrast_and_axis_order(kind, tmp_path):
     np.testing.assert_allclose(itk.TransformPoint(points[5].tolist()), found[5], atol=1e-4)
     registered = read_volume(paths[2] / "registered.nii.gz")
     assert np.nanmean(np.abs(10 - registered.data - fixed.data)) < 0.2 * fixed.data.std()
+
+
+def test_the_default_is_rigid_for_two_scans_and_deformable_for_pictures(files, tmp_path):
+    texture = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(12, 48, 48)), 1.5)
+    scan = Volume(5 + texture, Grid.axial(texture.shape, (2, 1, 1)))
+    write_volume(scan, tmp_path / "scan.nii")
+    assert register_images(scan, scan).kind == "rigid"
+    for pair, kind in (([tmp_path / "scan.nii"] * 2, "rigid"), (files[:2], "deformable")):
+        commands.register(*pair, tmp_path / kind)
+        assert f"\n{kind}," in (tmp_path / kind / "quality.csv").read_text()
 
 
 def test_landmarks_settle_an_ambiguous_pair():

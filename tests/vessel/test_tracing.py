@@ -190,6 +190,23 @@ def test_a_specimen_is_separated_from_bright_or_dark_fluid(fluid):
     assert min(lumen_and_wall_dice(found, truth)) > 0.97
 
 
+@pytest.mark.parametrize("fluid", [1.8, 0.5, 0.02])
+def test_a_click_on_the_tissue_gives_the_specimen(fluid):
+    image, truth, _ = specimen_in_tube(fluid)
+    found = clicked(Exam({"GRE": image}, None, EX_VIVO), (12, 65, 40)).vessel
+    assert truth[12, 65, 40] == 2
+    assert min(lumen_and_wall_dice(found, truth)) > 0.97
+
+
+def test_a_click_on_any_tissue_of_a_plaque_gives_the_specimen():
+    specimen = simulate_specimen(500, slices=30, pixels=80, histology=False)
+    exam = Exam(specimen.images, None, EX_VIVO)
+    for tissue in (1, 2, 3):
+        voxels = np.argwhere(specimen.truth.data == tissue)
+        found = clicked(exam, voxels[len(voxels) // 2]).vessel
+        assert min(lumen_and_wall_dice(found, specimen.vessel.data)) > 0.95
+
+
 def test_a_slit_specimen_keeps_its_lumen_and_is_flagged():
     image, truth, click = specimen_in_tube(cut=True)
     exam = Exam({"GRE": image}, None, EX_VIVO)

@@ -25,6 +25,10 @@ def reconstruct(
     artery: Annotated[
         str | None, typer.Option(metavar="NAME", help="In a neck: left, right or its name.")
     ] = None,
+    complete: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A section with no tissue to outline. May be repeated."),
+    ] = None,
     out: OutFolder = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
@@ -34,9 +38,15 @@ def reconstruct(
     from napari_plaque.study.case import find_cases, only_case
     from napari_plaque.study.histology import reconstruction as histology
 
-    chooses = (section, on_slice, artery) != (None, None, None)
+    chooses = (section, on_slice, artery) != (None, None, None) or complete
     cases = [only_case(path, out)] if chooses else find_cases(path, out)
-    job = partial(histology.reconstruct, section=section, on_slice=on_slice, artery=artery)
+    job = partial(
+        histology.reconstruct,
+        section=section,
+        on_slice=on_slice,
+        artery=artery,
+        complete=complete or (),
+    )
     skip = None if chooses else histology.is_reconstructed
     finish(run_cases(job, cases, _describe, skip=skip, force=force, jobs=jobs, scheduler=scheduler))
 

@@ -10,6 +10,7 @@ from napari_plaque.cli.console import Overwrite, progress_bar
 
 
 class TransformChoice(StrEnum):
+    auto = "auto"
     rigid = "rigid"
     affine = "affine"
     deformable = "deformable"
@@ -26,8 +27,9 @@ def register(
     moving: Path,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     transform: Annotated[
-        TransformChoice, typer.Option(case_sensitive=False)
-    ] = TransformChoice.deformable,
+        TransformChoice,
+        typer.Option(case_sensitive=False, help="auto: rigid for two scans, else deformable."),
+    ] = TransformChoice.auto,
     points: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Points in FIXED; points.csv gets them in MOVING."),

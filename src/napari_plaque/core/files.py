@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -71,6 +72,15 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
+
+
+def comparable_name(name: str) -> str:
+    """The same for names that differ only in case or in leading zeros.
+
+    >>> comparable_name("Seg07_100.tif")
+    'seg7_100.tif'
+    """
+    return re.sub(r"(?<!\d)0+(?=\d)", "", name.lower())
 
 
 def digest_files(paths: Iterable[Path]) -> str:

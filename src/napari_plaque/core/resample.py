@@ -117,7 +117,7 @@ def find_missing(values: Floats) -> Mask:
 
 
 def _needed_part(volume: Volume, grid: Grid, shifts: Floats) -> Volume | None:
-    corners = np.concatenate([grid.corners + shifts.min(0), grid.corners + shifts.max(0)])
+    corners = (grid.corners + shifts[:, None]).reshape(-1, 3)
     reach = map_points(grid.indices_to(volume.grid), corners)
     starts = np.maximum(np.floor(reach.min(0)), 0).astype(int)
     stops = np.minimum(np.ceil(reach.max(0)) + 1, volume.grid.shape).astype(int)

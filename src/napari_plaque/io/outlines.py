@@ -9,7 +9,7 @@ from shapely import MultiPolygon, Polygon
 from shapely.affinity import translate
 
 from napari_plaque.core.errors import PlaqueError
-from napari_plaque.core.files import PathLike
+from napari_plaque.core.files import PathLike, comparable_name
 from napari_plaque.io.annotations.drawings import Drawing, repaired
 from napari_plaque.io.annotations.imagej_rois import read_roi_areas
 from napari_plaque.io.annotations.imagescope import read_imagescope
@@ -44,10 +44,12 @@ class Outline:
 
 def find_outlines(picture: Path) -> Path | None:
     """The file that shares a picture's name. QuPath's scripts keep its suffix: 03.tif.geojson."""
-    name = picture.name.lower()
+    name = comparable_name(picture.name)
     stems = (name.removesuffix(suffix_of(picture)), name)
     wanted = {stem + suffix for stem in stems for suffix in OUTLINE_SUFFIXES}
-    found = sorted(path for path in picture.parent.iterdir() if path.name.lower() in wanted)
+    found = sorted(
+        path for path in picture.parent.iterdir() if comparable_name(path.name) in wanted
+    )
     if len(found) > 1:
         raise PlaqueError(f"{found[0]} and {found[1].name} serve one purpose. Move one away.")
     return found[0] if found else None

@@ -14,6 +14,7 @@ from napari_plaque.pipeline.section_edits import HistologyEdits, SectionEdits
 from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case
+from napari_plaque.study.histology.files import follow_slides
 from napari_plaque.study.histology.inputs import HistologyInputs
 from napari_plaque.study.histology.results import read_reconstruction
 
@@ -30,7 +31,7 @@ class HistologyEditor:
 
     @property
     def edits(self) -> HistologyEdits:
-        return self.case_session.edits.histology
+        return follow_slides(self.case_session.edits.histology, self.inputs.slides)
 
     @property
     def found(self) -> Reconstruction:
@@ -87,6 +88,10 @@ class HistologyEditor:
         seen = np.hstack([placement.plane_to_section.map_points(flat), placement.lift(flat)])
         self.change(name, accepted=seen.round(3).tolist() if accepted else ())
 
+    def mark_complete(self, name: str, complete: bool = True) -> None:
+        """Say that a section has no tissue left to outline, so that its wall gives truth."""
+        self.change(name, complete=complete)
+
     def add_pair(self, name: str, pixel: ArrayLike, patient: ArrayLike) -> None:
         """For a click on a resliced image, `patient` is `placement(name).to_mri(click)`."""
         self.change(name, pairs=(*self.edits.of(name).pairs, np.append(pixel, patient).tolist()))
@@ -115,7 +120,8 @@ class HistologyEditor:
 
     def reset(self, name: str) -> None:
         """Forget what was decided and drawn on one section."""
-        self.change(name, **dict(SectionEdits(artery=self.edits.of(name).artery)))
+        now = self.edits.of(name)
+        self.change(name, **dict(SectionEdits(artery=now.artery, picture=now.picture)))
 
     def add_outline(self, name: str, label: str, pixels: ArrayLike) -> None:
         drawn = {"name": label, "points": np.asarray(pixels, dtype=float).tolist()}
@@ -150,9 +156,14 @@ class HistologyEditor:
         self.case_session.redo()
 
     def _record(self, edits: HistologyEdits) -> None:
-        for name, slide in self.inputs.slides.items():
-            if edits.of(name).has_pixels and not self.edits.of(name).has_pixels:
-                edits = edits.changed(name, upright=slide.picture.is_turned)
+        slides, now = self.inputs.slides, self.edits
+        if all(edits.of(name) == now.of(name) for name in slides):
+            return
+        for name in slides.keys() & edits.sections.keys():
+            if edits.of(name).has_pixels and not now.of(name).has_pixels:
+                edits = edits.changed(name, upright=slides[name].picture.is_turned)
+            if edits.of(name).picture != slides[name].digest:
+                edits = edits.changed(name, picture=slides[name].digest)
         self.case_session.change(histology=edits)
 
     def _known(self, name: str) -> str:

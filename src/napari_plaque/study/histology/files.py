@@ -1,6 +1,7 @@
 """The sections, photographs, landmarks and micro-CT of a case folder."""
 
-from collections.abc import Iterable
+import hashlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -11,6 +12,7 @@ from shapely.affinity import affine_transform
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.files import comparable_name
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import VESSEL_COLORS, VESSEL_PARTS, Tissues, tissue_colors
 from napari_plaque.core.volume import Volume
@@ -21,6 +23,7 @@ from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import Picture, open_picture
 from napari_plaque.io.suffixes import PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import UnknownPixelSize, stream_volume
+from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.register.engine import Raster
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import children, find_file
@@ -30,6 +33,7 @@ FOLDERS = ("histology", "blockface", "landmarks")
 _OVERVIEW_PIXELS = 1200
 _NEAR_CORNER = 0.02
 _TILE = 4096
+_PIECES, _PIECE_BYTES = 256, 8192
 _POINT_SUFFIXES = (".csv", ".tsv", ".fcsv", ".mrk.json")
 
 
@@ -51,6 +55,17 @@ class Slide:
     @cached_property
     def offset(self) -> tuple[float, float]:
         return bounds_offset(self.path)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of pieces from all through the file, as a slide may hold gigabytes."""
+        size = self.path.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with self.path.open("rb") as file:
+            for start in range(0, size, max(_PIECE_BYTES, size // _PIECES)):
+                file.seek(start)
+                digest.update(file.read(_PIECE_BYTES))
+        return digest.hexdigest()
 
     @property
     def outline_file(self) -> Path | None:
@@ -117,10 +132,34 @@ def list_slides(case: Case, kind: str = "histology") -> dict[str, Slide]:
     for path in sorted(children(folder_of(case, kind)), key=lambda path: cutting_order(path.name)):
         if (suffix := suffix_of(path)) in PICTURE_SUFFIXES:
             name = path.name[: -len(suffix)]
-            if name in slides:
+            if comparable_name(name) in slides:
                 raise PlaqueError(f"{path.parent} has two pictures of {name}. Move one away.")
-            slides[name] = Slide(name, path)
-    return slides
+            slides[comparable_name(name)] = Slide(name, path)
+    return {slide.name: slide for slide in slides.values()}
+
+
+def follow_slides(edits: HistologyEdits, slides: Mapping[str, Slide]) -> HistologyEdits:
+    """Each section's edits under the name that its picture has now.
+
+    Edits go to the same picture or, failing that, to the same name. Those with neither are kept.
+    """
+    if all(
+        x in slides and y.picture in (None, slides[x].digest) for x, y in edits.sections.items()
+    ):
+        return edits
+    left, placed = dict(edits.sections), {}
+    for by_picture, by_name in ((True, True), (True, False), (False, True)):
+        for (old, chosen), (new, slide) in product(list(left.items()), slides.items()):
+            if old not in left or new in placed or (by_picture and chosen.picture != slide.digest):
+                continue
+            if not by_name or comparable_name(old) == comparable_name(new):
+                placed[new] = left.pop(old)
+    for old, chosen in left.items():
+        name = old
+        while name in placed:
+            name += " (removed)"
+        placed[name] = chosen
+    return HistologyEdits(sections=placed)
 
 
 def refuse_stray_outlines(case: Case, slides: Iterable[Slide]) -> None:
@@ -132,6 +171,14 @@ def refuse_stray_outlines(case: Case, slides: Iterable[Slide]) -> None:
                 f"{path} holds outlines, but no section has that name. Add the picture, "
                 "name the file as its picture is named, or move it away."
             )
+
+
+def stray_landmarks(case: Case, slides: Iterable[str]) -> list[str]:
+    """The names of the point files that belong to no section."""
+    folder = folder_of(case, "histology")
+    claimed = {_beside(folder, name, _POINT_SUFFIXES) for name in slides}
+    files = (path for path in children(folder) if path.name.lower().endswith(_POINT_SUFFIXES))
+    return sorted(path.name for path in files if path not in claimed)
 
 
 def folder_of(case: Case, kind: str) -> Path:
@@ -176,8 +223,8 @@ def _named_points(folder: Path, name: str, ndim: int) -> dict[str, Floats]:
 
 
 def _beside(folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
-    wanted = {(name + suffix).lower() for suffix in suffixes}
-    found = [path for path in children(folder) if path.name.lower() in wanted]
+    wanted = {comparable_name(name + suffix) for suffix in suffixes}
+    found = [path for path in children(folder) if comparable_name(path.name) in wanted]
     if len(found) > 1:
         raise PlaqueError(f"{found[0]} and {found[1].name} serve one purpose. Move one away.")
     return found[0] if found else None

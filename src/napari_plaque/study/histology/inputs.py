@@ -9,6 +9,7 @@ import shapely
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.errors import PlaqueError, about
+from napari_plaque.core.files import comparable_name
 from napari_plaque.core.label_names import map_names
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import ARTIFACT, LUMEN, VESSEL_PARTS, WALL
@@ -28,6 +29,7 @@ from napari_plaque.store.folders import find_volume
 from napari_plaque.study.histology.cut_numbers import cut_positions
 from napari_plaque.study.histology.files import (
     Slide,
+    follow_slides,
     list_slides,
     read_microct,
     volume_landmarks,
@@ -41,8 +43,9 @@ class HistologyInputs:
     def __init__(self, case: Case, exam: Exam, edits: Edits) -> None:
         self.case, self._edits = case, edits
         self.slides = list_slides(case)
+        followed = follow_slides(edits.histology, self.slides)
         for name, slide in self.slides.items():
-            if (chosen := edits.histology.of(name)).has_pixels:
+            if (chosen := followed.of(name)).has_pixels:
                 self.slides[name] = replace(slide, upright=chosen.upright)
         if not self.slides:
             raise PlaqueError(
@@ -167,7 +170,7 @@ class HistologyInputs:
 
     def lone_landmarks(self, name: str) -> list[str]:
         """Those in a section's file that are neither in the MRI's nor on its photograph."""
-        photograph = list_slides(self.case, "blockface").get(name)
+        photograph = self._faces.get(name)
         partners = {*self._in_mri, *(photograph.landmarks() if photograph else ())}
         return [mark for mark in self.slides[name].landmarks() if mark not in partners]
 
@@ -184,8 +187,15 @@ class HistologyInputs:
         return volume_landmarks(self.case, "mri")
 
     @cached_property
+    def _faces(self) -> dict[str, Slide]:
+        """The block-face photographs, under their sections' names."""
+        names = {comparable_name(name): name for name in self.slides}
+        found = list_slides(self.case, "blockface")
+        return {names.get(comparable_name(name), name): slide for name, slide in found.items()}
+
+    @cached_property
     def _photographs(self) -> dict[str, tuple[Photograph, Transform | None]]:
-        slides = list_slides(self.case, "blockface")
+        slides = self._faces
         photographs = [
             Photograph(self._cut(slide, slide.outlines() or [], SILENT)[0], slide.landmarks())
             for slide in slides.values()

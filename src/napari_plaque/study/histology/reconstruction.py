@@ -1,5 +1,6 @@
 """Reconstruct a case's histology, and find a section's points in the MRI."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,14 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tables import HasTables
 from napari_plaque.io.landmarks import read_landmarks, write_points
+from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.pipeline.section_fits import SectionRow, StoredFit
 from napari_plaque.store.case import Case, CaseLike
 from napari_plaque.store.freshness import changes_since, read_step
 from napari_plaque.store.overwriting import replacing
 from napari_plaque.study.case import as_case
-from napari_plaque.study.histology.results import (
-    histology_sources,
-    read_reconstruction,
-)
+from napari_plaque.study.histology.files import follow_slides, list_slides
+from napari_plaque.study.histology.results import histology_sources, read_reconstruction
 from napari_plaque.study.histology.run import STEP, edits_digest
 from napari_plaque.study.histology.session import HistologySession
 
@@ -42,6 +42,7 @@ def reconstruct(
     section: str | None = None,
     on_slice: int | None = None,
     artery: str | None = None,
+    complete: Sequence[str] = (),
     progress: Progress = SILENT,
 ) -> Sections:
     """Place the sections and the micro-CT in the MRI, and write the truth.
@@ -51,6 +52,7 @@ def reconstruct(
         section: The one to put on `on_slice`, if there are several.
         on_slice: The MRI slice on which it must lie. It is kept in edits/.
         artery: The name or side of the artery that was cut. It is kept in edits/.
+        complete: Sections that have no tissue to outline. They are kept in edits/.
         progress: Hears how far the work is, and can cancel it.
     """
     session = HistologySession(as_case(case), progress.part(0, 0.05))
@@ -62,6 +64,8 @@ def reconstruct(
         session.choose_artery(artery)
     if on_slice is not None:
         session.put_on_slice(section or names[0], on_slice)
+    for name in [complete] if isinstance(complete, str) else complete:
+        session.mark_complete(name)
     session.reconstruct(progress.part(0.05, 1))
     return Sections(session.rows())
 
@@ -70,7 +74,7 @@ def is_reconstructed(case: Case) -> bool:
     """Whether the stored results come from the present files, settings and edits."""
     if read_reconstruction(case) is None:
         return False
-    edits = edits_digest(case.edit_store().read_histology())
+    edits = edits_digest(_stored_edits(case))
     now = histology_sources(case) | {"edits": edits, "is_fitted": True}
     return not changes_since(case, STEP, now)
 
@@ -101,8 +105,12 @@ def locate_file(
     fit = _stored_fit(case, section)
     with replacing("locate", [out], [points], overwrite=overwrite):
         write_points(fit.placement.to_mri(found.points), found.names, out)
-    accepted = fit.is_accepted(case.edit_store().read_histology().of(section))
+    accepted = fit.is_accepted(_stored_edits(case).of(section))
     return [] if accepted else [*fit.doubts, *fit.quality.doubts]
+
+
+def _stored_edits(case: Case) -> HistologyEdits:
+    return follow_slides(case.edit_store().read_histology(), list_slides(case))
 
 
 def _stored_fit(case: Case, section: str) -> StoredFit:

@@ -16,7 +16,11 @@ from napari_plaque.io.volumes import write_volume
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.pipeline.section_fits import Reconstruction, SectionRow, StoredFit, stack_choices
 from napari_plaque.store.freshness import digest_text, finish_step, write_step
-from napari_plaque.study.histology.files import refuse_stray_outlines, volume_landmarks
+from napari_plaque.study.histology.files import (
+    refuse_stray_outlines,
+    stray_landmarks,
+    volume_landmarks,
+)
 from napari_plaque.study.histology.inputs import HistologyInputs
 from napari_plaque.study.histology.results import RESULTS_NAME, write_reconstruction
 
@@ -166,6 +170,17 @@ def _landmark_notes(inputs: HistologyInputs, rows: list[SectionRow]) -> list[str
     return [note] if listed else []
 
 
+def _stray_notes(inputs: HistologyInputs, edits: HistologyEdits) -> list[str]:
+    """Work that no section claims, perhaps because its picture has another name now."""
+    strays = stray_landmarks(inputs.case, inputs.slides)
+    strays += [f"the edits of {name}" for name in edits.sections if name not in inputs.slides]
+    note = (
+        f"No picture goes with {', '.join(strays)}, so that is kept but not used. "
+        "If you renamed a section, give its picture and files one name again."
+    )
+    return [note] if strays else []
+
+
 def save_results(
     inputs: HistologyInputs,
     edits: HistologyEdits,
@@ -184,6 +199,7 @@ def save_results(
         *_fit_notes(found),
         *_truth_notes(inputs, truth, rows, used),
         *_landmark_notes(inputs, rows),
+        *_stray_notes(inputs, edits),
     ]
     current = all(fit.edits == edits.of(name).fingerprint for name, fit in found.fits.items())
     is_fitted = current and found.stacked == stack_choices(edits)

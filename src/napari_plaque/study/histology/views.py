@@ -55,12 +55,6 @@ def resliced(
     }
 
 
-def resliced_labels(session: HistologySession, name: str, labels: Volume) -> Raster:
-    onto = view_raster(session, name)
-    points = session.placement(name).points_at(onto)
-    return Raster(sample_volume(labels, points, labels=True), onto.spacing, onto.origin)
-
-
 def resliced_truth(session: HistologySession, name: str, progress: Progress = SILENT) -> Raster:
     """A tilted sheet of voxels has steps, so it is also looked for just off the plane."""
     truth, placement = session.truth(progress), session.placement(name)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -45,7 +46,7 @@ def register_files(
     fixed: Path,
     moving: Path,
     out: Path,
-    transform: Kind = "deformable",
+    transform: Kind | Literal["auto"] = "auto",
     points: Path | None = None,
     landmarks: Sequence[Path] = (),
     *,

@@ -17,6 +17,7 @@ from napari_plaque.register import engine
 from napari_plaque.register.engine import Channel, Model, Pairs, Transform
 from napari_plaque.register.engine.automatic import Start, find_start
 from napari_plaque.register.engine.itk import lifted
+from napari_plaque.register.rigid import find_rigid_motion
 from napari_plaque.study.registering.images import OUTPUT_SIDE, Image, Side
 from napari_plaque.study.registering.quality import Quality, judge
 
@@ -100,7 +101,7 @@ class Registration:
 def register_images(
     fixed: Image | PathLike,
     moving: Image | PathLike,
-    transform: Kind = "deformable",
+    transform: Kind | Literal["auto"] = "auto",
     landmarks: LandmarkPairs | None = None,
     *,
     metric: Similarity = "auto",
@@ -114,7 +115,8 @@ def register_images(
     Args:
         fixed: A file, a `Volume`, or a gray or RGB array, which has no pixel size.
         moving: Likewise.
-        transform: "rigid", "affine" or "deformable".
+        transform: "rigid", "affine" or "deformable". "auto" is rigid for two volumes, unless a
+            stiffness is given, and otherwise deformable.
         landmarks: Points in the fixed image, and their partners in the moving one.
         metric: "auto", "correlation" or "mutual-information".
         mirror: Whether the moving picture is mirrored; by default both ways are tried.
@@ -122,7 +124,7 @@ def register_images(
         names: What messages call the two images.
         progress: Hears how far the work is, and can cancel it.
     """
-    for value, choices in ((transform, get_args(Kind)), (metric, get_args(Similarity))):
+    for value, choices in ((transform, ("auto", *get_args(Kind))), (metric, get_args(Similarity))):
         if value not in choices:
             raise PlaqueError(f"{value!r} is not known. Choose from {', '.join(choices)}.")
     if not 1e-3 <= stiffness <= 1e3:
@@ -135,6 +137,10 @@ def register_images(
             f"{stack.name} has {stack.shape[0]} slices, and the other image is a picture. "
             "Export the matching slice, or place sections in a scan with `reconstruct`."
         )
+    if transform == "auto":
+        # A patient moves between scans but hardly bends, so more freedom only adds error.
+        are_scans = all(isinstance(side.image, Volume) for side in sides)
+        transform = "rigid" if are_scans and stiffness == 1 else "deformable"
     pairs = _pairs(ours, theirs, landmarks, ndim)
     first, second = (side.gray(ndim, part) for side, part in progress.part(0, 0.2).each(sides))
     channel = Channel(first, second)
@@ -193,8 +199,6 @@ def _fitted(
 
 def _start_of_volumes(job: Registration, pairs: Pairs | None, progress: Progress) -> Start:
     """From landmarks, else from the headers, else with the middles of the volumes together."""
-    from napari_plaque.register.rigid import find_rigid_motion
-
     fixed, moving = job.fixed.image, job.moving.image
     assert isinstance(fixed, Volume) and isinstance(moving, Volume)
     to_patient, from_patient = (

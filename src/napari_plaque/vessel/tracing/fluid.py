@@ -26,10 +26,14 @@ _SPARSE = (slice(None, None, 3),) * 3
 
 
 class Tissue(NamedTuple):
-    """`is_masked`: the image was set to 0 outside the tissue, so its holes are not tissue."""
+    """`is_masked`: the image was set to 0 outside the tissue, so its holes are not tissue.
+
+    `shows_fluid`: the fluid has a signal, so it can be told from air.
+    """
 
     mask: Mask
     is_masked: bool
+    shows_fluid: bool = False
 
 
 class _Departure(NamedTuple):
@@ -54,18 +58,20 @@ def find_tissue(
         return Tissue(reference != 0, is_masked=True)
     power, weight, darkness = np.zeros((3, *reference.shape), dtype=np.float32)
     votes = np.zeros(reference.shape, dtype=np.int8)
+    shows_fluid = False
     for values, part in progress.part(0, 0.7).each(images):
         if found := _departure(values, spacing, voxel, spot, away <= NEARBY_MM, part):
             say = np.float32(found.clarity**2) * np.isfinite(found.size)
             power += say * np.nan_to_num(found.size) ** 2
             weight += say
             if found.dark is not None:
+                shows_fluid = True
                 darkness += say * found.dark
                 votes += np.where(found.dark, 1, -1).astype(np.int8) * (say > 0)
     tissue = power > weight
     # Air is dark in every contrast, so the clearest one may not decide alone.
     air = _air((darkness > weight / 2) & (votes > 0), tissue, progress.part(0.7, 1))
-    return Tissue(tissue & ~air, is_masked=False)
+    return Tissue(tissue & ~air, False, shows_fluid)
 
 
 def _departure(

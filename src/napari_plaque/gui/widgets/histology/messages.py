@@ -56,7 +56,7 @@ def verdict(histology: HistologyState, row: SectionRow) -> str:
     parts = [f"{row.name} {verb}"]
     if (quality := row.quality) and now in ("flagged", "accepted", "good"):
         if row.trusted and histology.in_mri and histology.is_surveyed:
-            parts += ["It gives no truth until its tissues are outlined."] * (
+            parts += ["It gives no truth until its tissues are outlined or it is Complete."] * (
                 row.name not in histology.in_mri.sections
             )
         parts.append(f"Stain and MRI correlate at {quality.texture_match:.2f}.")

@@ -52,6 +52,12 @@ class Tools(QWidget):
             lambda: self._edit(HistologySession.accept, not (display.row and display.row.accepted)),
             checkable=True,
         )
+        self.complete = ui.button(
+            "Complete",
+            "This section has no tissue left to outline, so its unmarked wall gives truth.",
+            lambda: self._edit(HistologySession.mark_complete, self.complete.isChecked()),
+            checkable=True,
+        )
         self.undo = ui.button("Undo", "Take back the last edit (Ctrl+Z).", editor.undo)
         self.redo = ui.button("Redo", "Do it again (Ctrl+Shift+Z).", display.state.redo)
         self.truth = ui.button(
@@ -106,7 +112,7 @@ class Tools(QWidget):
             self.reload,
         )
         ui.column(
-            ui.row(self.accept, self.undo, self.redo),
+            ui.row(self.accept, self.complete, self.undo, self.redo),
             ui.row(self.landmarks, self.draw, self.label),
             self._placing,
             ui.row(self.truth, self.train),
@@ -131,6 +137,7 @@ class Tools(QWidget):
         self.landmarks.setChecked(options.tool == "landmarks")
         self.draw.setChecked(options.tool == "draw")
         self.accept.setChecked(chosen.accepted)
+        self.complete.setChecked(sections.edits.of(chosen.name).complete)
         self.truth.setChecked(self._shows_truth)
         self.on_slice.setText(f"Put section on slice {histology.state.slice}")
         arteries = {each.name: each.title for each in session.arteries}
@@ -144,6 +151,7 @@ class Tools(QWidget):
         lacking = {
             self.landmarks: unplaced,
             self.accept: unplaced or (None if is_doubted else "This section is not flagged."),
+            self.complete: None,
             self.undo: None if sections.can_undo else "Nothing to undo.",
             self.redo: None if sections.can_redo else "Nothing to redo.",
             self.truth: None if options.truth else no_truth,

@@ -32,6 +32,7 @@ from napari_plaque.study.registering.registration import Registration, register_
 from napari_plaque.study.whole_images import align_image
 
 _METHODS = {
+    "auto": "auto",
     "rigid": "rigid",
     "affine": "affine",
     "deformable": "deformable",
@@ -51,7 +52,8 @@ class Register(Tool):
         self.method = ComboBox(
             label="Transform",
             choices=[*_METHODS.items()],
-            tooltip="Shifts suit MRI contrasts of one visit. Pictures may lie at any angle.",
+            tooltip="Auto is rigid for two scans and deformable for pictures. "
+            "Shifts suit MRI contrasts of one visit. Pictures may lie at any angle.",
         )
         self.vessel = self.layer_choice(
             "Vessel mask",
