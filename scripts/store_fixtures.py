@@ -18,6 +18,7 @@ from napari_plaque.phantom.neck import simulate_neck
 from napari_plaque.pipeline.section_edits import HistologyEdits
 from napari_plaque.session import editing
 from napari_plaque.session.case_session import CaseSession
+from napari_plaque.store.models import remember_model
 from napari_plaque.study.registering.files import save_registration
 from napari_plaque.study.simulation import neck_example, write_neck
 from napari_plaque.study.training import train_on
@@ -65,7 +66,7 @@ def store_edits(case):
     session.saver(with_results=False)()
     # A model that replaces another is remembered in the edits.
     for method in ("lda", "context"):
-        session.use_model(plaque.load_model(case.folder.parent / f"{method}.plaque"))
+        remember_model(case, plaque.load_model(case.folder.parent / f"{method}.plaque"))
     (case.folder / "edits/.lock").unlink(missing_ok=True)
     return {
         name: getattr(session.edits, name)

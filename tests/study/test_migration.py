@@ -85,3 +85,16 @@ def test_an_outline_that_was_only_in_the_results_moves_into_the_edits(folder):
     voxel = tuple(axis[:1] for axis in np.nonzero(own))
     editing.paint_vessel(session, voxel, np.zeros(1, np.uint8))
     assert (opened(folder).mask != own).sum() == 1
+
+
+@pytest.mark.parametrize("first_use", [opened, plaque.measure_case])
+def test_a_model_that_was_only_in_the_results_moves_into_the_edits(folder, first_use):
+    (folder.parent / "study.toml").unlink()
+    expected = plaque.segment(folder, folder.parent / "small.plaque").tissue.data
+    shutil.rmtree(folder / "edits")
+    record = json.loads((path := folder / "results/provenance.json").read_text())
+    del record["segment"]["version"]
+    path.write_text(json.dumps(record))
+    first_use(folder)
+    shutil.rmtree(folder / "results")
+    assert np.array_equal(plaque.segment(folder).tissue.data, expected)

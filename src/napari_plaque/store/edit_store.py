@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
@@ -23,17 +23,27 @@ from napari_plaque.store.folders import find_volume
 from napari_plaque.store.provenance import read_record
 
 EDITS_FORMAT = 2
+MODEL_NAME = "model.json"
 _TRACED_NAME = "traced.json"
 _LOCK_SECONDS = 10
 _HOLDS = {
     "notes": "shifts, grades and exclusions",
     "histology": "landmarks, outlines and choices",
 }
+_KINDS: dict[str, Any] = {"notes": Notes, "histology": HistologyEdits}
 Record = TypeVar("Record", Notes, HistologyEdits)
 
 
 class ChangedElsewhere(PlaqueError):
     """Another window or program has saved this case since it was opened here."""
+
+
+class ModelChoice(BaseModel, defer_build=True):
+    """`instead_of` is the digest of the model that the settings named when `file` was chosen."""
+
+    format: Literal[2] = 2
+    file: str | None
+    instead_of: str | None
 
 
 class EditStore:
@@ -134,16 +144,26 @@ class EditStore:
                 mark = {"format": EDITS_FORMAT, "sha256": digest_files([source])}
                 write_text(self.folder / _TRACED_NAME, json.dumps(mark))
 
+    def in_format_1(self) -> list[str]:
+        """What `migrate` has yet to do."""
+        files, last = self.files(), read_record(self._results).get("segment", {})
+        has_model = "version" not in last and last.get("model_file")
+        return [
+            *["vessel"] * ("vessel" not in files and (self._results / "vessel.nii.gz").is_file()),
+            *["model"] * bool(has_model and not (self.folder / MODEL_NAME).exists()),
+            *(n for n, kind in _KINDS.items() if n in files and self._read(n, kind)[1] is None),
+        ]
+
     def migrate(self, exam: Exam) -> None:
         """After `load`: take into the edits what format 1 left to the results."""
-        traced = self._results / "vessel.nii.gz"
-        if traced.is_file() and "vessel" not in self._seen and not self._own_mask:
-            if self._saved.notes != self._stored_notes:
-                with self._changing("notes"):
-                    self._write("notes", self._saved.notes, exam)
-            self.save_tracing(traced)
-        for name, kind in (("notes", Notes), ("histology", HistologyEdits)):
-            if name in self._seen and self._read(name, kind)[1] is None:
+        for name in self.in_format_1():
+            if name == "vessel":
+                self.save_tracing(self._results / "vessel.nii.gz")
+            elif name == "model":
+                file = read_record(self._results)["segment"]["model_file"]
+                choice = ModelChoice(file=file, instead_of=None)
+                write_text(self.folder / MODEL_NAME, choice.model_dump_json())
+            else:
                 with self._changing(name):
                     self._write(name, getattr(self._saved, name), exam)
 

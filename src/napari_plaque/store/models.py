@@ -5,28 +5,19 @@ from dataclasses import replace
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, TypeAlias
-
-from pydantic import BaseModel
+from typing import TypeAlias
 
 from napari_plaque.classify.model import Model, read_model
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import PathLike, digest_files, read_json, write_text
 from napari_plaque.store.case import Case
+from napari_plaque.store.edit_store import MODEL_NAME, ModelChoice
 from napari_plaque.store.provenance import read_record
 from napari_plaque.store.settings_file import STARTER
 
 ModelLike: TypeAlias = Model | PathLike
 _UNSAVED_NAME = "unsaved.plaque"
 _KEPT_BYTES = 2**26
-
-
-class _Choice(BaseModel, defer_build=True):
-    """`instead_of` is the digest of the model that the settings named when `file` was chosen."""
-
-    format: Literal[2] = 2
-    file: str | None
-    instead_of: str | None
 
 
 def sample_data() -> Path:
@@ -125,7 +116,7 @@ def remember_model(case: Case, model: Model | None) -> None:
     is_first = not any(map(Path.exists, _choice_files(case)))
     if is_default and is_first and is_file_of(model, model_file(case)):
         return
-    choice = _Choice(file=model_reference(case, model), instead_of=named and _digest(named))
+    choice = ModelChoice(file=model_reference(case, model), instead_of=named and _digest(named))
     if choice != _read_choice(path):
         write_text(path, choice.model_dump_json(indent=1))
 
@@ -136,14 +127,14 @@ def is_file_of(model: Model | None, path: Path | None) -> bool:
 
 
 def _choice_files(case: Case) -> list[Path]:
-    return [folder / "model.json" for folder in (case.out, case.edits) if folder]
+    return [folder / MODEL_NAME for folder in (case.out, case.edits) if folder]
 
 
-def _read_choice(path: Path) -> _Choice | None:
+def _read_choice(path: Path) -> ModelChoice | None:
     if not path.is_file():
         return None
     try:
-        return _Choice.model_validate(read_json(path))
+        return ModelChoice.model_validate(read_json(path))
     except (OSError, ValueError) as error:
         raise PlaqueError(
             f"{path} is damaged, or from a newer napari-plaque. Update, or delete it and choose "

@@ -20,7 +20,11 @@ from napari_plaque.store.case import Case, CaseLike, named_path
 from napari_plaque.store.freshness import changes_since, finish_step
 from napari_plaque.study.batch import Outcome, Outcomes, run_batch
 from napari_plaque.study.case import Cases, as_case, find_cases, only_case
-from napari_plaque.study.measuring.inputs import describe_measure_sources, load_measure_inputs
+from napari_plaque.study.measuring.inputs import (
+    describe_measure_sources,
+    load_measure_inputs,
+    load_measured_exam,
+)
 from napari_plaque.study.measuring.study_tables import (
     CASE_TABLES,
     write_dictionary,
@@ -54,6 +58,8 @@ def measure_case(
         labels = locate_labels(labels, [only_case(case)])
     case = as_case(case, out)
     with about(case.name):
+        if not case.out and case.edit_store().in_format_1():
+            case.open_edits(load_measured_exam(case))
         sources = describe_measure_sources(case, labels)
         inputs = load_measure_inputs(
             case, labels, sources["inputs"], progress=progress.part(0, 0.5)
