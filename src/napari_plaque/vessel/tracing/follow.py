@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.vessel.tracing.network import PIXEL_MM
 from napari_plaque.vessel.tracing.patches import Lumen, Stack, lumens_in, patch_corner, patch_mask
 
 LEAST_CERTAINTY = 0.7
@@ -17,9 +18,12 @@ GAP_MM = 4.5
 BRANCH_WIDTH_MM = 2.2
 BRANCH_LENGTH_MM = 6.0
 BRANCHES_TRIED = 5
-# Over this length the branches part, and the lumen's area falls to this share or less.
+# Over this length the branches part, and the lumen's area falls by this share or more.
 FORK_LENGTH_MM = 16.0
-FORK_NARROWING = 0.85
+FORK_NARROWING = 0.15
+# A branch is round, and moves sideways by at most this many mm per mm as it leaves the trunk.
+BRANCH_ROUNDNESS = 0.7
+STEEPEST_BRANCH = 1.5
 SPOTS_BESIDE = 5
 # Of a lumen that overlaps a known one, less than this share is the same vessel.
 OWN_SHARE = 0.4
@@ -124,14 +128,15 @@ class Course:
         lumens = [self.lumens[index][0] for index in sorted(self.lumens)[::way]]
         areas = np.array([each.area for each in lumens])
         reach = max(round(FORK_LENGTH_MM / 2 / self.stack.gap_mm), 1)
-        trunks = [areas[max(at - reach, 0) : at + 1].max() for at in range(len(areas) - 1)]
-        shares = [areas[at + 1 :][:reach].mean() / trunk for at, trunk in enumerate(trunks)]
-        if not shares or min(shares) > FORK_NARROWING:
+        trunks = np.array(
+            [areas[max(at - reach, 0) : at + 1].max() for at in range(len(areas) - 1)]
+        )
+        losses = trunks - [areas[at + 1 :][:reach].mean() for at in range(len(trunks))]
+        if not (losses > FORK_NARROWING * trunks).any():
             return []
-        fork, starts = int(np.argmin(shares)), []
-        for lumen in {
-            lumens[min(fork + ahead, len(lumens) - 1)]: None for ahead in (reach, 2 * reach)
-        }:
+        fork, starts = int(losses.argmax()), []
+        for ahead in sorted({min(fork + step, len(lumens) - 1) for step in (reach, 2 * reach)}):
+            lumen = lumens[ahead]
             corner = patch_corner(lumen.center)
             for spot in self.stack.round_spots(lumen.index, corner)[:SPOTS_BESIDE]:
                 found = self.stack.at_click(lumen.index, spot)
@@ -155,9 +160,14 @@ class Course:
         path = [start]
         for index in self._beyond(start.index, way):
             known, found = self.lumens.get(index, []), self._candidates(path[-1], index)
-            # Where the branch is not seen apart any more, its last place tells.
-            if not without(found[0] if found else path[-1], known, share=0.8):
+            if found and not without(found[0], known, share=0.8):
                 return path
+            # An artery cannot begin nowhere: one that is lost beside the trunk came out of it.
+            if not found and known and path[-1].roundness >= BRANCH_ROUNDNESS:
+                reach_mm = STEEPEST_BRANCH * abs(index - path[-1].index) * self.stack.spacing[0]
+                apart = np.linalg.norm(path[-1].center - known[0].center) * PIXEL_MM
+                if apart <= known[0].width / 2 + reach_mm:
+                    return path
             is_far = abs(index - start.index) * self.stack.spacing[0] > 1.5 * FORK_LENGTH_MM
             if is_far or index in self.fixed or not (known and found):
                 break
