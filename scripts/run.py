@@ -91,7 +91,9 @@ def main():
         if not is_ready:
             sys.exit("The tests open a real viewer, which needs those libraries and xvfb-run.")
         install_project("all,dev")
-        return run("pytest", *options, on_virtual_screen=is_headless, cwd=ROOT)
+        # A file's tests share one viewer, so they stay in one process.
+        parallel = ["--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]
+        return run("pytest", *parallel, *options, on_virtual_screen=is_headless, cwd=ROOT)
     install_project("all")
     how = ["--no-viewer"] if not is_ready else ["--screenshot"] if is_headless else []
     use_screen = bool(is_ready and is_headless)

@@ -31,4 +31,4 @@ jobs:
         run: bash .ci/run
       - name: Tests
         if: runner.os != 'Linux'
-        run: python scripts/run.py test -n 2 --dist loadfile
+        run: python scripts/run.py test
