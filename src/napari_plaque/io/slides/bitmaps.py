@@ -48,7 +48,7 @@ def pixel_size(image: Image.Image) -> tuple[float, float]:
 def as_shown(path: Path, image: Image.Image) -> Array:
     """Gray or RGB values at their full depth, and white where they are transparent."""
     is_clear, is_gray = image.has_transparency_data, Image.getmodebase(image.mode) == "L"
-    if image.format == "PNG" and ";16" in str(image.tile[0].args):
+    if isinstance(image, PngImagePlugin.PngImageFile) and ";16" in str(image.tile[0].args):
         from imagecodecs import png_decode
 
         # Pillow keeps only 8 bits of a color.

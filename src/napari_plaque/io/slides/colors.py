@@ -27,7 +27,9 @@ def on_white(samples: Array, white: int | None = None, *, premultiplied: bool = 
 
 def from_ycbcr(samples: Array, white: int) -> Array:
     middle = (white + 1) // 2
-    colors = _like(samples, (samples - np.float32([0, middle, middle])) @ _YCBCR_TO_RGB, white)
+    colors = _like(
+        samples, (samples - np.array([0, middle, middle], np.float32)) @ _YCBCR_TO_RGB, white
+    )
     # No color has these samples: they fill the tiles that were not scanned.
     colors[(samples == white).all(axis=-1)] = white
     return colors

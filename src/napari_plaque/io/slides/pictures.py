@@ -62,6 +62,7 @@ def open_picture(path: str | Path, *, upright: bool | None = None) -> Picture:
     beside the file were drawn without it.
     """
     suffix, orientation = suffix_of(path := Path(path)), 1
+    levels: list[Pixels]
     with reading(path):
         path.stat()
         if suffix in BITMAP_SUFFIXES:

@@ -86,7 +86,8 @@ class TiffImage:
         one_pixel = self._colors(np.zeros((1, 1, level.shape[2]), level.dtype))
 
         def fetch(window: tuple[slice, ...]) -> Array:
-            return self._colors(level[window[:2]])[(..., *window[2:])]
+            colors = self._colors(level[window[:2]])
+            return colors[..., window[2]] if colors.ndim == 3 else colors
 
         return DiskArray(level.path, level.shape[:2] + one_pixel.shape[2:], one_pixel.dtype, fetch)
 

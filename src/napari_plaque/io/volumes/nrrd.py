@@ -55,7 +55,7 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         check_memory(path, sizes, dtype)
         with path.open("rb") as file:
             file.seek(end)
-            data = nrrd.read_data(header, file, str(path))
+            data: Array = nrrd.read_data(header, file, str(path))
         data = data.take(place[0], others[0]) if others else data
         return iter(data.T.reshape(shape).astype(dtype.name, copy=False))
 

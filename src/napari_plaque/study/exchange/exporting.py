@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 from shapely import Polygon
 
 from napari_plaque.core.errors import PlaqueError
@@ -20,6 +19,7 @@ from napari_plaque.core.tissues import (
     tissue_colors,
 )
 from napari_plaque.core.volume import Volume
+from napari_plaque.core.windows import bounding_window
 from napari_plaque.io.outlines import Outline, write_outlines
 from napari_plaque.io.volumes import WRITABLE_SUFFIXES, write_labels
 from napari_plaque.pipeline.measuring.label_source import spell_stale
@@ -134,9 +134,10 @@ def _suffix(file_format: str) -> str:
 
 
 def _stored_contours(labels: Volume) -> Iterator[Contour]:
-    for label, box in enumerate(ndimage.find_objects(labels.data), 1):
-        grid = labels.grid.crop(box) if box else labels.grid
-        for index, plane in enumerate(labels.data[box] if box else ()):
+    for label in np.unique(labels.data[labels.data > 0]).tolist():
+        box = bounding_window(labels.data == label) or labels.grid.window
+        grid = labels.grid.crop(box)
+        for index, plane in enumerate(labels.data[box]):
             for ring in smooth_rings(plane == label):
                 points = grid.map_indices_to_patient(np.insert(ring.points, 0, index, axis=1))
                 yield Contour("", index + box[0].start, label, points, ring.is_hole)
