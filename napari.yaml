@@ -76,13 +76,11 @@ contributions:
     - command: napari-plaque.read
       accepts_directories: true
       filename_patterns: [
-        "*.nii", "*.nii.gz", "*.hdr", "*.hdr.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm", "*.ima",
-        "*2dseq", "*.tif", "*.tiff", "*.btf", "*.svs", "*.ndpi",
-        "*.scn", "*.bif", "*.qptiff", "*.mrxs", "*.czi", "*.vms", "*.vmu", "*.svslide", "*.vsi",
-        "*.isyntax", "*.png", "*.jpg", "*.jpeg",
-        "*.bmp", "*.geojson", "*.json", "*.xml", "*.roi", "*.zip", "*.csv", "*.fcsv",
-        "*.tsv", "*.txt", "*.plaque", "*case.toml", "*study.toml",
-        "*visu_pars",
+        "*.nii", "*.nii.gz", "*.hdr", "*.hdr.gz", "*.nrrd", "*.nhdr", "*.mha", "*.mhd", "*.dcm",
+        "*.ima", "*2dseq", "*visu_pars", "*.tif", "*.tiff", "*.btf", "*.svs", "*.ndpi", "*.scn",
+        "*.bif", "*.qptiff", "*.mrxs", "*.czi", "*.vms", "*.vmu", "*.svslide", "*.vsi", "*.isyntax",
+        "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.geojson", "*.json", "*.xml", "*.roi", "*.zip",
+        "*.csv", "*.fcsv", "*.tsv", "*.txt", "*.plaque", "*case.toml", "*study.toml",
         # DICOM files often have no extension, or a number for one. An extension that merely ends
         # in a digit, such as .h5 or .nd2, is another format's.
         "[0-9]", "[!.][0-9]", "[!.][!.][0-9]", "[!.][!.][!.][0-9]", "*[!.][!.][!.][!.][0-9]",

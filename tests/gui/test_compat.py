@@ -3,6 +3,7 @@
 import gc
 
 import numpy as np
+import pytest
 import tifffile
 from napari._qt.qt_main_window import _instantiate_dock_widget
 from napari.components.overlays import BrushCircleOverlay
@@ -109,3 +110,11 @@ def test_a_layer_composes_its_affine_in_this_order():
 
 def test_the_dark_theme_has_a_tick(user):
     assert not QPixmap(compat.TICK_URL).isNull()
+
+
+def test_named_labels_fail_to_give_a_status_in_3d_without_a_direction():
+    layer = Labels(np.ones((2, 2, 2), int), features={"index": [1], "name": ["a"]})
+    place = {"view_direction": np.asarray(None), "dims_displayed": [0, 1, 2], "world": True}
+    with pytest.raises(TypeError):
+        layer.get_status((0, 0, 0), **place | {"view_direction": None})
+    assert layer.get_value((0, 0, 0), **compat.without_blank_direction(place)) in (1, None)

@@ -68,7 +68,9 @@ def test_the_caption_names_the_artery_in_view(user, tmp_path):
     user.press(user.page.remove)
     for button in ("undo", "redo", "undo"):
         user.press(getattr(user.page.tools, button))
-        assert in_view(user, left) and "(left)" in user.workspace.captions.caption.text()
+        assert (
+            in_view(user, left) and f"artery {left.name}" in user.workspace.captions.caption.text()
+        )
     center = user.layer("vessel").data_to_world((user.state.slice, *right.center(user.state.slice)))
     user.viewer.scene.camera.center = tuple(center)
     pause(400)

@@ -228,7 +228,6 @@ for name in sys.argv[2:]:
     viewer.window.add_plugin_dock_widget("napari-plaque", name)
 viewer.open(sys.argv[1], plugin="napari-plaque")
 viewer.layers["vessel"].paint((2, 5, 5), 2)
-viewer.layers["vessel"].commit()
 """
 
 

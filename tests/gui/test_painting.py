@@ -284,3 +284,14 @@ def test_undo_is_on_the_key_that_the_platform_uses():
         KeyBinding.from_int(key, OperatingSystem.MACOS) for key in (actions.UNDO, actions.REDO)
     ]
     assert [str(each) for each in bindings] == ["Meta+Z", "Shift+Meta+Z"]
+
+
+def test_side_by_side_gives_way_to_3d_under_the_mouse(segmented):
+    user = segmented
+    user.key("G")
+    user.viewer.mouse_over_canvas = True
+    user.hover(in_wall(user))
+    user.viewer.dims.ndisplay = 3
+    user.settle()
+    user.viewer.dims.ndisplay = 2
+    assert user.state.mosaic is None and user.layer("tissue").visible

@@ -85,6 +85,12 @@ def counts_as_labels(layer_class: LayerClass) -> LayerClass:
     return layer_class
 
 
+def without_blank_direction(options: dict[str, Any]) -> dict[str, Any]:
+    """In 3D, until the mouse has moved, named labels are asked for a value along array(None)."""
+    is_blank = np.ndim(options.get("view_direction")) == 0
+    return options | {"view_direction": None} if is_blank else options
+
+
 def hide_brush_backdrop(viewer: napari.Viewer) -> None:
     """It outlives the brush, and drawn alone it crashes Mesa's software renderer."""
     for overlay in viewer.canvas.overlays.values():

@@ -224,6 +224,7 @@ class Workspace(QObject):
         """A script may end with the window open, when no thread can be started any more."""
         self._shut_down()
         if self.case_view and (session := self.state.session):
+            self.case_view.commit_strokes()
             session.saver()()
 
     def _show(

@@ -44,7 +44,8 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[Any]] 
     if first.is_dir():
         is_zarr = first.suffix.lower() == ".zarr" or any((first / x).exists() for x in _ZARR_FILES)
         return None if is_zarr else read
-    if first.name[-1:].isdigit() and first.is_file():
+    is_in_capitals = first.name.isupper() and not first.suffix and first.name != "DICOMDIR"
+    if (first.name[-1:].isdigit() or is_in_capitals) and first.is_file():
         from napari_plaque.io.dicom.header import is_dicom
 
         return read if is_dicom(first) else None

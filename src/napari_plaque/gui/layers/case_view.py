@@ -145,6 +145,7 @@ class CaseView(QObject):
             zoom_to_artery(self.state)
         self.state.set_view(showing="case")
         self.state.set_view(armed=None, side_by_side=self.state.view.side_by_side and is_edited)
+        self.panels.put_down_tools()
         self.case_layers.need(role)
         layer = self.panels.layer_for(role)
         assert layer is not None

@@ -98,7 +98,7 @@ class PaintLayer(layers.Labels):  # type: ignore[misc]
 
     def get_value(self, *position: Any, **options: Any) -> Any:
         """The status bar reads from a thread of its own, and may catch a tool halfway."""
-        value = super().get_value(*position, **options)
+        value = super().get_value(*position, **compat.without_blank_direction(options))
         return self.selected_label if value == self._marker else value
 
     def undo(self) -> None:

@@ -54,7 +54,8 @@ class Autosave(QObject):
         self._folder: Path | None = None
         self._fitted = Deferred(self, self._save_fits)
         state.changed.connect(self._follow)
-        state.jobs.busy_changed.connect(self._fitted.request)
+        for jobs in (state.jobs, self._saves):
+            jobs.busy_changed.connect(self._fitted.request)
 
     @property
     def problem(self) -> str:
@@ -119,8 +120,8 @@ class Autosave(QObject):
 
     def _save_fits(self) -> None:
         """The truth shows on the MRI once it is saved, so it does not wait for a lull."""
-        is_due = not (self._state.histology.is_surveyed or self._state.jobs.is_busy or self.problem)
-        if is_due:
+        is_busy = self._state.jobs.is_busy or self._saves.is_busy
+        if not (self._state.histology.is_surveyed or is_busy or self.problem):
             self._save(with_results=False, with_sections=True)
 
     def _save(self, with_results: bool, with_sections: bool = False) -> None:

@@ -69,6 +69,7 @@ class Jobs(QObject):
         self._running: _Job | None = None
         self._thread: threading.Thread | None = None
         self._steps: Steps = iter(())
+        self._is_shut_down = False
         self._turn = Deferred(self, self._step, 1)
         self._worked.connect(self._deliver)
 
@@ -98,7 +99,7 @@ class Jobs(QObject):
         """`done` may return `Steps`. A job takes the place of a waiting one with the same `key`."""
         self._waiting = deque(job for job in self._waiting if key is None or job.key != key)
         self._waiting.append(_Job(title, work, done, failed or self.show_error, key))
-        if not self.is_busy:
+        if not (self.is_busy or self._is_shut_down):
             self._start_next()
 
     def call(self, title: str, work: Callable[[Progress], Value]) -> Value:
@@ -133,8 +134,7 @@ class Jobs(QObject):
         self._turn.stop()
         if self._thread:
             self._thread.join()
-        self._running, self._steps = None, iter(())
-        self.busy_changed.emit()
+        self._running, self._steps, self._is_shut_down = None, iter(()), True
 
     def show_error(self, error: Exception) -> None:
         if isinstance(error, PlaqueError):

@@ -376,7 +376,7 @@ class HistologyState:
 
     def saver(self) -> Callable[[Progress], Survey] | None:
         """Writes the truth and carries it to the MRI, for `adopt_survey`, on any thread."""
-        if not self.sections or self.is_surveyed or self.is_locked or self.state.jobs.has(_FIT):
+        if not self.sections or self.is_surveyed or self.is_locked:
             return None
         from napari_plaque.study.histology.display import in_mri
         from napari_plaque.study.histology.reconstruction import truth_notes

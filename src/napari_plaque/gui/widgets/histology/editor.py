@@ -1,5 +1,6 @@
 """From clicks and keys on a section to edits."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -70,7 +71,7 @@ class SectionEditor(QObject):
         self._begun = view.name, place, in_mri
         if begun and begun[2] != in_mri:
             self._begun, pair = None, (begun[1], place) if in_mri else (place, begun[1])
-            self._state.histology.edit(HistologySession.add_pair, view.name, *pair)
+            self._edit(HistologySession.add_pair, *pair)
         self._refresh()
 
     def remove(self, index: int) -> None:
@@ -80,19 +81,17 @@ class SectionEditor(QObject):
                     f"This landmark is in the file {view.name}.csv. Edit it there."
                 )
             else:
-                self._state.histology.edit(
-                    HistologySession.remove_pair, view.name, index - len(view.file_pairs)
-                )
+                self._edit(HistologySession.remove_pair, index - len(view.file_pairs))
 
     def draw(self, pixels: Floats) -> None:
-        if view := self.display.view:
-            self._state.histology.edit(
-                HistologySession.add_outline, view.name, self.display.options.label, pixels
-            )
+        self._edit(HistologySession.add_outline, self.display.options.label, pixels)
 
     def erase(self, pixel: Floats) -> None:
+        self._edit(HistologySession.remove_outline, pixel)
+
+    def _edit(self, change: Callable[..., object], *arguments: object) -> None:
         if view := self.display.view:
-            self._state.histology.edit(HistologySession.remove_outline, view.name, pixel)
+            self._state.histology.edit(change, view.name, *arguments)
 
     def _refresh(self) -> None:
         view, options, overlay = self.display.view, self.display.options, self._overlay

@@ -181,7 +181,11 @@ class Tools(QWidget):
 
 
 def load_sections(display: SectionDisplay, then: Callable[[], object] = lambda: None) -> None:
-    display.workspace.once_saved(partial(display.histology.load, then, partial(_failed, display)))
+    load = partial(display.histology.load, then, partial(_failed, display))
+    if display.state.session and display.state.session.is_saved:
+        load()
+    else:
+        display.workspace.once_saved(load)
 
 
 def _failed(display: SectionDisplay, error: Exception) -> None:

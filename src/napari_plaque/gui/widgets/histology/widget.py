@@ -303,8 +303,12 @@ class SectionTable(CellTable):
             return []
         row, is_free = histology.rows[at], not histology.is_locked
         quality, status = row.quality, messages.status(histology, row)
-        style: dict[str, Any] = _FLAGGED if status == "flagged" else {}
-        cell = partial(Cell, tip=messages.verdict(histology, row), is_text=True, **style)
+        style: dict[str, Any] = {"tip": messages.verdict(histology, row), "is_text": True}
+        style |= _FLAGGED if status == "flagged" else {}
+
+        def cell(value: object, **own: Any) -> Cell:
+            return Cell(value, **style | own)
+
         is_flipped = bool(quality and quality.mirrored) if row.mirrored is None else row.mirrored
         place = round(row.position_mm, 3) if row.on_slice is None else f"sl. {row.on_slice}"
         return [
