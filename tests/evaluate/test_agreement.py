@@ -3,9 +3,11 @@ import pytest
 from sklearn import metrics
 from typer.testing import CliRunner
 
+from napari_plaque import Grid, evaluate_study, train
 from napari_plaque.cli import app
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.volume import Volume
+from napari_plaque.evaluate.agreement import limits_of_agreement
 from napari_plaque.io.volumes import read_volume, write_volume
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.report.evaluation_style import where
@@ -121,3 +123,76 @@ def test_an_agreement_does_not_overwrite_an_evaluation(tmp_path):
     refusal = CliRunner().invoke(app, ["agree", study, study, *ending]).exception
     assert "holds an evaluation" in str(refusal)
     assert (out / "confusion.csv").read_bytes() == before
+
+
+def test_kappa_names_its_region_and_is_empty_for_two_rings(tmp_path):
+    wall = (ONE > 0).astype(np.uint8)
+    for row in agree(*files(tmp_path, wall, np.roll(wall, 1, axis=2))).tables["agreement"]:
+        assert row["dice"] > 0.9 and np.isnan(row["kappa"]) and "both" in row["kappa_region"]
+
+
+def test_limits_are_those_of_bland_and_altmans_worked_example():
+    """Ejection fraction by two methods (J Biopharm Stat 17:571): each subject's differences."""
+    subjects = [
+        [126, 180, 99, 55, 153],
+        [210, 297, 245, 245],
+        [4, -26, -22, -24, 4, -25],
+        [7, -59, -89, -81, -112],
+        [10, 12, 8, 71, 77, 69],
+        [2, 61, 22, 51],
+        [204, 199, 197, 184],
+        [-18, 20, 75, 109, 103, 137],
+        [131, 180, 101],
+        [-13, 3, 158, 91, 97],
+        [-42, -2, -48, -68, -99, -104],
+        [56, 52, 110, 100, 70, 60],
+    ]
+    owners = np.repeat(range(12), list(map(len, subjects)))
+    row = limits_of_agreement(np.hstack(subjects) / 100, owners)
+    found = row["sd"], row["lower_limit"], row["upper_limit"]
+    assert found == pytest.approx((0.99062408, -1.3394565, 2.5437899), abs=1e-6)
+
+
+def test_the_intervals_of_the_limits_cover_the_truth():
+    rng, owners = np.random.default_rng(0), np.repeat(range(6), range(8, 20, 2))
+    rows = [
+        limits_of_agreement(rng.normal(0, 0.8, 6)[owners] + rng.normal(0, 0.6, 78), owners)
+        for _ in range(600)
+    ]
+    for name, true in (("lower_limit", -1.96), ("upper_limit", 1.96)):
+        covered = np.mean([row[f"{name}_low"] < true < row[f"{name}_high"] for row in rows])
+        assert covered == pytest.approx(0.95, abs=0.03)
+
+
+def test_a_tilted_section_is_one_pair_and_has_no_volume(tmp_path):
+    grid, slope = Grid.axial((40, 50, 50), (0.2, 0.2, 0.2)), 0.3
+    z, y, x = np.indices(grid.shape)
+    radius = np.hypot(y - 24.5, x - 24.5) * 0.2
+    dense = np.select([radius < 2, radius < 4.5], [2, 1]).astype(np.uint8)
+    sheets = np.isin(np.round(z - slope * (x - 24.5)), (10, 19, 28)) * dense
+    for seed, name in enumerate("ab"):
+        image = (100 + 20.0 * dense + np.random.default_rng(seed).normal(0, 5, grid.shape)).astype(
+            "f"
+        )
+        arrays = {"T1": image, "vessel": 2 * (dense > 0).astype(np.uint8), "truth": sheets}
+        for key, data in arrays.items():
+            write_volume(Volume(data, grid), tmp_path / "study" / name / f"{key}.nii.gz")
+    area = pytest.approx([4 * np.pi * np.hypot(1, slope)] * 3, rel=0.02)
+    result = agree(*files(tmp_path, Volume(dense, grid), Volume(sheets, grid)))
+    core = where(result.tables["pairs"], tissue="necrotic core")
+    assert [row["second"] for row in core] == area and {row["measure"] for row in core} == {
+        "area_mm2"
+    }
+    tables = evaluate_study(tmp_path / "study", "gaussian").tables
+    core = where(tables["areas"], method="gaussian", case="a", tissue="necrotic core")
+    assert [row["true_mm2"] for row in core] == area
+    assert all(np.isnan(row["true_mm3"]) and row["true_percent"] > 0 for row in tables["subjects"])
+
+
+@pytest.mark.parametrize("names", [("P01", "p01"), ("Zo\u00eb", "Zoe\u0308")])
+def test_two_spellings_are_one_subject(tmp_path, names):
+    study = write_rings(tmp_path, range(3))
+    for number, name in enumerate(names):
+        (study / f"s{number}/case.toml").write_text(f'subject = "{name}"', encoding="utf-8")
+    assert evaluate_study(study, "gaussian").design.startswith("2 subjects")
+    assert train(study, "gaussian").card.trained_on.subjects == 2

@@ -6,7 +6,7 @@ import json
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,7 +38,8 @@ class TrainingData(BaseModel):
     """What a model learned from. It holds no name, since a folder may be named for a patient.
 
     `features` are the groups of lda and qda. `spacing_mm` is the size of the voxels, and
-    `resolution_mm` the coarsest that an image resolved. Older models lack the optional fields.
+    `resolution_mm` the coarsest that an image resolved. `simulated_subjects` counts those among
+    real ones. Older models lack the optional fields.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -54,6 +55,7 @@ class TrainingData(BaseModel):
     features: tuple[str, ...] | None = None
     spacing_mm: tuple[_Length, _Length, _Length] | None = None
     resolution_mm: _Length | None = None
+    simulated_subjects: int | None = None
 
     @model_serializer(mode="wrap")
     def _recorded_only(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -99,11 +101,7 @@ class Model:
 
     @property
     def summary(self) -> str:
-        data = self.card.trained_on
-        subjects = (
-            f"{data.subjects}{' simulated' * data.simulated} subject{'s' * (data.subjects != 1)}"
-        )
-        return f"{self.card.method}, trained on {subjects}"
+        return f"{self.card.method}, trained on {spell_subjects(self.card.trained_on.model_dump())}"
 
     @cached_property
     def sha256(self) -> str:
@@ -144,6 +142,18 @@ class Model:
             for name, content in members.items():
                 # A bare ZipInfo carries no date, so equal models are equal files.
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def spell_subjects(data: Mapping[str, Any]) -> str:
+    """From the fields of `TrainingData`.
+
+    >>> spell_subjects({"subjects": 5, "simulated": True, "simulated_subjects": 2})
+    '5 subjects, 2 of them simulated'
+    """
+    count, some = data["subjects"], data.get("simulated_subjects")
+    if some:
+        return f"{count} subjects, {some} of them simulated"
+    return f"{count}{' simulated' * data['simulated']} subject{'s' * (count != 1)}"
 
 
 def check_model_path(path: Path) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
+from unicodedata import normalize
 
 from pydantic import (
     AfterValidator,
@@ -187,6 +188,15 @@ class Settings(Table):
         for table in mine.keys() & theirs.keys() & merged:
             theirs[table] = mine[table] | theirs[table]
         return Settings.model_validate(mine | theirs)
+
+
+def subject_key(name: str) -> str:
+    """Names that differ only in case or in their Unicode form are one subject.
+
+    >>> subject_key("Zo\\u00eb") == subject_key("ZOE\\u0308")
+    True
+    """
+    return normalize("NFKC", normalize("NFKC", name).casefold()).strip()
 
 
 def parse_settings(values: Mapping[str, Any], source: str = "The settings") -> Settings:

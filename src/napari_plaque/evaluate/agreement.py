@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtri
 
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.evaluate.counts import (
@@ -10,14 +11,15 @@ from napari_plaque.evaluate.counts import (
     Row,
     Table,
     draw_subjects,
-    mean_and_sd,
     with_interval,
 )
 from napari_plaque.evaluate.scores import kappa, rates, ratio
 
 ICC_FORM = "ICC(2,1): two-way random effects, absolute agreement, single measure"
 UNLABELLED = "unlabelled"
-_PAIR_COLUMNS = ("subject", "case", "slice", "first", "second")
+KAPPA_REGION = "the voxels that both sets label"
+Z = 1.96
+_PAIR_COLUMNS = ("subject", "case", "slice", "section", "first", "second")
 
 
 def icc(first: Floats, second: Floats, weights: Floats) -> Floats:
@@ -40,16 +42,40 @@ def compare_pairs(first: Floats, second: Floats, subjects: Sequence[str] | Array
     """ICC, and Bland and Altman's figures for the second minus the first."""
     names, owners = np.unique(subjects, return_inverse=True)
     weights = draw_subjects(len(names))[:, owners]
-    bias, sd = mean_and_sd(second - first)
     return {
         "pairs": len(first),
         **with_interval("bias", weights @ (second - first) / weights.sum(axis=1)),
-        "sd": sd,
-        "lower_limit": bias - 1.96 * sd,
-        "upper_limit": bias + 1.96 * sd,
+        **limits_of_agreement(second - first, owners),
         **with_interval("icc", icc(first, second, weights)),
         "icc_form": ICC_FORM,
     }
+
+
+def limits_of_agreement(differences: Floats, owners: Array) -> Row:
+    """Bland and Altman's (2007) limits for several pairs per subject, whose true values vary.
+
+    Their 95% intervals are Zou's (2013), and need two subjects. `owners` number them from 0.
+    """
+    sizes, total, bias = np.bincount(owners), len(differences), float(differences.mean())
+    means = np.bincount(owners, differences) / sizes
+    degrees = np.array([len(sizes) - 1, total - len(sizes)])
+    squares = sizes @ np.square(means - bias), np.square(differences - means[owners]).sum()
+    among, within = np.divide(squares, degrees.clip(1))
+    usual_size = (total**2 - sizes @ sizes) / (degrees[0] * total) if degrees[0] else np.inf
+    between = max(among - within, 0) / usual_size
+    sd = np.sqrt(between + within) if total > 1 else np.nan
+    row = {"sd": float(sd)}
+    parts = np.array([among / usual_size, within * (1 - 1 / usual_size)])
+    bounds = degrees.clip(1) / chdtri(degrees.clip(1), [[0.025], [0.975]])
+    least, most = sd**2 + np.array([-1, 1]) * np.linalg.norm(parts * (bounds - 1), axis=1)
+    error = np.sqrt(between * (sizes @ sizes) + within * total) / total if degrees[0] else np.nan
+    inward, outward = Z * np.hypot(error, np.sqrt([max(least, 0), most]) - sd)
+    for name, limit, below, above in (
+        ("lower_limit", bias - Z * sd, outward, inward),
+        ("upper_limit", bias + Z * sd, inward, outward),
+    ):
+        row |= {name: float(limit), f"{name}_low": limit - below, f"{name}_high": limit + above}
+    return row
 
 
 def tabulate_agreement(
@@ -59,14 +85,16 @@ def tabulate_agreement(
 
     The tally's last class is `UNLABELLED`.
     """
-    cubic = np.stack([totals for _, _, totals in volumes], axis=1)
-    present = np.flatnonzero(cubic.any(axis=(0, 1))).tolist()
-    measures: dict[str, tuple[Floats, Sequence[tuple[str, str, int | None]]]] = {
-        "volume_mm3": (cubic, [(subject, case, None) for subject, case, _ in volumes])
-    }
+    measures: dict[str, tuple[Floats, Sequence[tuple[str, str, int | None, str | None]]]] = {}
+    is_present = tally.areas.any(axis=(0, 1))[:-1]
+    if volumes:
+        cubic = np.stack([totals for _, _, totals in volumes], axis=1)
+        is_present |= cubic.any(axis=(0, 1))
+        measures["volume_mm3"] = cubic, [(*each[:2], None, None) for each in volumes]
+    present = np.flatnonzero(is_present).tolist()
     tables: dict[str, Table] = {"agreement": [], "bland_altman": [], "pairs": []}
     if tally.places:
-        places = [(place.subject, place.case, place.slice) for place in tally.places]
+        places = [(place.subject, place.case, place.slice, place.section) for place in tally.places]
         measures = {"area_mm2": (tally.areas, places), **measures}
         tables["agreement"] = _overlap_rows(tally, present)
         tables["confusion"] = list(tally.confusion_rows(("first", "second")))
@@ -83,15 +111,17 @@ def tabulate_agreement(
 
 
 def _overlap_rows(tally: ConfusionCounts, present: Sequence[int]) -> Table:
+    """The background has no size, so kappa, unlike Dice, cannot count what one set leaves out."""
     pooled, rows = tally.resampled, []
+    shared, dice = pooled[:, :-1, :-1], rates(pooled)["dice"]
     for index in present:
-        rest = [other for other in range(len(tally.tissues)) if other != index]
-        binary = tally.merged({"tissue": [index], "rest": rest}).resampled
-        rows.append((tally.tissues[index], rates(binary)["dice"][:, 0], binary))
+        sides = np.array([np.arange(shared.shape[1]) == index, np.arange(shared.shape[1]) != index])
+        rows.append((tally.tissues[index], dice[:, index], sides @ shared @ sides.T))
     # Over all tissues, Dice is the share of the labels on which the two sets agree.
     labelled = pooled[:, :-1].sum(axis=(1, 2)) + pooled[:, :, :-1].sum(axis=(1, 2))
-    rows.append(("all", ratio(2 * pooled.trace(axis1=1, axis2=2), labelled), pooled))
+    rows.append(("all", ratio(2 * pooled.trace(axis1=1, axis2=2), labelled), shared))
     return [
-        {"tissue": name} | with_interval("dice", dice) | with_interval("kappa", kappa(confusion))
-        for name, dice, confusion in rows
+        {"tissue": name, **with_interval("dice", overlap), **with_interval("kappa", kappa(counts))}
+        | {"kappa_region": KAPPA_REGION}
+        for name, overlap, counts in rows
     ]

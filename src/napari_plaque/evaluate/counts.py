@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.special import stdtr
 
 from napari_plaque.core.arrays import Array, Floats
 
@@ -16,7 +17,10 @@ RESAMPLES = 1000
 
 
 class Place(NamedTuple):
-    """One artery on one slice, which Liu calls a location."""
+    """One artery on one slice, which Liu calls a location, or one histology section.
+
+    A section's `slice` is its middle one, and its `pixel_mm2` a voxel's area in its own plane.
+    """
 
     subject: str
     case: str
@@ -24,6 +28,8 @@ class Place(NamedTuple):
     slice: int
     pixel_mm2: float
     slice_mm: float
+    section: str | None = None
+    has_volume: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +131,6 @@ def mean_and_sd(values: Floats) -> tuple[float, float]:
 
 def paired_p(first: Floats, second: Floats) -> float:
     """Two-sided paired t-test; NaN where the differences do not vary."""
-    from scipy.special import stdtr
-
     mean, sd = mean_and_sd(first - second)
     if not sd > 0:
         return np.nan

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.core.settings import subject_key
 
 
 class Fold(NamedTuple):
@@ -30,10 +31,11 @@ def leave_subjects_out(subjects: Sequence[str]) -> list[Fold]:
 def join_subjects(subjects: Sequence[str], fingerprints: Sequence[bytes]) -> list[str]:
     """Cases that show the same scan are one subject, whatever they are called.
 
-    >>> join_subjects(["a", "b", "c", "b"], [b"1", b"1", b"2", b"3"])
+    >>> join_subjects(["a", "b", "c", "B"], [b"1", b"1", b"2", b"3"])
     ['a', 'a', 'c', 'a']
     """
-    joined = list(subjects)
+    spellings: dict[str, str] = {}
+    joined = [spellings.setdefault(subject_key(name), name) for name in subjects]
     for index, fingerprint in enumerate(fingerprints):
         old, new = joined[index], joined[fingerprints.index(fingerprint)]
         joined = [new if subject == old else subject for subject in joined]

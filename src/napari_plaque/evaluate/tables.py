@@ -121,7 +121,7 @@ def _merged_rows(tally: ConfusionCounts) -> Iterator[Row]:
 
 def _area_rows(tally: ConfusionCounts) -> Iterator[Row]:
     for place, true, found in zip(tally.places, *tally.areas.tolist(), strict=True):
-        where = dict(zip(place._fields[:4], place, strict=False))
+        where = dict(zip(place._fields[:4], place, strict=False), section=place.section)
         for index in tally.present:
             areas = {"true_mm2": true[index], "predicted_mm2": found[index]}
             yield where | {"tissue": tally.tissues[index]} | areas
@@ -142,15 +142,18 @@ def _volume_differences(tally: ConfusionCounts) -> Floats:
 def _subject_rows(tally: ConfusionCounts) -> Iterator[Row]:
     confusions, differences = tally.by_subject(tally.confusions), _volume_differences(tally)
     dice, accuracy = scores.rates(confusions)["dice"], scores.accuracy(confusions)
+    sampled = {place.subject for place in tally.places if not place.has_volume}
     for number, subject in enumerate(tally.subjects):
         true, found = tally.volumes[:, number]
+        # Sections sample a tissue's share, but the volume of their sheets is not the tissue's.
+        unit = np.nan if subject in sampled else 1
         for index in tally.present:
             yield {
                 "subject": subject,
                 "tissue": tally.tissues[index],
                 "dice": dice[number, index],
-                "true_mm3": true[index],
-                "predicted_mm3": found[index],
+                "true_mm3": unit * true[index],
+                "predicted_mm3": unit * found[index],
                 "true_percent": 100 * true[index] / true.sum(),
                 "volume_difference_percent": differences[number, index],
                 "subject_accuracy": accuracy[number],

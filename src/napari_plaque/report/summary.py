@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.settings import subject_key
 from napari_plaque.core.tissues import slug
 from napari_plaque.measure.columns import Column, table_columns
 from napari_plaque.measure.values import Row
@@ -67,7 +68,7 @@ def summarize(names: Sequence[str], read: Callable[[str], CasePart], progress: P
         tissues |= {slug(tissue): tissue for tissue in part.tissues}
         _count(summary, name, part)
         for row in part.arteries:
-            subjects[row["subject"]][name] = row["visit"] or name
+            subjects[subject_key(row["subject"])][name] = row["visit"] or name
             for column in (*_DESCRIBED, *(f"{slug(each)}_percent" for each in part.tissues)):
                 if row[column] is not None:
                     values[column].append(row[column])

@@ -1,6 +1,7 @@
 """Cases with known tissue, to learn from or to score against."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
+from napari_plaque.evaluate.places import Sections, find_sheets
 from napari_plaque.io.volumes import stream_volume
 from napari_plaque.pipeline.edits import NO_EDITS, Edits
 from napari_plaque.pipeline.exam import Exam
@@ -23,17 +25,22 @@ from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.case import Case
 from napari_plaque.store.folders import find_volume
 from napari_plaque.study.case import Cases, find_cases
+from napari_plaque.study.histology.results import truth_sections
 from napari_plaque.vessel.arteries import Artery
 
 
 class Example(NamedTuple):
-    """An exam with known tissue: its truth, and the reviewed slices among its edits."""
+    """An exam with known tissue: its truth, and the reviewed slices among its edits.
+
+    `reconstructed` is the case whose histology sections the truth is made of, if it is.
+    """
 
     subject: str
     exam: Exam
     truth: Volume | None
     edits: Edits = NO_EDITS
     case: str = ""
+    reconstructed: Case | None = None
 
 
 class KnownArtery(NamedTuple):
@@ -44,6 +51,7 @@ class KnownArtery(NamedTuple):
     truth: LabelArray
     reviewed: int
     resolution_mm: float = 0.0
+    sections: Sections | None = None
 
     def answers(self, erosion_mm: float, tissues: Tissues) -> LabelArray:
         """The truth of each wall voxel."""
@@ -102,7 +110,8 @@ def load_examples(
         with about(case.name):
             exam = case.load(part.part(0, 0.5), also)
             truth = None if reviewed_only else case.read_truth()
-            example = Example(case.subject, exam, truth, case.edit_store().load(exam), case.name)
+            edits, source = case.edit_store().load(exam), case.label_file("truth")
+            example = Example(case.subject, exam, truth, edits, case.name, made_by(case, source))
         yield example
 
 
@@ -121,7 +130,7 @@ def prepare_example(
         if example.truth is not None:
             truth = exam.on_grid(example.truth, "The truth")
         known = truth if edits.reviewed is None else np.where(truth > 0, truth, edits.reviewed)
-        found = []
+        found, sections = [], sections_of(Volume(truth, exam.grid), example.reconstructed)
         for prepared in arteries:
             artery = prepared.artery
             labels = known[artery.window] * artery.wall
@@ -130,10 +139,22 @@ def prepare_example(
             if strange := set(np.unique(labels).tolist()) - {0, *exam.settings.tissues}:
                 raise PlaqueError(f"Label {min(strange)} is no tissue. Add it to [tissues].")
             reviewed = int(np.count_nonzero(labels[truth[artery.window] == 0]))
-            found.append(
-                KnownArtery(artery, prepared.wall, labels, reviewed, prepared.resolution_mm)
-            )
+            facts = reviewed, prepared.resolution_mm, sections
+            found.append(KnownArtery(artery, prepared.wall, labels, *facts))
     return KnownCase(example.subject, name, exam.settings, found)
+
+
+def made_by(case: Case | None, labels: Path | None) -> Case | None:
+    """The case, if these labels are the truth that its reconstruction wrote."""
+    if case and labels and (written := find_volume(case.results, "truth")):
+        return case if labels.samefile(written) else None
+    return None
+
+
+def sections_of(labels: Volume, reconstructed: Case | None) -> Sections | None:
+    if reconstructed and (found := truth_sections(reconstructed, labels)):
+        return Sections(*found)
+    return find_sheets(labels.data > 0)
 
 
 def _is_labelled(case: Case, reviewed_only: bool) -> bool:

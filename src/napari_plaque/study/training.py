@@ -16,7 +16,7 @@ from napari_plaque.classify.model import Model, ModelCard, TrainingData
 from napari_plaque.core.arrays import Array, Floats, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.core.settings import Settings
+from napari_plaque.core.settings import Settings, subject_key
 from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.evaluate.scores import classes_of
@@ -202,12 +202,15 @@ def fit_model(
     for name, covered in zip(contrasts, np.any([each.covered for each in samples], 0), strict=True):
         if not covered:
             raise PlaqueError(f"{name} covers no labelled voxel. Leave it out of `contrasts`.")
+    simulated = {subject_key(each.subject) for each in samples if each.settings.simulated}
+    is_mixed = simulated and not all(each.settings.simulated for each in samples)
     data = TrainingData(
-        subjects=len({sample.subject for sample in samples}),
+        subjects=len({subject_key(sample.subject) for sample in samples}),
+        simulated_subjects=len(simulated) if is_mixed else None,
         cases=len({sample.case for sample in samples}),
         slices=sum(sample.slices for sample in samples),
         voxels=dict(zip(found.tolist(), counts[found].tolist(), strict=True)),
-        simulated=any(sample.settings.simulated for sample in samples),
+        simulated=bool(simulated),
         sha256=hashlib.sha256(b"".join(sample.digest for sample in samples)).hexdigest(),
         erosion_mm=options.erosion_mm,
         sample=options.sample,

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from napari_plaque.classify.model import spell_subjects
 from napari_plaque.pipeline.flags import Flag
 
 
@@ -40,11 +41,7 @@ def model_source(
     if model is None:
         return LabelSource("learned from the painted tissue alone", (), False, flags, outdated_by)
     data = model["trained_on"]
-    subjects = f"{data['subjects']}{' simulated' * data['simulated']}"
-    name = (
-        f"{model['method']} {model['sha256'][:8]}, "
-        f"trained on {subjects} subject{'s' * (data['subjects'] != 1)}"
-    )
+    name = f"{model['method']} {model['sha256'][:8]}, trained on {spell_subjects(data)}"
     tissues = [int(label) for label in data["voxels"]]
     return LabelSource(name, tissues, data["simulated"], flags, outdated_by)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from napari_plaque.core.files import atomic_write
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.settings import subject_key
 from napari_plaque.core.tissues import slug
 from napari_plaque.io.tables import write_table
 from napari_plaque.measure.columns import Column, table_columns
@@ -41,7 +42,8 @@ def write_study_tables(
         if excluded is None:
             measured.append(listed)
             tissues |= {slug(name): name for name in settings.tissues.values()}
-            subjects[case.subject].append((visit_order(settings.visit or case.name), listed))
+            order = visit_order(settings.visit or case.name)
+            subjects[subject_key(case.subject)].append((order, listed))
     names = dict(enumerate(tissues.values()))
     columns = {table: table_columns(table, names) for table in (*CASE_TABLES, "visits", "cases")}
     headers = {table: [column.name for column in each] for table, each in columns.items()}

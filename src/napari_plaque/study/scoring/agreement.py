@@ -11,15 +11,18 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.orientation import reorder, upright
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.resample import resample_labels
+from napari_plaque.core.settings import subject_key
 from napari_plaque.core.tables import HasTables
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.core.volume import Volume
 from napari_plaque.evaluate.agreement import UNLABELLED, tabulate_agreement
-from napari_plaque.evaluate.counts import ConfusionCounts, Place, Table, join_counts
+from napari_plaque.evaluate.counts import ConfusionCounts, Table, join_counts
+from napari_plaque.evaluate.places import Sections, find_places
 from napari_plaque.evaluate.scores import classes_of, count_confusions
 from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.pipeline.models import same_tissues
 from napari_plaque.pipeline.segmentation import Segmentation
+from napari_plaque.study.examples import sections_of
 from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
 from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
 from napari_plaque.study.scoring.agreement_inputs import Source, as_source, read_pairs
@@ -69,50 +72,56 @@ def agree_on(
     notes = [] if notes is None else notes
     tallies, volumes, disagreements, simulated = [], [], {}, False
     tissues: Tissues = {}
+    spellings: dict[str, str] = {}
     for pair in pairs:
         if not same_tissues(tissues := tissues or pair.settings.tissues, pair.settings.tissues):
             raise PlaqueError(f"{pair.case} has other [tissues]. Set them once in study.toml.")
+        pair = pair._replace(subject=spellings.setdefault(subject_key(pair.subject), pair.subject))
         simulated |= pair.settings.simulated
         stored = pair.first.volume.grid
         grid = upright(stored)
         one = reorder(pair.first.volume, grid.directions).data
         other = resample_labels(pair.second.volume, grid)
         compared = (one != ARTIFACT) & (other != ARTIFACT) & ((one > 0) | (other > 0))
+        sections = None
         for labels, side in ((one, pair.first), (other, pair.second)):
-            compared &= (labels > 0) | (not (overlap or side.partial))
+            if sheets := sections_of(Volume(labels, grid), side.reconstructed):
+                sections = sections or sheets
+            compared &= (labels > 0) | (not (overlap or side.partial or sheets))
         labelled = [(labels > 0).any(axis=(1, 2)) for labels in (one, other)]
         compared[~(labelled[0] & labelled[1])] = False
-        if lone := np.count_nonzero(labelled[0] ^ labelled[1]):
+        if sections:
+            notes.append(f"{pair.case}: each section gives one pair of areas, and no volume.")
+        elif lone := np.count_nonzero(labelled[0] ^ labelled[1]):
             notes.append(f"{pair.case}: slices that only one set labels are left out ({lone}).")
-        tally = _tally(pair, grid, one * compared, other * compared)
+        tally = _tally(pair, grid, one * compared, other * compared, sections)
         totals = tally.volumes.sum(axis=1)[:, :-1]
         if not reorder(pair.second.volume, grid.directions).grid.matches(grid):
             notes.append(f"{pair.case}: the grids differ, so voxels are matched by position.")
             if not (overlap or pair.first.partial or pair.second.partial):
                 totals = np.array([_whole_volumes(each.volume, tissues) for each in pair[2:4]])
-        if totals.any():
+        if totals.any() and not sections and grid.has_thickness:
             volumes.append((pair.subject, pair.case, totals))
         tallies.append(tally)
         kinds = np.select([one == other, other == 0, one == 0], [0, 2, 3], 1) * compared
         disagreements[pair.case] = reorder(Volume(kinds.astype(np.uint8), grid), stored.directions)
-    if not volumes:
+    if not volumes and not any(each.places for each in tallies):
         raise PlaqueError("The two sets label nothing in common. Check that they show one scan.")
     tables = tabulate_agreement(join_counts(tallies), volumes)
     tables = {name: [row | {"simulated": simulated} for row in t] for name, t in tables.items()}
     return Agreement(tables, disagreements, tissues, simulated, notes)
 
 
-def _tally(pair: Pair, grid: Grid, one: LabelArray, other: LabelArray) -> ConfusionCounts:
+def _tally(
+    pair: Pair, grid: Grid, one: LabelArray, other: LabelArray, sections: Sections | None
+) -> ConfusionCounts:
     tissues = pair.settings.tissues
     order, where = [*tissues, 0], np.nonzero(one | other)
-    numbers, slices = np.unique(where[0], return_inverse=True)
+    owner = pair.subject, pair.case, ""
+    places, indices = find_places(np.transpose(where), grid, owner, sections)
     classes = classes_of(one[where], order), classes_of(other[where], order)
-    size = grid.pixel_area, SliceGeometry(grid).slice_distance
-    return ConfusionCounts(
-        [*tissues.values(), UNLABELLED],
-        [Place(pair.subject, pair.case, "", number, *size) for number in numbers.tolist()],
-        count_confusions(slices, *classes, (len(numbers), len(order))),
-    )
+    counts = count_confusions(indices, *classes, (len(places), len(order)))
+    return ConfusionCounts([*tissues.values(), UNLABELLED], places, counts)
 
 
 def _whole_volumes(labels: Volume, tissues: Tissues) -> list[float]:

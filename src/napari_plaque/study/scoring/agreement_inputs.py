@@ -11,7 +11,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import Progress
 from napari_plaque.core.resample import resample_labels
-from napari_plaque.core.settings import Settings
+from napari_plaque.core.settings import Settings, subject_key
 from napari_plaque.core.tissues import ARTIFACT, VESSEL_PARTS
 from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import grow
@@ -22,6 +22,7 @@ from napari_plaque.store.case import TISSUE_FILE, Case
 from napari_plaque.store.folders import is_case
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.study.case import find_cases
+from napari_plaque.study.examples import made_by
 from napari_plaque.study.measuring.inputs import load_measured_exam
 from napari_plaque.vessel.arteries import BESIDE_MM
 
@@ -35,6 +36,7 @@ class Labels(NamedTuple):
 
     volume: Volume
     partial: bool = False
+    reconstructed: Case | None = None
 
 
 class Pair(NamedTuple):
@@ -65,6 +67,8 @@ def read_pairs(
     first: Source, second: Source, notes: list[str], progress: Progress
 ) -> Iterator[Pair]:
     ones, others = _find_labels(first), _find_labels(second)
+    spellings = {subject_key(name): name for name in ones}
+    others = {n if n in ones else spellings.get(subject_key(n), n): at for n, at in others.items()}
     if len(ones) == len(others) == 1 and not (_is_study(first) or _is_study(second)):
         others = dict(zip(ones, others.values(), strict=True))
     if not (shared := [name for name in ones if name in others]):
@@ -136,6 +140,7 @@ def _name(source: Path | Unsaved) -> str:
 
 
 def _read(source: Path | Unsaved, case: Case | None, settings: Settings, is_vessel: bool) -> Labels:
+    path = source if isinstance(source, Path) else None
     is_input = case and isinstance(source, Path) and source.absolute().parent == case.folder
     chosen = case.settings.labels if case and is_input else {}
     read = case.read_mask if case else read_labels
@@ -144,7 +149,7 @@ def _read(source: Path | Unsaved, case: Case | None, settings: Settings, is_vess
     volume = renumber(labels, role, settings.tissues, chosen, str(source))
     if case:
         volume = _without_excluded(volume, case)
-    return Labels(volume, _name(source) in _PARTIAL)
+    return Labels(volume, _name(source) in _PARTIAL, made_by(case, path))
 
 
 def _without_excluded(labels: Volume, case: Case) -> Volume:

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.settings import subject_key
 from napari_plaque.evaluate.folds import Fold, join_subjects, leave_subjects_out
 from napari_plaque.io.volumes import read_labels
 from napari_plaque.store.case import TISSUE_FILE, Case
@@ -40,7 +41,7 @@ def load_cohort(study: Cases, test: Cases | None = None, progress: Progress = SI
     if held:
         check_alike(training[0], held[0])
     else:
-        leave_subjects_out([case.subject for case in training])
+        leave_subjects_out([subject_key(case.subject) for case in training])
     folders, contrasts, steps = training + held, contrasts_of(training), training[0].settings.steps
     voxels = usual_voxels(training)
     cases, prints, copied, notes = [], [], [], []
@@ -56,16 +57,20 @@ def load_cohort(study: Cases, test: Cases | None = None, progress: Progress = SI
             notes.append(f"{folder.name} has no known tissue inside its wall, so it adds nothing.")
         prints.append(_fingerprint(example))
         copied.append(_truth_is_a_result(folder, example))
-    cut = len(training)
+    cut, subjects = len(training), [case.subject for case in cases]
+    joined = join_subjects(subjects[:cut], prints[:cut])
+    joined += join_subjects(subjects[cut:], prints[cut:])
+    for index, subject in enumerate(joined):
+        if subject != subjects[index]:
+            is_namesake = subject_key(subject) == subject_key(subjects[index])
+            shared = "its subject's name" if is_namesake else "a scan"
+            notes.append(f"{cases[index].name} shares {shared} with {subject}: one subject.")
+            cases[index] = cases[index]._replace(subject=subject)
     if held:
         notes += _check_apart(training, held, prints)
         folds = [Fold(list(range(cut)), list(range(cut, len(cases))))]
     else:
-        for index, subject in enumerate(join_subjects([case.subject for case in cases], prints)):
-            if subject != cases[index].subject:
-                notes.append(f"{cases[index].name} shares a scan with {subject}: one subject.")
-                cases[index] = cases[index]._replace(subject=subject)
-        folds = leave_subjects_out([case.subject for case in cases])
+        folds = leave_subjects_out(joined)
     scored = [index for fold in folds for index in fold.test]
     if not any(known.truth.any() for index in scored for known in cases[index].arteries):
         raise PlaqueError(f"No truth in {test or study} lies inside a wall. Check the masks.")
@@ -101,7 +106,7 @@ def _check_apart(training: Sequence[Case], held: Sequence[Case], prints: list[by
     namesakes = set()
     for case, fingerprint in zip(held, prints[len(training) :], strict=True):
         for other, known in zip(training, prints, strict=False):
-            is_named = case.subject == other.subject
+            is_named = subject_key(case.subject) == subject_key(other.subject)
             if fingerprint == known or (is_named and case.settings.subject):
                 raise PlaqueError(
                     f"{case.folder} and {other.folder} are one subject, which may not both train "

@@ -12,11 +12,12 @@ from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import about
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.windows import window_start
 from napari_plaque.evaluate import baselines, scores
-from napari_plaque.evaluate.counts import ConfusionCounts, Place, join_counts
+from napari_plaque.evaluate.counts import ConfusionCounts, join_counts
 from napari_plaque.evaluate.folds import Fold
+from napari_plaque.evaluate.places import find_places
 from napari_plaque.evaluate.subsets import with_only
-from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.study.examples import KnownArtery, KnownCase
 from napari_plaque.study.training import TrainingOptions, fit_model, training_samples
 
@@ -32,13 +33,9 @@ class Scorer:
         true = scores.classes_of(known.answers(erosion_mm, tissues), tissues)
         self._known = true >= 0
         self._true = true[self._known]
-        slices = np.nonzero(known.wall.mask)[0][self._known] + artery.window[0].start
-        numbers, self._slices = np.unique(slices, return_inverse=True)
-        size = artery.grid.pixel_area, SliceGeometry(artery.grid).slice_distance
-        self._places = [
-            Place(case.subject, case.name, artery.name, number, *size)
-            for number in numbers.tolist()
-        ]
+        voxels = np.argwhere(known.wall.mask)[self._known] + window_start(artery.window)
+        owner = case.subject, case.name, artery.name
+        self._places, self._slices = find_places(voxels, artery.grid, owner, known.sections)
 
     def tally(self, found: Array, probabilities: Floats | None = None) -> ConfusionCounts:
         """`found` is each wall voxel's place in the list of tissues."""

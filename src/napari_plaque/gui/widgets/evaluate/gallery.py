@@ -52,7 +52,7 @@ _MEANINGS = {
     "auc": "The area under the ROC curve.",
     "area_r2": "Pearson's r² of the true and the predicted area of each slice.",
     "accuracy": "The share of all voxels that are right.",
-    "kappa": "Cohen's kappa: agreement beyond chance.",
+    "kappa": "Cohen's kappa: agreement beyond chance, over the voxels that both sides label.",
     "minor_dice": "The mean Dice of all tissues but fibrous, or but the commonest.",
     "bias": "The mean of the second minus the first.",
     "lower_limit": "The bias minus 1.96 SD.",

@@ -6,7 +6,6 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
-from napari_plaque.classify.model import Model
 from napari_plaque.core.label_names import UnknownNames
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.core.volume import Volume
@@ -19,7 +18,7 @@ from napari_plaque.study.histology.display import outline_palette
 from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.histology.views import export_labels
-from napari_plaque.study.study_model import train_study_model
+from napari_plaque.study.study_model import Retrained, train_study_model
 
 _NO_TRUTH = "There is no truth yet. It needs a section that is placed, trusted and outlined."
 _TILTED = "A section that was cut at an angle shows as a band on each slice that it crosses."
@@ -274,16 +273,15 @@ def _train(display: SectionDisplay) -> None:
         f" This case has its own {own.name}, which was used instead." if own and is_other else ""
     )
 
-    def done(model: Model) -> None:
-        display.set(on_section=False, truth=False)
-        state.use_model(model)
+    def done(found: Retrained) -> None:
+        if found.is_adopted:
+            display.set(on_section=False, truth=False)
+            state.use_model(found.model)
         if not state.is_error:
-            state.segment()
-            name = model.source.name if model.source else "the model"
-            state.show_message(
-                f"Saved {name} ({model.summary}), and segmented this case with it.{remark}"
-            )
+            if found.is_adopted:
+                state.segment()
+            state.show_message(found.message + remark)
 
     state.show_message("")
     folder = state.study or session.case.folder
-    state.jobs.submit("Training", partial(train_study_model, folder, False), done)
+    state.jobs.submit("Training", partial(train_study_model, folder, False, session.model), done)

@@ -1,12 +1,13 @@
 """Choose a model, segment, and look at the probabilities."""
 
-from napari_plaque.classify.model import Model
+from functools import partial
+
 from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.models import load_model, starter_file
 from napari_plaque.store.settings_file import STARTER
-from napari_plaque.study.study_model import train_study_model
+from napari_plaque.study.study_model import Retrained, train_study_model
 
 MODEL_FILES = "Plaque models (*.plaque);;All files (*)"
 _PAINTED, _CURRENT, _BROWSE = "painted", "current", "browse"
@@ -29,7 +30,8 @@ class ClassifyPage(Page):
         self.flags = ui.label()
         self.train = ui.button(
             "Train on reviewed slices",
-            "Build this study's model from the reviewed slices of all its cases.",
+            "Build this study's model from the reviewed slices of all its cases. "
+            "It replaces the model in use only if it does better on slices that it has not seen.",
             self._train,
         )
         self.arrange(
@@ -85,15 +87,13 @@ class ClassifyPage(Page):
             return
         folder = state.study if state.study and session.case in state.cases else session.case.folder
 
-        def done(model: Model) -> None:
-            state.use_model(model)
+        def done(found: Retrained) -> None:
+            if found.is_adopted:
+                state.use_model(found.model)
             if not state.is_error:
-                state.show_message(
-                    f"Saved {model.source and model.source.name} in {folder.name}: {model.summary}."
-                )
-                state.refit()
+                state.show_message(found.message)
+                if found.is_adopted:
+                    state.refit()
 
         state.show_message("")
-        state.jobs.submit(
-            "Training", lambda progress: train_study_model(folder, True, progress), done
-        )
+        state.jobs.submit("Training", partial(train_study_model, folder, True, session.model), done)
