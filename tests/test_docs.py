@@ -215,6 +215,8 @@ def test_the_released_commands_work_unchanged(page, tmp_path, monkeypatch):
         chosen = range(len(lines))
     give()
     for number in chosen:
+        # It stands for a new folder each time.
+        shutil.rmtree("DIR", ignore_errors=True)
         assert run_command(*lines[number]) == 0, lines[number]
 
 

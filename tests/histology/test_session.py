@@ -13,7 +13,12 @@ from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.io.outlines import read_outlines, write_outlines
 from napari_plaque.store.edit_store import ChangedElsewhere
 from napari_plaque.study.histology import views
-from napari_plaque.study.histology.reconstruction import is_reconstructed, reconstruct, truth_notes
+from napari_plaque.study.histology.reconstruction import (
+    Sections,
+    is_reconstructed,
+    reconstruct,
+    truth_notes,
+)
 from napari_plaque.study.histology.session import HistologySession
 
 
@@ -224,3 +229,10 @@ def test_files_and_released_edits_follow_a_slide_that_gains_or_loses_zeros(case)
     assert list(session.inputs.slides["002"].landmarks()) == ["notch"]
     assert session.inputs.section("002", session.edits).tissues
     assert "No picture goes with 77.csv" in truth_notes(case)[-1]
+
+
+def test_the_sections_print_briefly_and_convert_to_pandas(session):
+    sections = Sections(session.rows())
+    table = sections.to_dataframe()
+    assert len(repr(sections)) < 80 and table["name"].tolist() == [row.name for row in sections]
+    assert table["pixel_mm"].tolist() == [row.quality.pixel_mm for row in sections]

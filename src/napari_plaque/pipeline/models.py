@@ -48,4 +48,4 @@ def is_simulated(exam: Exam, model: Model | None) -> bool:
 
 
 def describe_model(model: Model | None) -> dict[str, Any] | None:
-    return model and {"sha256": model.sha256, **model.card.model_dump(mode="json")}
+    return {"sha256": model.sha256, **model.card.model_dump(mode="json")} if model else None

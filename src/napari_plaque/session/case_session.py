@@ -66,6 +66,14 @@ class CaseSession:
     sections. `problem` says why the case is without the model that it names.
     """
 
+    model: Model | None
+    problem: str | None
+    segmentation: Segmentation | None
+    _stored: StoredResults
+    _previewed: LabelArray | None
+    # The run that is in results/, and the edits that were laid into its labels.
+    _written: tuple[Segmentation, Edits] | None
+
     def __init__(
         self,
         case: Case,
@@ -225,7 +233,7 @@ class CaseSession:
 
     def adopt_preview(self, prediction: LabelArray) -> None:
         """Shown until the next run is adopted, and never saved."""
-        self._previewed: LabelArray | None = prediction
+        self._previewed = prediction
 
     def adopt_fits(self, fits: "Reconstruction") -> None:
         self.fits = fits
@@ -258,10 +266,8 @@ class CaseSession:
     def adopt_results(self, stored: StoredResults) -> None:
         self._stored, self._record = stored, stored.record
         self.model, self.problem, self._is_model_remembered = stored.model, stored.problem, True
-        self._model_stamps = _stamps([self.model and self.model.source])
-        self.segmentation: Segmentation | None = None
-        self._previewed = None
-        self._written: tuple[Segmentation, Edits] | None = None
+        self._model_stamps = _stamps([self.model.source] if self.model else [])
+        self.segmentation = self._previewed = self._written = None
 
     def changed_on_disk(self) -> bool:
         """Whether another program has changed an image, the mask, settings, model or edits."""
@@ -346,7 +352,7 @@ class CaseSession:
             self._check_in_place()
             remember_model(Case(self.case), self.model)
             self._is_model_remembered = True
-            self._model_stamps = _stamps([self.model and self.model.source])
+            self._model_stamps = _stamps([self.model.source] if self.model else [])
 
     def _save_results(self, run: Segmentation, edits: Edits) -> None:
         record = read_step(self.case, "segment")

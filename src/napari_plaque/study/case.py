@@ -55,7 +55,7 @@ def find_cases(path: Cases, out: PathLike | None = None) -> list[Case]:
         path: A study, a case, or a list of cases.
         out: Takes the place of results/. Those of several cases go to out/<case>.
     """
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, Case | str | os.PathLike):
         if not (cases := [only_case(each) for each in path]):
             raise NoCases("The list of cases is empty.")
         if len({case.name for case in cases}) < len(cases):

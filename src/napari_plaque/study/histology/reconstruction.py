@@ -32,8 +32,8 @@ class Sections(list[SectionRow], HasTables):
 
     @property
     def tables(self) -> dict[str, list[dict[str, Any]]]:
-        rows = [row._asdict() | {"flagged": row.flagged} for row in self]
-        return {"sections": [row | dict(row.pop("quality") or {}) for row in rows]}
+        rows = [row._asdict() | {"flagged": row.flagged} | dict(row.quality or {}) for row in self]
+        return {"sections": [{k: v for k, v in row.items() if k != "quality"} for row in rows]}
 
 
 def reconstruct(
