@@ -9,7 +9,7 @@ import shapely
 import SimpleITK as sitk
 from PIL import Image
 
-from napari_plaque import PlaqueError, Volume, read_volume, write_volume
+from napari_plaque import PlaqueError, Volume, agree, read_volume, write_volume
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.orientation import stored_index
 from napari_plaque.io.slides.pictures import open_picture
@@ -150,6 +150,8 @@ def test_a_flat_file_has_areas_and_no_volumes(tmp_path, suffix):
     assert float(row["min_lumen_area_mm2"]) == pytest.approx(9 * np.pi, rel=0.02)
     assert not any(value for column, value in row.items() if column.endswith("_mm3"))
     assert "no slice thickness" in row["empty_because"]
+    vessel = case / f"vessel{suffix}"
+    assert {row["measure"] for row in agree(vessel, vessel).tables["pairs"]} == {"area_mm2"}
     row = measured("--spacing", 9, 9, 2)
     assert float(row["wall_volume_mm3"]) == pytest.approx(2 * 16 * np.pi, rel=0.02)
 
