@@ -45,7 +45,7 @@ def stock_network(draw, classes, steps, decay, progress):
         if stage:
             stock._optimizer.learning_rate_init = network.RATE * (1 - stage / 10)
         stock.set_params(learning_rate_init=network.RATE).partial_fit(
-            inputs, answers, range(classes)
+            inputs, answers, classes=range(classes)
         )
     (inner, outer), (inner_bias, bias) = stock.coefs_, stock.intercepts_
     return network.Network(inner, inner_bias, outer, np.zeros((len(inner), classes), "f"), bias)

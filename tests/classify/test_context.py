@@ -4,7 +4,7 @@ from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from napari_plaque.classify import surroundings
-from napari_plaque.classify.adaptation import adapted_probabilities
+from napari_plaque.classify.classifier import adapted_probabilities
 from napari_plaque.classify.context import CONTEXT
 from napari_plaque.classify.novelty import judge
 from napari_plaque.classify.wall import Wall

@@ -12,12 +12,14 @@ from scipy import signal
 from napari_plaque import Grid, Volume, load_model, segment_exam
 from napari_plaque.classify.methods import METHODS
 from napari_plaque.classify.model_grid import trained_spacing
+from napari_plaque.core.settings import Settings
 from napari_plaque.phantom.neck import Scanner, simulate_neck
+from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.study.simulation import neck_example
-from napari_plaque.study.training import train_on
+from napari_plaque.study.training import Example, train_on
 from tests.geometry import stored_as
 from tests.small_study import CONTRASTS, small_model
 
@@ -51,13 +53,14 @@ def halved(volume):
     return Volume(data, Grid(data.shape, volume.grid.affine @ np.diag([1, 2, 2, 1])))
 
 
-def doubled(volume):
+def doubled(volume, axes=(1, 2)):
     data = volume.data
-    for axis in (1, 2):
+    for axis in axes:
         size = 2 * data.shape[axis]
         is_mask = data.dtype == np.uint8
         data = data.repeat(2, axis) if is_mask else signal.resample(data, size, axis=axis).clip(1)
-    return Volume(data, Grid(data.shape, volume.grid.affine @ np.diag([1, 0.5, 0.5, 1])))
+    steps = [0.5 if axis in axes else 1 for axis in range(4)]
+    return Volume(data, Grid(data.shape, volume.grid.affine @ np.diag(steps)))
 
 
 def padded(volume):
@@ -130,3 +133,14 @@ def test_a_metal_void_and_unsuppressed_fat_are_flagged():
     void[2:4] = np.linalg.norm(np.indices(void.shape[1:]) - rim[:, None, None], axis=0) < 10
     images = {n: Volume(np.where(void, 50, v.data), v.grid) for n, v in scan.images.items()}
     assert kinds(exam_of(replace(scan, images=images)), model)["artifact: signal void"] == [2, 3]
+
+
+def test_a_3d_scan_is_resampled_across_its_slices_too():
+    scan = simulate_specimen(1, slices=12, pixels=64, histology=False)
+    settings = Settings(protocol="ex-vivo", preprocess={"bias": "none"})
+    exam = Exam({"GRE": scan.images["GRE"]}, scan.vessel, settings)
+    model = train_on([Example("a", exam, scan.truth)], ["GRE"], "lda")
+    finer = Exam(
+        {"GRE": doubled(exam.images["GRE"], (0, 1, 2))}, doubled(scan.vessel, (0, 1, 2)), settings
+    )
+    assert volumes(finer, model) == about(volumes(exam, model))

@@ -48,7 +48,7 @@ def test_a_saved_model_predicts_the_same(method, tmp_path):
     assert (tmp_path / "a.plaque").read_bytes() == (tmp_path / "b.plaque").read_bytes()
 
 
-@pytest.mark.parametrize("change", [card_with(format=2), card_with(method="future")])
+@pytest.mark.parametrize("change", [card_with(format=3), card_with(method="future")])
 def test_a_newer_model_asks_for_an_update(change, tmp_path):
     with pytest.raises(PlaqueError, match=r"m\.plaque was made by a newer"):
         load_model(rewritten(tmp_path / "m.plaque", change))

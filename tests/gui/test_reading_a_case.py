@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from napari_plaque.classify import context
 from napari_plaque.gui.layers.captions import side_letters
 from napari_plaque.gui.widgets import dialogs
 from napari_plaque.io.volumes import read_volume, write_volume
@@ -84,6 +85,14 @@ def test_a_study_learns_from_reviewed_slices_and_moves_on(user, tmp_path, monkey
     user.page.excluded["slice"].click()
     excluded = user.state.slice
     user.step("Classify")
+    monkeypatch.setattr(context, "STEPS", 80)
+    monkeypatch.setattr(context, "CALIBRATION_VOXELS", 2000)
+    user.press(user.page.train)
+    assert user.session.model.card.trained_on.subjects == 80
+    assert "2 slices of 1" in user.state.message and "stays" in user.state.message
+    (tmp_path / "model-1.plaque").unlink()
+    (tmp_path / "study.toml").write_text("")
+    user.state.use_model(None)
     user.press(user.page.train)
     assert user.session.model.card.trained_on.slices == 2
     user.press(user.workbench.next_case)

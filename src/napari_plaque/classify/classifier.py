@@ -7,23 +7,51 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from napari_plaque.classify.adaptation import adapted_probabilities
-from napari_plaque.classify.contours import QUICK_ITERATIONS, compete
+from napari_plaque.classify.contours import QUICK_ITERATIONS, compete, softmax
+from napari_plaque.classify.discriminant import log_likelihoods
 from napari_plaque.classify.methods import METHODS
+from napari_plaque.classify.mixture import LEAST, Mixture
 from napari_plaque.classify.model import Model
-from napari_plaque.classify.scribbles import ScribbleModel, Voxels, join
+from napari_plaque.classify.scribbles import ScribbleModel, Voxels, fit_scribbles, join
 from napari_plaque.classify.surroundings import Slab, unit_voxels
-from napari_plaque.classify.teach import teach
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.progress import SILENT, Progress
 
+# The case's say against the model.
+SAY = 0.4
+ADAPTING_VOXELS = 8000
 # By slice of the wall: one byte for each of its voxels, which is a label, or 0 if not painted.
 Strokes: TypeAlias = Mapping[int, bytes]
 SAMPLE_VOXELS = 1000
 PAINTED_PER_TISSUE_AND_SLICE = 200
 # Contours settle in about one iteration for each pixel of this length.
 BORDER_TRAVEL_MM = 2.0
+
+
+def adapted_probabilities(model: Model, wall: Wall, progress: Progress) -> Floats:
+    """Like `Model.probabilities`, but fitted to the case at hand, with no help from the reader.
+
+    A tissue varies less within one subject than between subjects. So the voxels that the model
+    gives a tissue show how it looks in this case, and that decides the doubtful ones.
+    """
+
+    def opinion(features: Floats) -> Floats:
+        scores = METHODS[model.card.method].score(model.parameters, features)
+        return softmax(np.ascontiguousarray(scores.T), axis=0)
+
+    around = wall.surroundings
+    sample = around.sample(ADAPTING_VOXELS, progress.part(0, 0.1))
+    mixture, shares = Mixture(sample), opinion(sample)
+    gaussians = mixture.gaussians(shares)
+    log_shares = np.log(shares.sum(axis=1, keepdims=True) + LEAST)
+    found = np.empty((len(shares), around.slabs[-1].rows.stop), dtype=np.float32)
+    for slab, _ in progress.part(0.1, 1).each(around.slabs):
+        features = around.features(slab)
+        own = softmax(log_likelihoods(gaussians, features, mixture.columns).T + log_shares, axis=0)
+        blend = SAY * np.log(own + LEAST) + (1 - SAY) * np.log(opinion(features) + LEAST)
+        found[:, slab.rows] = softmax(blend, axis=0)
+    return found.T
 
 
 class Posterior(NamedTuple):
@@ -127,7 +155,7 @@ class WallClassifier:
         return Posterior(found, compete(found, mask, spacing, iterations=iterations))
 
 
-def learn(
+def learn_from_strokes(
     classifiers: Sequence[WallClassifier], strokes: Sequence[Strokes], progress: Progress = SILENT
 ) -> ScribbleModel:
     """One scribbles for all the arteries of a case, from the strokes on any of them."""
@@ -143,4 +171,4 @@ def learn(
         said.append(found[1])
     sample = join([each.sample for each in classifiers])
     sample = sample.chosen(slice(None, None, 1 + len(classifiers) // 3))
-    return teach(join(voxels), np.concatenate(said), sample, classifiers[0].labels(None))
+    return fit_scribbles(join(voxels), np.concatenate(said), sample, classifiers[0].labels(None))

@@ -6,10 +6,16 @@ with other gains, levels and contrast mixtures, as another subject or scanner mi
 
 import numpy as np
 
-from napari_plaque.classify import calibration, novelty, swaps
+from napari_plaque.classify import novelty
 from napari_plaque.classify.contours import QUICK_ITERATIONS
 from napari_plaque.classify.method import AREA_OFFSETS, Method, Parameters
-from napari_plaque.classify.network import Network, train_network
+from napari_plaque.classify.network import (
+    Network,
+    area_offsets,
+    best_factor,
+    share_offsets,
+    train_network,
+)
 from napari_plaque.classify.surroundings import (
     GEOMETRY,
     RELATIVE,
@@ -21,7 +27,6 @@ from napari_plaque.classify.surroundings import (
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.progress import Progress
-from napari_plaque.core.threads import one_blas_thread
 
 VOXELS_PER_TISSUE = 30_000
 VOXELS_PER_ARTERY = 40_000
@@ -43,15 +48,6 @@ def _slab_features(wall: Wall, slab: Slab) -> Floats:
     return wall.surroundings.features(slab)
 
 
-def _features(wall: Wall) -> Floats:
-    slabs = wall.surroundings.slabs
-    found = np.empty((slabs[-1].rows.stop, _slab_features(wall, slabs[0]).shape[1]), np.float32)
-    for slab in slabs:
-        found[slab.rows] = _slab_features(wall, slab)
-    return found
-
-
-@one_blas_thread()
 def _fit(features: Floats, classes: Array, progress: Progress) -> Parameters:
     """One network serves voxels that have every contrast, and a second all others."""
     counts = np.bincount(classes)
@@ -76,13 +72,13 @@ def _fit(features: Floats, classes: Array, progress: Progress) -> Parameters:
         network = _train(inputs, classes, weights, len(counts), STEPS, part, dropping=dropping)
         seen = _dropped(inputs[tested], rng) if dropping else inputs[tested]
         scores = factor * network.scores(seen)
-        offsets = calibration.share_offsets(scores, *answers)
+        offsets = share_offsets(scores, *answers)
         arrays = network.rescaled(factor, offsets)._asdict()
         parameters |= {_key(name, partial=dropping): array for name, array in arrays.items()}
         if not dropping:
-            areas = calibration.area_offsets(scores + offsets, *answers)
+            areas = area_offsets(scores + offsets, *answers)
             parameters[AREA_OFFSETS] = areas + CONTOUR_ALLOWANCE * (counts < counts.max())
-    parameters |= swaps.describe(features[tested], classes[tested], counts)
+    parameters |= novelty.describe_tissues(features[tested], classes[tested], counts)
     return parameters | novelty.describe(features, classes, typical)
 
 
@@ -198,9 +194,7 @@ def _held_out_factor(
             tested = ~rest & np.isin(classes, seen)
             scores[tested] = network.scores(inputs[tested])
     rows = np.flatnonzero(np.isfinite(scores[:, 0]))[:: 1 + len(classes) // CALIBRATION_VOXELS]
-    return calibration.best_factor(scores[rows], classes[rows], weights[rows]) if rows.size else 1
+    return best_factor(scores[rows], classes[rows], weights[rows]) if rows.size else 1
 
 
-CONTEXT = Method(
-    _features, _fit, _score, _slab_features, QUICK_ITERATIONS, VOXELS_PER_ARTERY, adapts=True
-)
+CONTEXT = Method(_slab_features, _fit, _score, QUICK_ITERATIONS, VOXELS_PER_ARTERY, adapts=True)

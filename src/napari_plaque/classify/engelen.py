@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from napari_plaque.classify import discriminant
-from napari_plaque.classify.engelen_features import compute_features, slab_features
+from napari_plaque.classify.engelen_features import slab_features
 from napari_plaque.classify.method import Method, Parameters
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.progress import Progress
@@ -34,9 +34,5 @@ def _fit(features: Floats, classes: Array, progress: Progress, *, linear: bool) 
 
 
 # The paper labels each voxel on its own, without contours.
-LDA = Method(
-    compute_features, partial(_fit, linear=True), score, slab_features, contour_iterations=0
-)
-QDA = Method(
-    compute_features, partial(_fit, linear=False), score, slab_features, contour_iterations=0
-)
+LDA = Method(slab_features, partial(_fit, linear=True), score, contour_iterations=0)
+QDA = Method(slab_features, partial(_fit, linear=False), score, contour_iterations=0)

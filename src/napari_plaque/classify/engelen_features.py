@@ -28,7 +28,7 @@ class Feature(NamedTuple):
 
 
 def list_features(contrasts: Sequence[str]) -> list[Feature]:
-    """In the order of the columns of `compute_features`.
+    """In the order of the columns of `slab_features`.
 
     >>> [feature.name for feature in list_features(["T2"])][:5]
     ['T2', 'T2 smoothed 0.1 mm', 'T2 gradient 0.1 mm', 'T2 laplacian 0.1 mm', 'T2 smoothed 0.2 mm']
@@ -55,16 +55,8 @@ def group_columns(contrasts: Sequence[str], groups: Iterable[str]) -> Array:
     return np.flatnonzero([feature.group in wanted for feature in list_features(contrasts)])
 
 
-def compute_features(wall: Wall) -> Floats:
-    """One row per wall voxel. A feature is missing where its contrast is."""
-    slabs = wall.surroundings.slabs
-    table = np.empty((_count(wall), slabs[-1].rows.stop), dtype=np.float32).T
-    for slab in slabs:
-        table[slab.rows] = slab_features(wall, slab)
-    return table
-
-
 def slab_features(wall: Wall, slab: Slab) -> Floats:
+    """One row per wall voxel. A feature is missing where its contrast is."""
     vessel = wall.vessel[slab.slices]
     # A rim of one voxel gives every wall voxel its six neighbors.
     centers = np.flatnonzero(np.pad(vessel == WALL, 1))

@@ -4,6 +4,7 @@ import numpy as np
 
 from napari_plaque.classify import discriminant, parzen
 from napari_plaque.classify.method import Method, Parameters
+from napari_plaque.classify.surroundings import Slab
 from napari_plaque.classify.wall import Wall
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
@@ -16,12 +17,13 @@ MAX_GRID_NODES = 10**6
 MAX_PARZEN_CONTRASTS = 8
 
 
-def _intensities(wall: Wall) -> Floats:
-    return wall.intensities
+def _intensities(wall: Wall, slab: Slab) -> Floats:
+    return wall.intensities[slab.rows]
 
 
-def _intensities_and_morphology(wall: Wall) -> Floats:
-    return np.column_stack([wall.intensities, wall.morphology.thickness, wall.morphology.to_lumen])
+def _intensities_and_morphology(wall: Wall, slab: Slab) -> Floats:
+    thickness, to_lumen, _ = (each[slab.rows] for each in wall.morphology)
+    return np.column_stack([_intensities(wall, slab), thickness, to_lumen])
 
 
 def _fit_gaussian(features: Floats, classes: Array, progress: Progress) -> Parameters:

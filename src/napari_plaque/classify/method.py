@@ -19,14 +19,13 @@ AREA_OFFSETS = "area_offsets"
 class Method(NamedTuple):
     """`fit` takes features and classes 0, 1, ...; `score` gives log posteriors up to a constant.
 
-    With `slab_features`, a large wall's features need never be in memory all at once. A method
+    Features come a slab at a time, so that a large wall's are never all in memory. A method
     that `adapts` has its probabilities refined on each artery that it classifies.
     """
 
-    features: Callable[[Wall], Floats]
+    slab_features: Callable[[Wall, Slab], Floats]
     fit: Callable[[Floats, Array, Progress], Parameters]
     score: Callable[[Parameters, Floats], Floats]
-    slab_features: Callable[[Wall, Slab], Floats] | None = None
     contour_iterations: int = ITERATIONS
     voxels_per_artery: int | None = None
     adapts: bool = False
@@ -48,12 +47,12 @@ class Method(NamedTuple):
 
     def pieces(self, wall: Wall, progress: Progress = SILENT) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows, each with its features."""
-        if self.slab_features is None:
-            yield slice(None), self.features(wall)
-        else:
-            for slab, _ in progress.each(wall.surroundings.slabs):
-                yield slab.rows, self.slab_features(wall, slab)
+        for slab, _ in progress.each(wall.surroundings.slabs):
+            yield slab.rows, self.slab_features(wall, slab)
+
+    def features(self, wall: Wall) -> Floats:
+        return np.concatenate([found for _, found in self.pieces(wall)])
 
     def features_at(self, wall: Wall, chosen: Mask, progress: Progress = SILENT) -> Floats:
-        """The same as `features(wall)[chosen]`, in less memory."""
+        """The features of the chosen wall voxels."""
         return np.concatenate([found[chosen[rows]] for rows, found in self.pieces(wall, progress)])

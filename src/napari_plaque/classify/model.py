@@ -28,7 +28,7 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Preprocess, Protocol
 from napari_plaque.core.tissues import WALL
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 MAX_MODEL_BYTES = 512 * 2**20
 _CARD_NAME = "model.json"
 _Length = Annotated[float, Field(gt=0, allow_inf_nan=False)]

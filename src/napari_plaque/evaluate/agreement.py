@@ -79,28 +79,30 @@ def limits_of_agreement(differences: Floats, owners: Array) -> Row:
 
 
 def tabulate_agreement(
-    tally: ConfusionCounts, volumes: Sequence[tuple[str, str, Floats]]
+    counted: ConfusionCounts, volumes: Sequence[tuple[str, str, Floats]]
 ) -> dict[str, Table]:
     """`volumes` are each case's subject, name, and mm³ by (set, tissue).
 
-    The tally's last class is `UNLABELLED`.
+    The last class of the counts is `UNLABELLED`.
     """
     measures: dict[str, tuple[Floats, Sequence[tuple[str, str, int | None, str | None]]]] = {}
-    is_present = tally.areas.any(axis=(0, 1))[:-1]
+    is_present = counted.areas.any(axis=(0, 1))[:-1]
     if volumes:
         cubic = np.stack([totals for _, _, totals in volumes], axis=1)
         is_present |= cubic.any(axis=(0, 1))
         measures["volume_mm3"] = cubic, [(*each[:2], None, None) for each in volumes]
     present = np.flatnonzero(is_present).tolist()
     tables: dict[str, Table] = {"agreement": [], "bland_altman": [], "pairs": []}
-    if tally.places:
-        places = [(place.subject, place.case, place.slice, place.section) for place in tally.places]
-        measures = {"area_mm2": (tally.areas, places), **measures}
-        tables["agreement"] = _overlap_rows(tally, present)
-        tables["confusion"] = list(tally.confusion_rows(("first", "second")))
+    if counted.places:
+        places = [
+            (place.subject, place.case, place.slice, place.section) for place in counted.places
+        ]
+        measures = {"area_mm2": (counted.areas, places), **measures}
+        tables["agreement"] = _overlap_rows(counted, present)
+        tables["confusion"] = list(counted.confusion_rows(("first", "second")))
     for measure, (values, units) in measures.items():
         for index in present:
-            key = {"measure": measure, "tissue": tally.tissues[index]}
+            key = {"measure": measure, "tissue": counted.tissues[index]}
             first, second = values[:, :, index]
             tables["bland_altman"].append(key | compare_pairs(first, second, [u[0] for u in units]))
             tables["pairs"] += [
@@ -110,13 +112,13 @@ def tabulate_agreement(
     return {name: table for name, table in tables.items() if table}
 
 
-def _overlap_rows(tally: ConfusionCounts, present: Sequence[int]) -> Table:
+def _overlap_rows(counted: ConfusionCounts, present: Sequence[int]) -> Table:
     """The background has no size, so kappa, unlike Dice, cannot count what one set leaves out."""
-    pooled, rows = tally.resampled, []
+    pooled, rows = counted.resampled, []
     shared, dice = pooled[:, :-1, :-1], rates(pooled)["dice"]
     for index in present:
         sides = np.array([np.arange(shared.shape[1]) == index, np.arange(shared.shape[1]) != index])
-        rows.append((tally.tissues[index], dice[:, index], sides @ shared @ sides.T))
+        rows.append((counted.tissues[index], dice[:, index], sides @ shared @ sides.T))
     # Over all tissues, Dice is the share of the labels on which the two sets agree.
     labelled = pooled[:, :-1].sum(axis=(1, 2)) + pooled[:, :, :-1].sum(axis=(1, 2))
     rows.append(("all", ratio(2 * pooled.trace(axis1=1, axis2=2), labelled), shared))

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.special import stdtr
 
 from napari_plaque.core.arrays import Array, Floats
 
@@ -131,7 +130,7 @@ def mean_and_sd(values: Floats) -> tuple[float, float]:
 
 def paired_p(first: Floats, second: Floats) -> float:
     """Two-sided paired t-test; NaN where the differences do not vary."""
-    mean, sd = mean_and_sd(first - second)
-    if not sd > 0:
-        return np.nan
-    return float(2 * stdtr(len(first) - 1, -abs(mean) / sd * np.sqrt(len(first))))
+    from scipy.stats import ttest_rel  # slow to import
+
+    varies = mean_and_sd(first - second)[1] > 1e-12
+    return float(ttest_rel(first, second).pvalue) if varies else np.nan

@@ -12,20 +12,17 @@ class Fold(NamedTuple):
     test: list[int]
 
 
-def leave_subjects_out(subjects: Sequence[str]) -> list[Fold]:
-    """`subjects` names the subject of each case."""
+def leave_subjects_out(subjects: Sequence[str], most: int | None = None) -> list[Fold]:
+    """`subjects` names the subject of each case. Past `most` folds, several go out at a time."""
+    from sklearn.model_selection import GroupKFold, LeaveOneGroupOut  # slow to import
+
     if len(set(subjects)) < 2:
         raise PlaqueError(
             "Leaving one subject out needs two subjects or more with truth. Add cases, or name a "
             "second study with --test."
         )
-    return [
-        Fold(
-            [index for index, subject in enumerate(subjects) if subject != held],
-            [index for index, subject in enumerate(subjects) if subject == held],
-        )
-        for held in dict.fromkeys(subjects)
-    ]
+    splitter = GroupKFold(most) if most and len(set(subjects)) > most else LeaveOneGroupOut()
+    return [Fold(a.tolist(), b.tolist()) for a, b in splitter.split(subjects, groups=subjects)]
 
 
 def join_subjects(subjects: Sequence[str], fingerprints: Sequence[bytes]) -> list[str]:

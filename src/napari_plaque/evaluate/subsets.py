@@ -46,17 +46,17 @@ def with_only(wall: Wall, contrasts: Sequence[str], subset: Sequence[str]) -> Wa
 
 
 def rank_subsets(
-    tallies: Mapping[tuple[str, ...], ConfusionCounts], progress: Progress = SILENT
+    all_counts: Mapping[tuple[str, ...], ConfusionCounts], progress: Progress = SILENT
 ) -> Table:
     """By the sum of the tissues' area R². A tissue that is never found adds 0."""
     rows: Table = []
-    for (subset, tally), _ in progress.each(tallies.items()):
-        true, found = tally.areas
-        r2 = area_r2(true, found, draw_subjects(len(tally.subjects))[:, tally.owners])
+    for (subset, counted), _ in progress.each(all_counts.items()):
+        true, found = counted.areas
+        r2 = area_r2(true, found, draw_subjects(len(counted.subjects))[:, counted.owners])
         held = np.flatnonzero(true.any(axis=0)).tolist()
         rows.append(
             {"contrasts": " + ".join(subset), "count": len(subset), "subset": subset}
-            | {f"{slug(tally.tissues[index])}_area_r2": r2[0, index] for index in held}
+            | {f"{slug(counted.tissues[index])}_area_r2": r2[0, index] for index in held}
             | with_interval("summed_r2", np.nansum(r2, axis=1))
         )
     rows.sort(key=lambda row: -row["summed_r2"])
@@ -71,6 +71,6 @@ def rank_subsets(
         subset = row.pop("subset")
         # Liu's Fig. 8: how often each contrast has appeared down to this rank.
         above = rows[row["rank"] - 2] if row["rank"] > 1 else {}
-        for name in max(tallies, key=len):
+        for name in max(all_counts, key=len):
             row[f"appearances_{name}"] = above.get(f"appearances_{name}", 0) + (name in subset)
     return rows

@@ -25,16 +25,16 @@ PART_OF = {"loose_matrix": "fibrous", "hemorrhage": "necrotic_core"}
 
 
 def tabulate(
-    tallies: Mapping[str, ConfusionCounts], major: int, progress: Progress = SILENT
+    all_counts: Mapping[str, ConfusionCounts], major: int, progress: Progress = SILENT
 ) -> dict[str, Table]:
     """Tables by file name. The first method is compared with the others.
 
     `major` is the tissue that the mean Dice of the minor tissues leaves out.
     """
-    first = next(iter(tallies.values()))
+    first = next(iter(all_counts.values()))
     makers: dict[str, Callable[[ConfusionCounts], Iterator[Row]]] = {
         "scores": score_rows,
-        "summary": lambda tally: _summary_rows(tally, first, major),
+        "summary": lambda counted: _summary_rows(counted, first, major),
         "scores_merged": _merged_rows,
         "confusion": ConfusionCounts.confusion_rows,
         "areas": _area_rows,
@@ -43,55 +43,55 @@ def tabulate(
         "roc": _roc_rows,
     }
     tables: dict[str, Table] = {name: [] for name in makers}
-    for method, part in progress.each(tallies):
+    for method, part in progress.each(all_counts):
         for name, _ in part.each(makers):
-            tables[name] += [{"method": method} | row for row in makers[name](tallies[method])]
+            tables[name] += [{"method": method} | row for row in makers[name](all_counts[method])]
     return tables
 
 
-def score_rows(tally: ConfusionCounts) -> Iterator[Row]:
-    weights = draw_subjects(len(tally.subjects))
-    found = scores.rates(tally.resampled)
-    true_areas, found_areas = tally.areas
-    found["area_r2"] = scores.area_r2(true_areas, found_areas, weights[:, tally.owners])
-    for index in tally.present:
-        row: Row = {"tissue": tally.tissues[index]} | dict.fromkeys(LEADING_SCORES, np.nan)
+def score_rows(counted: ConfusionCounts) -> Iterator[Row]:
+    weights = draw_subjects(len(counted.subjects))
+    found = scores.rates(counted.resampled)
+    true_areas, found_areas = counted.areas
+    found["area_r2"] = scores.area_r2(true_areas, found_areas, weights[:, counted.owners])
+    for index in counted.present:
+        row: Row = {"tissue": counted.tissues[index]} | dict.fromkeys(LEADING_SCORES, np.nan)
         for name, values in found.items():
             row |= with_interval(name, values[:, index])
-        if tally.ranks:
-            ranks = np.array([tally.ranks[subject][index] for subject in tally.subjects])
+        if counted.ranks:
+            ranks = np.array([counted.ranks[subject][index] for subject in counted.subjects])
             row |= with_interval("auc", scores.auc(np.tensordot(weights, ranks, 1)))
-        mean, sd = mean_and_sd(_volume_differences(tally)[:, index])
+        mean, sd = mean_and_sd(_volume_differences(counted)[:, index])
         yield row | {
             "volume_difference_percent": mean,
             "volume_difference_sd": sd,
-            "true_voxels": round(tally.confusions[:, index].sum()),
-            "slices": len(tally.places),
-            "subjects": len(tally.subjects),
+            "true_voxels": round(counted.confusions[:, index].sum()),
+            "slices": len(counted.places),
+            "subjects": len(counted.subjects),
         }
 
 
-def makeup_rows(tally: ConfusionCounts) -> Iterator[Row]:
+def makeup_rows(counted: ConfusionCounts) -> Iterator[Row]:
     """How much of each tissue the truth holds, and on how many slices."""
-    areas = tally.areas[0]
+    areas = counted.areas[0]
     for index in np.flatnonzero(areas.any(axis=0)).tolist():
         yield {
-            "tissue": tally.tissues[index],
+            "tissue": counted.tissues[index],
             "percent_of_wall": 100 * areas[:, index].sum() / areas.sum(),
             "percent_of_slices": 100 * np.mean(areas[:, index] > 0),
             "mean_area_mm2": areas[:, index].mean(),
             "slices": len(areas),
-            "subjects": len(tally.subjects),
+            "subjects": len(counted.subjects),
         }
 
 
-def _summary_rows(tally: ConfusionCounts, first: ConfusionCounts, major: int) -> Iterator[Row]:
-    own, firsts = (scores.accuracy(each.by_subject(each.confusions)) for each in (tally, first))
+def _summary_rows(counted: ConfusionCounts, first: ConfusionCounts, major: int) -> Iterator[Row]:
+    own, firsts = (scores.accuracy(each.by_subject(each.confusions)) for each in (counted, first))
     mean, sd = mean_and_sd(own)
-    minor = _minor_dice(tally, major)
+    minor = _minor_dice(counted, major)
     yield {
-        **with_interval("accuracy", scores.accuracy(tally.resampled)),
-        **with_interval("kappa", scores.kappa(tally.resampled)),
+        **with_interval("accuracy", scores.accuracy(counted.resampled)),
+        **with_interval("kappa", scores.kappa(counted.resampled)),
         **with_interval("minor_dice", minor),
         **with_interval("minor_dice_minus_first", minor - _minor_dice(first, major)),
         "subject_accuracy": mean,
@@ -100,57 +100,57 @@ def _summary_rows(tally: ConfusionCounts, first: ConfusionCounts, major: int) ->
     }
 
 
-def _minor_dice(tally: ConfusionCounts, major: int) -> Floats:
+def _minor_dice(counted: ConfusionCounts, major: int) -> Floats:
     """The mean over the minor tissues that the truth holds."""
-    counted = tally.resampled.sum(axis=2) > 0
+    counted = counted.resampled.sum(axis=2) > 0
     counted[:, major] = False
-    dice = np.where(counted, scores.rates(tally.resampled)["dice"], 0)
+    dice = np.where(counted, scores.rates(counted.resampled)["dice"], 0)
     return scores.ratio(dice.sum(axis=1), counted.sum(axis=1))
 
 
-def _merged_rows(tally: ConfusionCounts) -> Iterator[Row]:
-    names = [slug(name) for name in tally.tissues]
+def _merged_rows(counted: ConfusionCounts) -> Iterator[Row]:
+    names = [slug(name) for name in counted.tissues]
     members: dict[str, list[int]] = {}
-    for index in tally.present:
+    for index in counted.present:
         whole = PART_OF.get(names[index], "")
         members.setdefault(whole if whole in names else names[index], []).append(index)
-    if len(members) < len(tally.present):
-        groups = {" + ".join(tally.tissues[i] for i in part): part for part in members.values()}
-        yield from score_rows(tally.merged(groups))
+    if len(members) < len(counted.present):
+        groups = {" + ".join(counted.tissues[i] for i in part): part for part in members.values()}
+        yield from score_rows(counted.merged(groups))
 
 
-def _area_rows(tally: ConfusionCounts) -> Iterator[Row]:
-    for place, true, found in zip(tally.places, *tally.areas.tolist(), strict=True):
+def _area_rows(counted: ConfusionCounts) -> Iterator[Row]:
+    for place, true, found in zip(counted.places, *counted.areas.tolist(), strict=True):
         where = dict(zip(place._fields[:4], place, strict=False), section=place.section)
-        for index in tally.present:
+        for index in counted.present:
             areas = {"true_mm2": true[index], "predicted_mm2": found[index]}
-            yield where | {"tissue": tally.tissues[index]} | areas
+            yield where | {"tissue": counted.tissues[index]} | areas
 
 
-def _bland_altman_rows(tally: ConfusionCounts) -> Iterator[Row]:
-    for index in tally.present:
-        true, found = tally.areas[:, :, index]
-        yield {"tissue": tally.tissues[index]} | compare_pairs(true, found, tally.owners)
+def _bland_altman_rows(counted: ConfusionCounts) -> Iterator[Row]:
+    for index in counted.present:
+        true, found = counted.areas[:, :, index]
+        yield {"tissue": counted.tissues[index]} | compare_pairs(true, found, counted.owners)
 
 
-def _volume_differences(tally: ConfusionCounts) -> Floats:
+def _volume_differences(counted: ConfusionCounts) -> Floats:
     """Found minus true, in percent of each subject's scored wall."""
-    true, found = tally.volumes
+    true, found = counted.volumes
     return np.asarray(100 * (found - true) / true.sum(axis=1, keepdims=True))
 
 
-def _subject_rows(tally: ConfusionCounts) -> Iterator[Row]:
-    confusions, differences = tally.by_subject(tally.confusions), _volume_differences(tally)
+def _subject_rows(counted: ConfusionCounts) -> Iterator[Row]:
+    confusions, differences = counted.by_subject(counted.confusions), _volume_differences(counted)
     dice, accuracy = scores.rates(confusions)["dice"], scores.accuracy(confusions)
-    sampled = {place.subject for place in tally.places if not place.has_volume}
-    for number, subject in enumerate(tally.subjects):
-        true, found = tally.volumes[:, number]
+    sampled = {place.subject for place in counted.places if not place.has_volume}
+    for number, subject in enumerate(counted.subjects):
+        true, found = counted.volumes[:, number]
         # Sections sample a tissue's share, but the volume of their sheets is not the tissue's.
         unit = np.nan if subject in sampled else 1
-        for index in tally.present:
+        for index in counted.present:
             yield {
                 "subject": subject,
-                "tissue": tally.tissues[index],
+                "tissue": counted.tissues[index],
                 "dice": dice[number, index],
                 "true_mm3": unit * true[index],
                 "predicted_mm3": unit * found[index],
@@ -160,13 +160,13 @@ def _subject_rows(tally: ConfusionCounts) -> Iterator[Row]:
             }
 
 
-def _roc_rows(tally: ConfusionCounts) -> Iterator[Row]:
-    pooled = np.sum(list(tally.ranks.values()), axis=0)
-    for index in tally.present:
+def _roc_rows(counted: ConfusionCounts) -> Iterator[Row]:
+    pooled = np.sum(list(counted.ranks.values()), axis=0)
+    for index in counted.present:
         curve = np.column_stack(scores.roc_curve(pooled[index]))
         if np.isfinite(curve).all():
             # One point for each half percent along the curve is enough to draw it.
             _, kept = np.unique(np.ceil(200 * curve.sum(axis=1)), return_index=True)
             for false, true in curve[[*kept, -1]].tolist():
                 point = {"false_positive_rate": false, "true_positive_rate": true}
-                yield {"tissue": tally.tissues[index]} | point
+                yield {"tissue": counted.tissues[index]} | point

@@ -33,48 +33,48 @@ class Branching:
 
 def find_branching(
     vessels: Vessels,
-    frame: SliceGeometry,
+    geometry: SliceGeometry,
     in_vivo: bool,
     bifurcation: int | None,
     internal: Floats | None,
 ) -> Branching:
     """`bifurcation` and `internal`, a patient point, are the reader's and overrule the geometry."""
-    headward = frame.headward if in_vivo else None
-    course = Branching(distal=headward)
+    headward = geometry.headward if in_vivo else None
+    branching = Branching(distal=headward)
     split = _longest_split(vessels)
     if split:
-        course.bifurcation, course.distal = _find_fork(vessels, split, headward)
-        if headward and course.distal != headward:
-            course.flags.append("the branches point to the feet")
+        branching.bifurcation, branching.distal = _find_fork(vessels, split, headward)
+        if headward and branching.distal != headward:
+            branching.flags.append("the branches point to the feet")
     if bifurcation is not None:
-        course.bifurcation = bifurcation
-        if course.distal is None:
-            course.distal = 1
-            course.flags.append("slice numbers are assumed to grow with the flow")
-    distal, fork = course.distal or 1, course.bifurcation
+        branching.bifurcation = bifurcation
+        if branching.distal is None:
+            branching.distal = 1
+            branching.flags.append("slice numbers are assumed to grow with the flow")
+    distal, fork = branching.distal or 1, branching.bifurcation
     beyond = [at for at in sorted(vessels)[::distal] if fork is None or (at - fork) * distal > 0]
     for index, found in vessels.items():
         name = "unknown" if fork is None else "internal" if index in beyond else "common"
-        course.branches[index] = {name: tuple(vessel.number for vessel in found)}
+        branching.branches[index] = {name: tuple(vessel.number for vessel in found)}
     first = next((at for at, index in enumerate(beyond) if len(vessels[index]) > 1), None)
     if first is not None and (split or fork is not None):
         chains = _follow(vessels, beyond[first:])
-        inner = _internal(chains, frame, headward is not None, internal, course.flags)
+        inner = _internal(chains, geometry, headward is not None, internal, branching.flags)
         for index in beyond[first:]:
             names = {"internal": chains[inner], "external": chains[1 - inner]}
             named = {
                 name: (chain[index].number,) for name, chain in names.items() if index in chain
             }
             rest = tuple(v.number for v in vessels[index] if (v.number,) not in named.values())
-            course.branches[index] = {**named, "other": rest} if rest else dict(named)
-    return course
+            branching.branches[index] = {**named, "other": rest} if rest else dict(named)
+    return branching
 
 
-def find_slopes(centers: Mapping[int, Floats], frame: SliceGeometry) -> dict[int, Floats]:
+def find_slopes(centers: Mapping[int, Floats], geometry: SliceGeometry) -> dict[int, Floats]:
     """How far a branch's center moves per mm of height, from a line through the nearby slices."""
     if len(centers) < 2:
         return {}
-    places = np.array([frame.place(index, center) for index, center in centers.items()])
+    places = np.array([geometry.place(index, center) for index, center in centers.items()])
     rise = places[None, :, 2] - places[:, None, 2]
     reach = np.maximum(np.sort(np.abs(rise), axis=1)[:, 1:2], SLANT_REACH_MM) * 1.001
     near = np.abs(rise) <= reach
@@ -142,7 +142,7 @@ def _follow(vessels: Vessels, order: list[int]) -> list[dict[int, Vessel]]:
 
 def _internal(
     chains: list[dict[int, Vessel]],
-    frame: SliceGeometry,
+    geometry: SliceGeometry,
     in_neck: bool,
     point: Floats | None,
     flags: list[str],
@@ -150,7 +150,7 @@ def _internal(
     """The internal carotid is the larger branch, and usually lies behind the external one."""
     paths = [
         {
-            index: frame.grid.map_indices_to_patient([index, *frame.to_pixels(vessel.center)])
+            index: geometry.grid.map_indices_to_patient([index, *geometry.to_pixels(vessel.center)])
             for index, vessel in chain.items()
         }
         for chain in chains

@@ -46,7 +46,7 @@ def measure_composition(
 ) -> Composition:
     """`labels` fill the cross-section. Only the `assessed` tissues can be said to be absent."""
     values = Values()
-    areas = np.bincount(labels[branch.wall], minlength=256) * branch.section.frame.pixel_area
+    areas = np.bincount(labels[branch.wall], minlength=256) * branch.section.geometry.pixel_area
     if strange := set(np.flatnonzero(areas).tolist()) - {0, ARTIFACT, *settings.tissues}:
         raise PlaqueError(
             f"The tissue labels hold {min(strange)}, which is no tissue of this case. "
@@ -82,7 +82,7 @@ def measure_composition(
 
 def _add_cap(values: Values, branch: BranchWall, core: Mask, slope: Floats | None) -> Floats:
     section = branch.section
-    points = section.frame.outline(core, section.origin, is_vessel=False)
+    points = section.geometry.outline(core, section.origin, is_vessel=False)
     gaps = branch.gaps(points)
     # Smoothing draws two contours apart even where their pixels share a side.
     apart = not (ndimage.binary_dilation(branch.lumen) & core).any()
@@ -98,7 +98,7 @@ def _arc(branch: BranchWall, core: Mask) -> float:
     changes = np.zeros(2 * _ARC_STEPS + 1)
     for ring in smooth_rings(core):
         angles = clock_angles(
-            section.frame.to_mm(ring.points + section.origin) - branch.lumen_center
+            section.geometry.to_mm(ring.points + section.origin) - branch.lumen_center
         )
         steps = np.round(angles / 360 * _ARC_STEPS).astype(int)
         turns = (np.roll(steps, -1) - steps + _ARC_STEPS // 2) % _ARC_STEPS - _ARC_STEPS // 2

@@ -35,8 +35,10 @@ class CrossSection:
     Arrays have a border of one empty pixel, and start at `origin` in the whole slice.
     """
 
-    def __init__(self, labels: LabelArray, corner: tuple[int, int], frame: SliceGeometry) -> None:
-        self.frame = frame
+    def __init__(
+        self, labels: LabelArray, corner: tuple[int, int], geometry: SliceGeometry
+    ) -> None:
+        self.geometry = geometry
         self.box = tuple(
             slice(at, at + size) for at, size in zip(corner, labels.shape, strict=True)
         )
@@ -44,7 +46,7 @@ class CrossSection:
         labels = np.pad(labels, 1)
         self.wall = labels == WALL
         drawn = labels == LUMEN
-        solid = ndimage.binary_fill_holes(labels if drawn.any() else _sealed(self.wall, frame))
+        solid = ndimage.binary_fill_holes(labels if drawn.any() else _sealed(self.wall, geometry))
         self.pieces, _ = ndimage.label(solid, EIGHT)
         gaps = (self.pieces > 0) & (labels == 0)
         self.inferred = self._holes_as_lumen(gaps & ~np.isin(self.pieces, self.pieces[drawn]))
@@ -61,27 +63,27 @@ class CrossSection:
         return part
 
     def center(self, mask: Mask) -> Floats:
-        return self.frame.to_mm(np.argwhere(mask).mean(axis=0) + self.origin)
+        return self.geometry.to_mm(np.argwhere(mask).mean(axis=0) + self.origin)
 
     def area(self, mask: Mask) -> float:
-        return np.count_nonzero(mask) * self.frame.pixel_area
+        return np.count_nonzero(mask) * self.geometry.pixel_area
 
     def distances(self, mask: Mask) -> Floats:
         """Millimeters from each pixel to the nearest one of the mask."""
-        return np.asarray(ndimage.distance_transform_edt(~mask, self.frame.pixel_mm))
+        return np.asarray(ndimage.distance_transform_edt(~mask, self.geometry.pixel_mm))
 
     def sample(self, plane: Array, mm: Floats) -> Array:
         """The values of an array like `wall` at these points."""
-        pixels = self.frame.to_pixels(mm) - self.origin
+        pixels = self.geometry.to_pixels(mm) - self.origin
         return np.asarray(ndimage.map_coordinates(plane, pixels.T, order=0, mode="nearest"))
 
     def edge_contact(self, mask: Mask) -> float:
         """How deep the image's edge cuts into a round vessel, in pixels; 0 if it does not touch."""
         places = np.argwhere(mask) + self.origin
-        pixel = self.frame.pixel_mm
+        pixel = self.geometry.pixel_mm
         chords = [
             (np.count_nonzero(places[:, axis] == end) * pixel[1 - axis], pixel[axis])
-            for axis, size in enumerate(self.frame.grid.shape[1:])
+            for axis, size in enumerate(self.geometry.grid.shape[1:])
             for end in (0, size - 1)
         ]
         radius = np.sqrt(self.area(mask) / np.pi)
@@ -89,19 +91,19 @@ class CrossSection:
 
     def _holes_as_lumen(self, gaps: Mask) -> Mask:
         holes, _ = ndimage.label(gaps)
-        areas = np.bincount(holes.ravel()) * self.frame.pixel_area
+        areas = np.bincount(holes.ravel()) * self.geometry.pixel_area
         areas[0] = 0
         shares = LEAST_HOLE_SHARE * areas.max(), LEAST_HOLE_OF_WALL * self.area(self.wall)
         return np.asarray((areas >= max(HOLE_AS_LUMEN_MM2, *shares))[holes])
 
     def _find_seeds(self) -> Array:
         lumens, _ = ndimage.label(self.lumen, EIGHT)
-        areas = np.bincount(self.pieces.ravel())[1:] * self.frame.pixel_area
+        areas = np.bincount(self.pieces.ravel())[1:] * self.geometry.pixel_area
         speck = min(SPECK_MM2, SPECK_SHARE * areas.max())
         found: list[Mask] = []
         for number, area in enumerate(areas, start=1):
             piece = self.pieces == number
-            sizes = np.bincount(lumens[piece]) * self.frame.pixel_area
+            sizes = np.bincount(lumens[piece]) * self.geometry.pixel_area
             sizes[0] = 0
             if (large := np.flatnonzero(sizes >= LEAST_BRANCH_MM2)).size:
                 found += [lumens == each for each in large]
@@ -119,7 +121,7 @@ class CrossSection:
             return solid.astype(np.int32)
         owners = watershed(-self.distances(~solid), self.seeds, 2, mask=solid)
         nearest = ndimage.distance_transform_edt(
-            owners == 0, self.frame.pixel_mm, return_distances=False, return_indices=True
+            owners == 0, self.geometry.pixel_mm, return_distances=False, return_indices=True
         )
         return np.asarray(owners[tuple(nearest)] * solid)
 
@@ -128,15 +130,17 @@ class CrossSection:
         return Vessel(number, self.center(own), self.area(own))
 
 
-def _sealed(wall: Mask, frame: SliceGeometry) -> Mask:
+def _sealed(wall: Mask, geometry: SliceGeometry) -> Mask:
     """A wall with what it encloses, also where its ring has a narrow break."""
     reach = WIDEST_BREAK_MM / 2
-    margin = int(np.ceil(reach / frame.pixel_mm.min()))
-    swollen = ndimage.distance_transform_edt(~np.pad(wall, margin), frame.pixel_mm) <= reach
+    margin = int(np.ceil(reach / geometry.pixel_mm.min()))
+    swollen = ndimage.distance_transform_edt(~np.pad(wall, margin), geometry.pixel_mm) <= reach
     inner = (ndimage.binary_fill_holes(swollen) & ~swollen)[margin:-margin, margin:-margin]
     # A sliver is the crevice between two branches.
     inner = ndimage.binary_opening(inner & ~ndimage.binary_fill_holes(wall), EIGHT)
     if not inner.any():
         return wall
-    near = ndimage.distance_transform_edt(~inner, frame.pixel_mm) <= reach + frame.pixel_mm.max()
+    near = (
+        ndimage.distance_transform_edt(~inner, geometry.pixel_mm) <= reach + geometry.pixel_mm.max()
+    )
     return np.asarray(wall | np.pad(near[1:-1, 1:-1], 1))

@@ -80,7 +80,7 @@ class MeasuredSlice:
         return self.branch in MAIN_BRANCHES
 
     @property
-    def evidence(self) -> GradeInputs:
+    def grade_inputs(self) -> GradeInputs:
         values = self.values
         core, calcium = values.get("total_core_area_mm2"), values.get("calcification_area_mm2")
         return GradeInputs(
@@ -92,16 +92,16 @@ class MeasuredSlice:
         )
 
 
-def resolution_mm(settings: Settings, frame: SliceGeometry) -> float:
+def resolution_mm(settings: Settings, geometry: SliceGeometry) -> float:
     acquired = IN_VIVO_RESOLUTION_MM if settings.protocol == "in-vivo" else 0.0
-    return max(settings.measure.resolution_mm or acquired, float(frame.pixel_mm.max()))
+    return max(settings.measure.resolution_mm or acquired, float(geometry.pixel_mm.max()))
 
 
 def measure_slices(
     artery: Artery,
-    frame: SliceGeometry,
+    geometry: SliceGeometry,
     settings: Settings,
-    remarks: ReaderInput,
+    reader: ReaderInput,
     tissue: TissueLabels | None,
     mprage: BrightVoxels | str,
     cache: Cache,
@@ -109,32 +109,32 @@ def measure_slices(
 ) -> tuple[list[MeasuredSlice], Branching]:
     """`mprage` may be the reason why there is none. Excluded slices only guide the course."""
     sections = {
-        index: _section(artery, index, frame, cache)
+        index: _section(artery, index, geometry, cache)
         for index, _ in progress.part(0, 0.3).each(artery.slices)
     }
     vessels = {index: section.vessels for index, section in sections.items()}
     in_vivo = settings.protocol == "in-vivo"
-    course = find_branching(vessels, frame, in_vivo, remarks.bifurcation, remarks.internal)
+    branching = find_branching(vessels, geometry, in_vivo, reader.bifurcation, reader.internal)
     # A mask of the wall alone has a lumen only if most of its slices have a hole.
     open_share = np.mean([section.lumen.any() for section in sections.values()])
     may_close = bool((artery.labels == LUMEN).any() or open_share >= 0.5)
     slices = []
     for index, _ in progress.part(0.3, 0.6).each(sections):
-        for branch, numbers in course.branches[index].items():
-            if index not in remarks.excluded:
-                shape = sections[index], numbers, index in remarks.unseen, may_close
+        for branch, numbers in branching.branches[index].items():
+            if index not in reader.excluded:
+                shape = sections[index], numbers, index in reader.unseen, may_close
                 values = Values(slice=index, branch=branch)
                 slices.append(
                     MeasuredSlice(index, branch, cache.get(shape, BranchWall, *shape), values)
                 )
     whole = [each for each in slices if not each.wall.is_cut]
     slopes = {
-        branch: find_slopes({s.index: s.wall.center for s in whole if s.branch == branch}, frame)
+        branch: find_slopes({s.index: s.wall.center for s in whole if s.branch == branch}, geometry)
         for branch in BRANCHES
         if branch != "other"
     }
     for each, _ in progress.part(0.6, 1).each(slices):
-        _add_place(each, course, frame)
+        _add_place(each, branching, geometry)
         each.values.add(each.wall.values)
         if not each.wall.is_cut:
             slope = slopes.get(each.branch, {}).get(each.index)
@@ -142,29 +142,31 @@ def measure_slices(
             if not each.wall.is_unseen:
                 _add_tissue(each, tissue, settings, slope, cache)
                 _add_mprage(each, artery, mprage, tissue, settings)
-            _flag_small(each.values, resolution_mm(settings, frame))
+            _flag_small(each.values, resolution_mm(settings, geometry))
     plaque = _largest_plaque(slices, settings.measure.plaque_mm)
-    found = [name for name, finding in remarks.findings.items() if finding == "present"]
+    found = [name for name, finding in reader.findings.items() if finding == "present"]
     for each in slices:
-        _add_grade(each, remarks, settings, found if each in plaque else ())
-    return slices, course
+        _add_grade(each, reader, settings, found if each in plaque else ())
+    return slices, branching
 
 
-def _section(artery: Artery, index: int, frame: SliceGeometry, cache: Cache) -> CrossSection:
+def _section(artery: Artery, index: int, geometry: SliceGeometry, cache: Cache) -> CrossSection:
     plane = artery.labels[index - artery.window[0].start]
     ((rows, columns),) = ndimage.find_objects((plane > 0).view(np.uint8))
     corner = rows.start + artery.window[1].start, columns.start + artery.window[2].start
     labels = plane[rows, columns]
-    return cache.get((corner, labels.shape, labels.tobytes()), CrossSection, labels, corner, frame)
+    return cache.get(
+        (corner, labels.shape, labels.tobytes()), CrossSection, labels, corner, geometry
+    )
 
 
-def _add_place(each: MeasuredSlice, course: Branching, frame: SliceGeometry) -> None:
-    step = frame.slice_distance
+def _add_place(each: MeasuredSlice, branching: Branching, geometry: SliceGeometry) -> None:
+    step = geometry.slice_distance
     each.values.update(position_mm=each.index * step, slice_distance_mm=step)
-    if course.bifurcation is None:
+    if branching.bifurcation is None:
         each.values.lack("no bifurcation found")
     else:
-        count = (each.index - course.bifurcation) * (course.distal or 1)
+        count = (each.index - branching.bifurcation) * (branching.distal or 1)
         each.values.update(slices_from_bifurcation=count, from_bifurcation_mm=count * step)
 
 
@@ -194,7 +196,7 @@ def _add_tissue(
         key, measure_composition, each.wall, labels, settings, assessed, slope
     )
     each.values.add(values)
-    seen, limits = each.evidence, settings.measure
+    seen, limits = each.grade_inputs, settings.measure
     # In a wall about two voxels thick, a model takes the blurred lumen or fat for a deposit.
     if each.index in tissue.predicted_slices and seen.thickness and not is_plaque(seen, limits):
         each.deposits_count = False
@@ -236,7 +238,7 @@ def _add_mprage(
 def _largest_plaque(slices: Sequence[MeasuredSlice], plaque_mm: float) -> list[MeasuredSlice]:
     """The run of thick or closed slices around the thickest: the artery's findings belong there."""
     sizes = {
-        each: np.inf if each.wall.is_occluded else each.evidence.thickness or 0
+        each: np.inf if each.wall.is_occluded else each.grade_inputs.thickness or 0
         for each in slices
         if each.is_main and each.wall.wall.any()
     }
@@ -255,9 +257,9 @@ def _flag_small(values: Values, resolution: float) -> None:
 
 
 def _add_grade(
-    each: MeasuredSlice, remarks: ReaderInput, settings: Settings, found: Sequence[str]
+    each: MeasuredSlice, reader: ReaderInput, settings: Settings, found: Sequence[str]
 ) -> None:
-    seen, limits = each.evidence, settings.measure
+    seen, limits = each.grade_inputs, settings.measure
     suggested, rule = suggest_aha_type(seen, limits, found)
     each.values.flag(
         f"hemorrhage in a wall under {limits.plaque_mm:g} mm may be blood flow or fat",
@@ -266,7 +268,7 @@ def _add_grade(
         and not is_plaque(seen, limits),
     )
     chosen = (
-        None if each.branch == "other" else remarks.aha_types.get((each.index, not each.is_main))
+        None if each.branch == "other" else reader.aha_types.get((each.index, not each.is_main))
     )
     each.values.update(
         aha_type=chosen or suggested,

@@ -15,7 +15,7 @@ USUAL_THICKENING_MM = 1.0
 
 
 def compare_with_reference(
-    slices: Sequence[MeasuredSlice], reference: int | None, course: Branching
+    slices: Sequence[MeasuredSlice], reference: int | None, branching: Branching
 ) -> Values:
     """Adds each slice's own ratios to it, and returns those of the artery."""
     main = [each for each in slices if each.is_main]
@@ -39,7 +39,7 @@ def compare_with_reference(
         values.flag("the reference slice is the thickest", lesion is normal)
         values.flag("remodeling compares two branches", lesion.branch != normal.branch)
     whole = [each for each in main if not each.wall.is_cut]
-    before = [each for each in whole if (each.index - normal.index) * (course.distal or 0) <= 0]
+    before = [each for each in whole if (each.index - normal.index) * (branching.distal or 0) <= 0]
     beyond = [each for each in whole if each not in before]
     if reason := _why_no_nascet(normal, before, beyond):
         values.lack(reason)
@@ -48,7 +48,7 @@ def compare_with_reference(
     values["area_stenosis_percent"] = max(
         _loss(each, normal, "lumen_area", "mm2") or 0.0 for each in before
     )
-    values.flag("the reference slice is taken to be distal", course.distal is None)
+    values.flag("the reference slice is taken to be distal", branching.distal is None)
     values.flag("the lumen narrows beyond the reference slice", max(_losses(beyond)) > USUAL_LOSS)
     return values
 
@@ -78,7 +78,7 @@ def _losses(slices: Sequence[MeasuredSlice]) -> list[float]:
 
 
 def _thickness(each: MeasuredSlice) -> float:
-    return each.evidence.thickness or 0.0
+    return each.grade_inputs.thickness or 0.0
 
 
 def _ratio(each: MeasuredSlice, normal: MeasuredSlice, quantity: str, unit: str) -> float | None:

@@ -30,24 +30,26 @@ _EXTREMES: dict[str, Callable[..., float | None]] = {
 
 def measure_totals(
     slices: Sequence[MeasuredSlice],
-    course: Branching,
-    frame: SliceGeometry,
+    branching: Branching,
+    geometry: SliceGeometry,
     settings: Settings,
-    remarks: ReaderInput,
+    reader: ReaderInput,
 ) -> Values:
     """Volumes hold every branch. Extremes and grades leave out the external carotid."""
     whole = [each for each in slices if not each.wall.is_cut]
     main = [each for each in whole if each.is_main]
     count = len({each.index for each in whole})
     values = Values(
-        slices=count, length_mm=count * frame.slice_distance, bifurcation_slice=course.bifurcation
+        slices=count,
+        length_mm=count * geometry.slice_distance,
+        bifurcation_slice=branching.bifurcation,
     )
-    values.flags += course.flags
+    values.flags += branching.flags
     if not whole:
         values.lack("no slice can be measured")
-    _add_volumes(values, whole, settings, frame.slice_distance)
-    _add_bridged(values, whole, remarks, frame.slice_distance)
-    if not frame.grid.has_thickness:
+    _add_volumes(values, whole, settings, geometry.slice_distance)
+    _add_bridged(values, whole, reader, geometry.slice_distance)
+    if not geometry.grid.has_thickness:
         for column in [name for name in values if name.endswith("_mm3") or name == "length_mm"]:
             del values[column]
         values.lack("the image's file gives no slice thickness")
@@ -59,8 +61,8 @@ def measure_totals(
         values["max_thickness_slice"] = _slice_with(main, "max_thickness_mm", values)
     values["min_cap_slice"] = _slice_with(main, "min_cap_mm", values)
     values["below_resolution"] = _below_resolution(main, values)
-    _add_grade(values, main, settings, remarks)
-    overall, _ = suggest_plaque_rads(_worst(whole), remarks.findings, settings.measure)
+    _add_grade(values, main, settings, reader)
+    overall, _ = suggest_plaque_rads(_worst(whole), reader.findings, settings.measure)
     is_worse = (overall or 0) > (values["plaque_rads_suggested"] or 0)
     values.flag(f"with the external carotid, the rule would give Plaque-RADS {overall}", is_worse)
     return values
@@ -123,7 +125,7 @@ def _add_volumes(
 
 
 def _add_bridged(
-    values: Values, slices: Sequence[MeasuredSlice], remarks: ReaderInput, step: float
+    values: Values, slices: Sequence[MeasuredSlice], reader: ReaderInput, step: float
 ) -> None:
     areas: dict[int, float] = defaultdict(float)
     for each in slices:
@@ -131,29 +133,29 @@ def _add_bridged(
             areas[each.index] += each.values["wall_area_mm2"]
     if areas:
         span = np.setdiff1d(
-            np.arange(min(areas), max(areas) + 1), [*remarks.excluded, *remarks.unseen]
+            np.arange(min(areas), max(areas) + 1), [*reader.excluded, *reader.unseen]
         )
         filled = np.interp(span, list(areas), list(areas.values()))
         values["bridged_wall_volume_mm3"] = float(filled.sum()) * step
 
 
 def _add_grade(
-    values: Values, main: Sequence[MeasuredSlice], settings: Settings, remarks: ReaderInput
+    values: Values, main: Sequence[MeasuredSlice], settings: Settings, reader: ReaderInput
 ) -> None:
-    suggested, rule = suggest_plaque_rads(_worst(main), remarks.findings, settings.measure)
+    suggested, rule = suggest_plaque_rads(_worst(main), reader.findings, settings.measure)
     if rule.startswith("hemorrhage") and not _present(main, "hemorrhage_area_mm2"):
         rule += ", by the MPRAGE threshold"
     values.update(
-        remarks.findings,
-        plaque_rads=remarks.plaque_rads or suggested,
-        plaque_rads_by="reader" if remarks.plaque_rads else suggested and "rule",
+        reader.findings,
+        plaque_rads=reader.plaque_rads or suggested,
+        plaque_rads_by="reader" if reader.plaque_rads else suggested and "rule",
         plaque_rads_suggested=suggested,
         plaque_rads_rule=rule,
     )
 
 
 def _worst(slices: Sequence[MeasuredSlice]) -> GradeInputs:
-    seen = [each.evidence for each in slices]
+    seen = [each.grade_inputs for each in slices]
     largest = (
         max((value for each in seen if (value := each[at]) is not None), default=None)
         for at in range(len(GradeInputs._fields))

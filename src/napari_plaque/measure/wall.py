@@ -65,7 +65,7 @@ class BranchWall:
         self._add_areas()
         if self.lumen.any():
             self.lumen_center = section.center(self.lumen)
-            self.lumen_outline = section.frame.outline(self.lumen, section.origin)
+            self.lumen_outline = section.geometry.outline(self.lumen, section.origin)
             self.values["lumen_width_mm"] = _narrowest(self.lumen_outline)
             if self.wall.any():
                 self._add_thickness()
@@ -130,7 +130,7 @@ class BranchWall:
     def _own_lines(self, pieces: Mask) -> Distances:
         """From the outer contour to the lumen, without the lines that leave this branch's wall."""
         section, others = self.section, pieces & ~self.own
-        lines = self.gaps(section.frame.outline(pieces, section.origin))
+        lines = self.gaps(section.geometry.outline(pieces, section.origin))
         inside = (ndimage.binary_dilation(self.own, EIGHT) & ~others).view(np.uint8)
         shares = np.linspace(0, 1, 9)[:, None, None]
         along = (lines.starts + shares * (lines.ends - lines.starts)).reshape(-1, 2)
@@ -145,7 +145,7 @@ class BranchWall:
     def _at_waist(self, lines: Distances) -> Mask:
         """Where a lumen is about to divide, it is dented under an outer contour that is flat."""
         assert self.lumen_outline is not None
-        reach = round(CREASE_MM / self.section.frame.outline_step)
+        reach = round(CREASE_MM / self.section.geometry.outline_step)
         chords = (np.roll(lines.ends, reach, axis=0) + np.roll(lines.ends, -reach, axis=0)) / 2
         bulges = ((lines.ends - chords) * (lines.ends - lines.starts)).sum(axis=1)
         is_flat = bulges < FLAT_MM * lines.lengths
@@ -165,7 +165,7 @@ class BranchWall:
         self.values.flag("the wall does not close around the lumen", is_open)
         least, most = float(gaps.lengths.min()), float(gaps.lengths.max())
         self.thickness = gaps
-        span = 1 + round(PLAQUE_SPAN_MM / section.frame.outline_step)
+        span = 1 + round(PLAQUE_SPAN_MM / section.geometry.outline_step)
         self.peak_mm = most - ndimage.minimum_filter1d(gaps.lengths, span, mode="wrap").max()
         self.values.update(
             mean_thickness_mm=float(gaps.lengths.mean()),

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from napari_plaque.classify.classifier import Strokes, WallClassifier, learn
+from napari_plaque.classify.classifier import Strokes, WallClassifier, learn_from_strokes
 from napari_plaque.classify.model import Model
 from napari_plaque.classify.model_grid import trained_spacing
 from napari_plaque.classify.scribbles import ScribbleModel
@@ -67,27 +67,27 @@ class Pipeline:
     def segment(
         self, model: Model | None, edits: Edits = NO_EDITS, progress: Progress = SILENT
     ) -> Segmentation:
-        walls, lesson = self._learn(model, edits, progress.part(0, 0.85))
+        walls, scribbles = self._learn(model, edits, progress.part(0, 0.85))
         arteries = [
-            self._classify(prepared, classifier, lesson, part)
+            self._classify(prepared, classifier, scribbles, part)
             for (prepared, classifier), part in progress.part(0.85, 1, "Drawing contours").each(
                 walls
             )
         ]
-        return Segmentation(self.exam, edits, model, walls[0][1].labels(lesson), arteries)
+        return Segmentation(self.exam, edits, model, walls[0][1].labels(scribbles), arteries)
 
     @one_blas_thread()
     def preview(
         self, model: Model | None, edits: Edits, slice_index: int, progress: Progress = SILENT
     ) -> LabelArray:
         """One slice of the `prediction` that `segment` will give, without the work on the rest."""
-        walls, lesson = self._learn(model, edits, progress)
+        walls, scribbles = self._learn(model, edits, progress)
         labels = np.zeros(self.exam.grid.shape[1:], dtype=np.uint8)
         for prepared, classifier in walls:
             slices, rows, columns = prepared.artery.window
             index = slice_index - slices.start
             if slices.start <= slice_index < slices.stop and prepared.wall.mask[index].any():
-                found = classifier.classify_slice(lesson, index)
+                found = classifier.classify_slice(scribbles, index)
                 labels[rows, columns][prepared.wall.mask[index]] = found
         return labels
 
@@ -114,11 +114,11 @@ class Pipeline:
         prepared = self.prepare_for(model, edits, progress.part(0, 0.7))
         classifying = progress.part(0.7, 0.95, "Classifying")
         classifiers = [self._classifier(model, *each) for each in classifying.each(prepared)]
-        lesson = None
+        scribbles = None
         if said and (model is None or self.exam.settings.learn_from_corrections):
-            work = partial(learn, classifiers, strokes, progress.part(0.95, 1))
-            lesson = self._keep("lesson", "", (classifiers, strokes), work)
-        return list(zip(prepared, classifiers, strict=True)), lesson
+            work = partial(learn_from_strokes, classifiers, strokes, progress.part(0.95, 1))
+            scribbles = self._keep("lesson", "", (classifiers, strokes), work)
+        return list(zip(prepared, classifiers, strict=True)), scribbles
 
     def _strokes(self, artery: Artery, edits: Edits) -> Strokes:
         """Only slices with paint are read closely: a specimen has tens of millions of voxels."""
@@ -192,14 +192,14 @@ class Pipeline:
         self,
         prepared: PreparedArtery,
         classifier: WallClassifier,
-        lesson: ScribbleModel | None,
+        scribbles: ScribbleModel | None,
         progress: Progress,
     ) -> ClassifiedArtery:
         return self._keep(
             "tissue",
             prepared.artery.name,
-            (classifier, lesson),
-            lambda: ClassifiedArtery(prepared, *classifier.classify(lesson, progress)),
+            (classifier, scribbles),
+            lambda: ClassifiedArtery(prepared, *classifier.classify(scribbles, progress)),
         )
 
     def _keep(self, step: str, artery: str, inputs: object, make: Callable[[], Value]) -> Value:

@@ -46,13 +46,13 @@ def describe_methods(inputs: MeasureInputs, measures: Measures, run: Mapping[str
     """`run` is what provenance.json says of `segment`."""
     exam, source = inputs.exam, measures.source
     settings, limits = exam.settings, exam.settings.measure
-    frame = SliceGeometry(exam.grid)
-    rows, columns = frame.pixel_mm
+    geometry = SliceGeometry(exam.grid)
+    rows, columns = geometry.pixel_mm
     statuses = {row["status"] for row in measures.slices}
     sentences = [
         f"{'Simulated images' if settings.simulated else 'Images'} were analyzed with "
         f"napari-plaque {version('napari-plaque')}, on pixels of {columns:.2f} × {rows:.2f} mm "
-        f"with {frame.slice_distance:.2f} mm between slices."
+        f"with {geometry.slice_distance:.2f} mm between slices."
     ]
     if statuses == {LUMEN_ONLY}:
         return f"{sentences[0]} No contrast showed the outer wall, so only the lumen was measured."
@@ -86,7 +86,7 @@ def describe_methods(inputs: MeasureInputs, measures: Measures, run: Mapping[str
             level = f"{limits.mprage_median_ratio:g} times the median within {LOCAL_RADIUS_MM:g} mm"
         sentences.append(f"Wall counts as bright on MPRAGE above {level}.")
     sentences.append(
-        f"Lengths under {resolution_mm(settings, frame):.2g} mm are flagged as below the "
+        f"Lengths under {resolution_mm(settings, geometry):.2g} mm are flagged as below the "
         "resolution. Unless set by a reader, AHA types and Plaque-RADS grades are suggestions by "
         f"rule, with plaque from {limits.plaque_mm:g} mm and a tissue present from "
         f"{limits.least_area_mm2:g} mm² on a slice."

@@ -190,7 +190,7 @@ def set_aha_type(
 
 def call_internal(session: CaseSession, artery: Artery, branch: MeasuredSlice) -> None:
     """Make this branch the internal carotid."""
-    center = branch.wall.section.frame.to_pixels(branch.wall.center[None])[0]
+    center = branch.wall.section.geometry.to_pixels(branch.wall.center[None])[0]
     point = artery.grid.map_indices_to_patient([branch.index, *center])
     note_artery(session, artery, internal=point.tolist())
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import compress, count
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import subject_key
 from napari_plaque.core.threads import one_blas_thread
+from napari_plaque.evaluate.folds import leave_subjects_out
 from napari_plaque.evaluate.scores import accuracy, rates
 from napari_plaque.pipeline.models import check_fit
 from napari_plaque.store.folders import find_file, is_case
@@ -144,7 +145,7 @@ def _fit(cases: Sequence[KnownCase], contrasts: Sequence[str], progress: Progres
 
 def _confusions(model: Model, cases: Sequence[KnownCase]) -> list[Array]:
     return [
-        Scorer(case, known).tally(predict(model, known.wall.copy())[0]).confusions.sum(axis=0)
+        Scorer(case, known).count(predict(model, known.wall.copy())[0]).confusions.sum(axis=0)
         for case in cases
         for known in case.arteries
         if known.truth.any()
@@ -166,10 +167,9 @@ def _held_out(
 def _splits(cases: Sequence[KnownCase]) -> Iterator[tuple[list[KnownCase], list[KnownCase]]]:
     """By subject or, where there is only one, by runs of slices."""
     cases = [case for case in cases if any(known.truth.any() for known in case.arteries)]
-    subjects, owners = np.unique([subject_key(case.subject) for case in cases], return_inverse=True)
-    if len(subjects) > 1:
-        for held in (owners % FOLDS == fold for fold in range(min(FOLDS, len(subjects)))):
-            yield list(compress(cases, ~held)), list(compress(cases, held))
+    if len(set(subjects := [subject_key(case.subject) for case in cases])) > 1:
+        for training, test in leave_subjects_out(subjects, FOLDS):
+            yield [cases[index] for index in training], [cases[index] for index in test]
         return
     arteries = [known for case in cases for known in case.arteries]
     slices = np.unique(

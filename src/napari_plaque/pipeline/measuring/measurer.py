@@ -25,7 +25,7 @@ from napari_plaque.pipeline.measuring.measures import ArteryMeasures, Measures
 from napari_plaque.pipeline.measuring.notes import (
     LUMEN_ONLY,
     overall_status,
-    read_remarks,
+    reader_input,
     slice_statuses,
     sum_up_flags,
     unpainted_slices,
@@ -51,7 +51,7 @@ class Measurer:
 
     def __init__(self, exam: Exam) -> None:
         self.exam = exam
-        self.frame = SliceGeometry(exam.grid)
+        self.geometry = SliceGeometry(exam.grid)
         tissues = exam.settings.tissues
         self.slice_columns = table_columns("slices", tissues)
         self.artery_columns = table_columns("arteries", tissues)
@@ -108,12 +108,12 @@ class Measurer:
         case: str,
         progress: Progress,
     ) -> ArteryMeasures:
-        settings, remarks = self.exam.settings, read_remarks(edits, artery)
-        slices, course = measure_slices(
-            artery, self.frame, settings, remarks, tissue, mprage.found, self._cache, progress
+        settings, reader = self.exam.settings, reader_input(edits, artery)
+        slices, branching = measure_slices(
+            artery, self.geometry, settings, reader, tissue, mprage.found, self._cache, progress
         )
-        total = compare_with_reference(slices, remarks.reference, course)
-        total.add(measure_totals(slices, course, self.frame, settings, remarks))
+        total = compare_with_reference(slices, reader.reference, branching)
+        total.add(measure_totals(slices, branching, self.geometry, settings, reader))
         shared = {
             "case": case,
             "artery": artery.name,
@@ -139,7 +139,7 @@ class Measurer:
             if values["status"] not in ("reviewed", LUMEN_ONLY):
                 values.flags += source.flags_on(artery.name, each.index)
         total.update(shared, status=overall_status(slices), image_quality=edits.notes.grade)
-        sum_up_flags(total, slices, artery, remarks)
+        sum_up_flags(total, slices, artery, reader)
         names = [column.name for column in self.slice_columns]
         return ArteryMeasures(
             artery,

@@ -89,5 +89,5 @@ class Measures(HasTables):
 
 
 def _placed(each: MeasuredSlice, column: str, line: Floats) -> tuple[int, str, float, Floats]:
-    ends = np.insert(each.wall.section.frame.to_pixels(line), 0, each.index, axis=1)
+    ends = np.insert(each.wall.section.geometry.to_pixels(line), 0, each.index, axis=1)
     return each.index, each.branch, each.values[column], ends

@@ -19,7 +19,7 @@ from napari_plaque.vessel.arteries import Artery
 LUMEN_ONLY = "lumen only"
 
 
-def read_remarks(edits: Edits, artery: Artery) -> ReaderInput:
+def reader_input(edits: Edits, artery: Artery) -> ReaderInput:
     notes = edits.notes.on_artery(artery)
     return ReaderInput(
         excluded=edits.excluded_slices(artery),
@@ -61,13 +61,13 @@ def overall_status(slices: Sequence[MeasuredSlice]) -> str | None:
 
 
 def sum_up_flags(
-    total: Values, slices: Sequence[MeasuredSlice], artery: Artery, remarks: ReaderInput
+    total: Values, slices: Sequence[MeasuredSlice], artery: Artery, reader: ReaderInput
 ) -> None:
     """The artery's row repeats what its slices say, and names them unless all of them do."""
     drawn = set(artery.slices)
-    if excluded := drawn.intersection(remarks.excluded):
+    if excluded := drawn.intersection(reader.excluded):
         total["excluded_slices"] = spell_slices(excluded)
-    if skipped := set(range(min(drawn), max(drawn))) - drawn - {*remarks.excluded}:
+    if skipped := set(range(min(drawn), max(drawn))) - drawn - {*reader.excluded}:
         total.flag(f"the volumes lack {spell_slices(skipped)}, where nothing is drawn")
     flags, reasons = defaultdict(set), defaultdict(set)
     for each in slices:

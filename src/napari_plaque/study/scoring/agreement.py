@@ -70,7 +70,7 @@ def agree_on(
 ) -> Agreement:
     """Compare labels in memory. Slices on which one set has no label are left out."""
     notes = [] if notes is None else notes
-    tallies, volumes, disagreements, simulated = [], [], {}, False
+    all_counts, volumes, disagreements, simulated = [], [], {}, False
     tissues: Tissues = {}
     spellings: dict[str, str] = {}
     for pair in pairs:
@@ -94,25 +94,25 @@ def agree_on(
             notes.append(f"{pair.case}: each section gives one pair of areas, and no volume.")
         elif lone := np.count_nonzero(labelled[0] ^ labelled[1]):
             notes.append(f"{pair.case}: slices that only one set labels are left out ({lone}).")
-        tally = _tally(pair, grid, one * compared, other * compared, sections)
-        totals = tally.volumes.sum(axis=1)[:, :-1]
+        counted = _count(pair, grid, one * compared, other * compared, sections)
+        totals = counted.volumes.sum(axis=1)[:, :-1]
         if not reorder(pair.second.volume, grid.directions).grid.matches(grid):
             notes.append(f"{pair.case}: the grids differ, so voxels are matched by position.")
             if not (overlap or pair.first.partial or pair.second.partial):
                 totals = np.array([_whole_volumes(each.volume, tissues) for each in pair[2:4]])
         if totals.any() and not sections and grid.has_thickness:
             volumes.append((pair.subject, pair.case, totals))
-        tallies.append(tally)
+        all_counts.append(counted)
         kinds = np.select([one == other, other == 0, one == 0], [0, 2, 3], 1) * compared
         disagreements[pair.case] = reorder(Volume(kinds.astype(np.uint8), grid), stored.directions)
-    if not volumes and not any(each.places for each in tallies):
+    if not volumes and not any(each.places for each in all_counts):
         raise PlaqueError("The two sets label nothing in common. Check that they show one scan.")
-    tables = tabulate_agreement(join_counts(tallies), volumes)
+    tables = tabulate_agreement(join_counts(all_counts), volumes)
     tables = {name: [row | {"simulated": simulated} for row in t] for name, t in tables.items()}
     return Agreement(tables, disagreements, tissues, simulated, notes)
 
 
-def _tally(
+def _count(
     pair: Pair, grid: Grid, one: LabelArray, other: LabelArray, sections: Sections | None
 ) -> ConfusionCounts:
     tissues = pair.settings.tissues

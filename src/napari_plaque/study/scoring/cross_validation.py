@@ -37,7 +37,7 @@ class Scorer:
         owner = case.subject, case.name, artery.name
         self._places, self._slices = find_places(voxels, artery.grid, owner, known.sections)
 
-    def tally(self, found: Array, probabilities: Floats | None = None) -> ConfusionCounts:
+    def count(self, found: Array, probabilities: Floats | None = None) -> ConfusionCounts:
         """`found` is each wall voxel's place in the list of tissues."""
         shape = len(self._places), len(self._names)
         counts = scores.count_confusions(self._slices, self._true, found[self._known], shape)
@@ -67,7 +67,7 @@ class Scorer:
 
 @dataclass(eq=False)
 class CrossValidation:
-    """Tallies by erosion of the scored truth, then by method or by subset of contrasts."""
+    """Counts by erosion of the scored truth, then by method or by subset of contrasts."""
 
     cases: Sequence[KnownCase]
     folds: Sequence[Fold]
@@ -79,7 +79,7 @@ class CrossValidation:
     )
     _scorers: dict[tuple[int, float], Scorer] = field(default_factory=dict)
 
-    def tally(self, key: Key, erosion_mm: float = 0.0) -> ConfusionCounts:
+    def count(self, key: Key, erosion_mm: float = 0.0) -> ConfusionCounts:
         return join_counts(self._parts[erosion_mm, key])
 
     def run(
@@ -98,11 +98,11 @@ class CrossValidation:
                 wall = known.wall.copy()
                 found = predict(model, wall, step.part(0, 1 / (1 + len(subsets))))
                 for erosion in self.erosions_mm:
-                    tally = self._scorer(case, known, erosion).tally(*found)
-                    self._parts[erosion, method].append(tally)
+                    counted = self._scorer(case, known, erosion).count(*found)
+                    self._parts[erosion, method].append(counted)
                 for subset, last in step.part(1 / (1 + len(subsets)), 1).each(subsets):
                     labels, _ = predict(model, with_only(wall, self.contrasts, subset), last)
-                    self._parts[0.0, subset].append(self._scorer(case, known, 0.0).tally(labels))
+                    self._parts[0.0, subset].append(self._scorer(case, known, 0.0).count(labels))
 
     def run_baselines(self, constant: str, major: int | None, progress: Progress = SILENT) -> None:
         """The `constant` baseline says `major` everywhere, or else what training saw most of."""
@@ -127,8 +127,8 @@ class CrossValidation:
                     scorer = self._scorer(case, known, erosion)
                     self._parts[erosion, baselines.CHANCE].append(scorer.guess(fit.priors))
                     self._parts[erosion, constant].append(scorer.guess(always))
-                    tally = scorer.tally(shape.argmax(axis=1), shape)
-                    self._parts[erosion, baselines.GEOMETRY].append(tally)
+                    counted = scorer.count(shape.argmax(axis=1), shape)
+                    self._parts[erosion, baselines.GEOMETRY].append(counted)
 
     def _tested(self, fold: Fold) -> list[tuple[KnownCase, KnownArtery]]:
         cases = [self.cases[index] for index in fold.test]

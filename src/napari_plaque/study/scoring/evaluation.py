@@ -90,29 +90,33 @@ def evaluate_cohort(
     erosion = options.erosion_mm or PAPER_EROSION_MM * (settings.protocol == "ex-vivo")
     erosions = sorted({0.0, erosion})
     chosen = list_subsets(cohort.contrasts) if subsets else []
-    crossing = CrossValidation(cohort.cases, cohort.folds, cohort.contrasts, options, erosions)
+    validation = CrossValidation(cohort.cases, cohort.folds, cohort.contrasts, options, erosions)
     end = 0.5 if feature_sets else 0.85
     for method, part in progress.part(0, end).each(methods):
-        crossing.run(method, chosen * (method == methods[0]), part.part(0, 1, f"Scoring {method}"))
+        validation.run(
+            method, chosen * (method == methods[0]), part.part(0, 1, f"Scoring {method}")
+        )
     major, constant = None, "all commonest"
     if settings.remainder:
         major, constant = list(settings.tissues).index(settings.remainder), "all fibrous"
-    crossing.run_baselines(constant, major, progress.part(end, end + 0.05, "Scoring baselines"))
+    validation.run_baselines(constant, major, progress.part(end, end + 0.05, "Scoring baselines"))
     if major is None:
-        major = int(crossing.tally(CHANCE).confusions.sum(axis=(0, 2)).argmax())
+        major = int(validation.count(CHANCE).confusions.sum(axis=(0, 2)).argmax())
     tables, notes = {"makeup": _makeup(cohort)}, list(cohort.notes)
     for each, part in progress.part(end + 0.05, end + 0.1, "Resampling subjects").each(erosions):
-        tallies = {key: crossing.tally(key, each) for key in (*methods, GEOMETRY, constant, CHANCE)}
-        if tallies[CHANCE].places:
-            for name, table in tabulate(tallies, major, part).items():
+        all_counts = {
+            key: validation.count(key, each) for key in (*methods, GEOMETRY, constant, CHANCE)
+        }
+        if all_counts[CHANCE].places:
+            for name, table in tabulate(all_counts, major, part).items():
                 tables[name + "_eroded" * (each > 0)] = table
     if "scores_eroded" in tables:
-        kept = crossing.tally(methods[0], erosion).confusions.sum()
-        lost = 1 - kept / crossing.tally(methods[0]).confusions.sum()
+        kept = validation.count(methods[0], erosion).confusions.sum()
+        lost = 1 - kept / validation.count(methods[0]).confusions.sum()
         notes.append(f"Eroding the truth by {erosion:g} mm removes {lost:.0%} of its voxels.")
     if subsets:
         ranking = progress.part(end + 0.1, end + 0.1, "Ranking subsets")
-        ranked = rank_subsets({subset: crossing.tally(subset) for subset in chosen}, ranking)
+        ranked = rank_subsets({subset: validation.count(subset) for subset in chosen}, ranking)
         tables["subsets"] = [{"method": methods[0]} | row for row in ranked]
     if feature_sets:
         comparing = progress.part(end + 0.1, 0.95, "Comparing feature sets")
@@ -192,7 +196,7 @@ def _model_to_draw(
     if not (method := next((name for name in DENSITY_METHODS if name in methods), None)):
         return None
     training, *_ = _sides(cohort).values()
-    lessons = [
+    samples = [
         each for i in training for each in training_samples(cohort.cases[i], method, options)
     ]
-    return fit_model(lessons, cohort.contrasts, method, options, progress)
+    return fit_model(samples, cohort.contrasts, method, options, progress)
