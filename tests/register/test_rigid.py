@@ -128,9 +128,14 @@ def test_thin_stacks_move_only_in_their_plane(slices):
 @pytest.mark.parametrize("slices", [1, 3])
 def test_a_thin_stack_is_found_in_a_thick_one(pair, slices):
     thin = scan(centered((slices, 100, 100), (2.0, 0.5, 0.5)), T1)
-    half_a_slice = thin.grid.spacing[0] / 2
-    assert miss(find_rigid_motion(thin, pair[1]), MOTION, thin.grid) < half_a_slice
-    assert miss(find_rigid_motion(pair[1], thin), np.linalg.inv(MOTION), thin.grid) < half_a_slice
+    corners = thin.grid.map_indices_to_patient(thin.grid.corners)
+    backward = np.linalg.inv(find_rigid_motion(pair[1], thin).fixed_to_moving)
+    for found in (find_rigid_motion(thin, pair[1]).fixed_to_moving, backward):
+        off = map_points(found - MOTION, corners) @ thin.grid.directions
+        # One slice shows its tilt only as slowly changing anatomy. The best score itself lies 1°
+        # off, 0.7 mm at the corners, however long the fit runs; so a pixel holds within the plane.
+        assert np.linalg.norm(off[:, 1:] if slices == 1 else off, axis=1).max() < PIXEL_MM
+        assert np.linalg.norm(off, axis=1).max() < thin.grid.spacing[0] / 2
 
 
 def test_straight_tubes_do_not_slide():

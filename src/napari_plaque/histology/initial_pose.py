@@ -48,7 +48,7 @@ def find_section_pose(
     ]
     best = min(tried, key=lambda posed: posed.cost)
     rivals = [each for each in tried if gap(each.flat, best.flat) > DISTINCT_MM]
-    leads = [_lead(anatomy, plane, best, rival) for rival in rivals]
+    leads = [_lead(best, rival) for rival in rivals]
     return SectionPose(best, plane, min(leads, default=np.inf))
 
 
@@ -62,9 +62,8 @@ def unedited_lead(anatomy: MriFields, pose: SectionPose, unedited: SamplePoints)
     sums, costs = [], []
     for posed in (free, told):
         # The landmarks' own cost is left out, as only one of the two pays it.
-        shares = posed.equations(anatomy, pose.plane).shares
-        sums.append(_by_sector(posed.samples.pixels - middle, shares))
-        costs.append(float(shares.sum() + posed.amounts @ posed.amounts / 2))
+        sums.append(_by_sector(posed.samples.pixels - middle, posed.shares))
+        costs.append(float(posed.shares.sum() + posed.amounts @ posed.amounts / 2))
     return _less_error(costs[1] - costs[0], sums[1] - sums[0], unedited)
 
 
@@ -107,13 +106,12 @@ def _dips(costs: Floats) -> list[int]:
     return sorted(np.flatnonzero(lowest).tolist(), key=costs.__getitem__)
 
 
-def _lead(anatomy: MriFields, plane: Floats, best: PosedPoints, rival: PosedPoints) -> float:
+def _lead(best: PosedPoints, rival: PosedPoints) -> float:
     """The difference in cost, less its standard error between sectors of the wall (Vuong's test).
 
     A lead that one side of the section gives and another takes away is worth little.
     """
-    ours, theirs = (each.equations(anatomy, plane).shares for each in (best, rival))
-    by_sector = _by_sector(best.samples.shape, theirs - ours)
+    by_sector = _by_sector(best.samples.shape, rival.shares - best.shares)
     return _less_error(rival.cost - best.cost, by_sector, best.samples)
 
 

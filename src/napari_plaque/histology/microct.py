@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid, map_points
+from napari_plaque.core.least_squares import Linearization, gauss_newton, normal_equations
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.core.windows import window_between
@@ -114,7 +115,7 @@ def find_pose(
     for (keep, points, unit), part in progress.each(
         ((400, 120, 0.8), (30, 500, 0.3), (8, 3000, _SURFACE_MM))
     ):
-        poses, costs = _settle(
+        poses, costs = _refine(
             anatomy, poses[:keep], surface[:points], calcium[: points // 5], unit, part
         )
         distinct = _distinct(poses, surface[:50])
@@ -163,7 +164,7 @@ def _to_wall(anatomy: MriFields, points: Floats) -> tuple[Floats, Floats]:
     return np.maximum(values[..., OUTER], -values[..., INNER]), np.moveaxis(gradient, 0, -1)
 
 
-def _settle(
+def _refine(
     anatomy: MriFields,
     poses: Floats,
     surface: Floats,
@@ -175,13 +176,14 @@ def _settle(
 
     Calcium is dark in the MRI, which decides where a symmetric surface cannot.
     """
-    center, poses = anatomy.frame[:3, 3], poses.copy()
-    for _ in progress.each(range(12)):
+    center, costs = anatomy.frame[:3, 3], np.zeros(len(poses))
+
+    def linearize(poses: Floats, _: int) -> Linearization:
         places = _moved(poses, surface)
         misses, gradients = _to_wall(anatomy, places)
         covered, excess = anatomy.covers(places), 1 + (misses / unit_mm) ** 2
         # A pose must not win by sliding most of the specimen out of the MRI.
-        costs = ((np.log(excess) * covered).sum(axis=1) + 0.03 * len(surface)) / (
+        costs[:] = ((np.log(excess) * covered).sum(axis=1) + 0.03 * len(surface)) / (
             covered.sum(axis=1) + 1
         )
         weights = covered / excess
@@ -191,18 +193,21 @@ def _settle(
                 each[..., TEXTURE].mean(axis=-1)
                 for each in sample_fields(anatomy.fields, anatomy.grid, spots)
             )
-            costs *= np.exp(_DARK_SAY * shades.mean(axis=1).clip(_DARK, 0))
+            costs[:] *= np.exp(_DARK_SAY * shades.mean(axis=1).clip(_DARK, 0))
             places = np.hstack([places, spots])
             misses = np.hstack([misses, (shades - _DARK).clip(0)])
             gradients = np.hstack([gradients, np.moveaxis(slopes, 0, -1)])
             weights = np.hstack([weights, np.full(shades.shape, _DARK_PULL)])
         jacobian = np.concatenate([gradients, np.cross(places - center, gradients)], axis=-1)
-        weighted = (jacobian * weights[..., None]).mT
-        curvature = weighted @ jacobian + 0.3 * np.eye(6)
-        step = -1.4 * np.linalg.solve(curvature, weighted @ misses[..., None])[..., 0]
-        turn = Rotation.from_rotvec(step[:, 3:]).as_matrix()
-        poses[:, :3, 3] -= center
-        poses[:, :3] = turn @ poses[:, :3]
-        poses[:, :3, 3] += center + step[:, :3]
+        slope, curvature = normal_equations(jacobian, misses, weights)
+        return Linearization(slope, curvature + 0.3 * np.eye(6))
+
+    def move(poses: Floats, step: Floats) -> Floats:
+        change = np.tile(np.eye(4), (len(poses), 1, 1))
+        change[:, :3, :3] = Rotation.from_rotvec(step[:, 3:]).as_matrix()
+        change[:, :3, 3] = center + step[:, :3] - change[:, :3, :3] @ center
+        return change @ poses
+
+    poses = gauss_newton(poses, linearize, move, 12, boost=1.4, adapts=False, progress=progress)
     order = np.argsort(costs, kind="stable")
     return poses[order], costs[order]

@@ -4,13 +4,14 @@ The 3D fit moves these few points rather than whole pictures. Each section has s
 in-plane moves at a price, so that its warp is not mistaken for a tilt or a shift of the stack.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_plaque.core.arrays import Array, Floats, Mask
 from napari_plaque.core.grid import map_points
+from napari_plaque.core.least_squares import Linearization, gauss_newton, normal_equations
 from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.histology.mri_fields import (
     INNER,
@@ -95,7 +96,7 @@ class SamplePoints:
 class Equations(NamedTuple):
     """Of the slack's modes, then the section's height and its slopes along x and y.
 
-    `shares` are each point's part in the cost.
+    `shares` are each point's part in the cost, and `slope` points downhill.
     """
 
     cost: float
@@ -113,6 +114,7 @@ class PosedPoints:
     slack: Floats
     amounts: Floats
     cost: float = np.inf
+    shares: Floats = field(default_factory=lambda: np.zeros(0))
     # The number of a landmark that has no say.
     ignored: int = -1
 
@@ -147,8 +149,8 @@ class PosedPoints:
         misses, pulls, weights = np.zeros(len(here)), np.zeros((len(here), 3)), np.zeros(len(here))
         shares = np.zeros(len(here))
         unit = softness * max(OUTLINE_MM, 0.4 * float(anatomy.grid.spacing.min()))
-        for kind, field in ((outer, OUTER), (inner, INNER)):
-            misses[kind], pulls[kind] = values[kind, field], gradients[:, kind, field].T
+        for kind, border in ((outer, OUTER), (inner, INNER)):
+            misses[kind], pulls[kind] = values[kind, border], gradients[:, kind, border].T
             votes = _OUTLINE_VOTES / 2 / max(1, kind.stop - kind.start)
             # Tears and slips of the pen have heavy tails.
             excess = 1 + (misses[kind] / unit) ** 2 / 3
@@ -176,21 +178,29 @@ class PosedPoints:
         along = (pulls[:, :2] + pulls[:, 2:] * plane[1:]).astype(np.float32)
         by_slack = along[:, :1] * self.slack[rows, 0] + along[:, 1:] * self.slack[rows, 1]
         jacobian = np.column_stack([by_slack, pulls[:, 2], pulls[:, 2:] * here[rows, :2]])
-        weighted = jacobian.T * weights
+        slope, curvature = normal_equations(jacobian, misses, weights)
         prior = np.r_[np.ones(len(self.amounts)), 0, 0, 0]
-        slope = weighted @ misses + np.r_[self.amounts, 0, 0, 0]
-        return Equations(cost, shares, slope, weighted @ jacobian + np.diag(prior))
+        slope = slope - np.r_[self.amounts, 0, 0, 0]
+        return Equations(cost, shares, slope, curvature + np.diag(prior))
+
+    def moved(self, step: Floats) -> "PosedPoints":
+        return replace(self, amounts=self.amounts + step)
+
+    def scored(self, anatomy: MriFields, plane: Floats) -> "PosedPoints":
+        cost, shares, *_ = self.equations(anatomy, plane)
+        return replace(self, cost=cost, shares=shares)
 
     def settled(
         self, anatomy: MriFields, plane: Floats, steps: int = 7, softness: float = 3
     ) -> "PosedPoints":
-        """With the slack that suits this plane best."""
-        posed = self
-        for step in range(steps):
+        """With the slack that suits this plane best. The cost begins soft, to reach further."""
+
+        def linearize(posed: PosedPoints, step: int) -> Linearization:
             *_, slope, curvature = posed.equations(anatomy, plane, max(1, softness * 0.7**step))
-            change = np.linalg.solve(curvature[:-3, :-3], slope[:-3])
-            posed = replace(posed, amounts=posed.amounts - 1.2 * change)
-        return replace(posed, cost=posed.equations(anatomy, plane).cost)
+            return Linearization(slope[:-3], curvature[:-3, :-3])
+
+        found = gauss_newton(self, linearize, PosedPoints.moved, steps, boost=1.2, adapts=False)
+        return found.scored(anatomy, plane)
 
 
 def _independent_places(stain: Floats, wall: Mask) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.core.grid import map_points
+from napari_plaque.core.least_squares import Linearization, gauss_newton
 from napari_plaque.core.progress import Progress
 from napari_plaque.histology.initial_pose import (
     DISTINCT_MM,
@@ -25,6 +26,8 @@ from napari_plaque.histology.stack_search import STRETCH_SPREAD, USUAL_STRETCH, 
 CUT_ERROR_MM = 0.07
 _SLOPE_SPREAD = 0.2
 _CANDIDATES = 4
+# The fit ends when no point 4 mm from the axis moves further than this along it.
+_SETTLED_MM = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,36 +164,40 @@ def _optimize(
         [np.ones(count), positions, np.zeros((count, 2)), np.eye(count)]
     )
     to_plane[:, 1, 2] = to_plane[:, 2, 3] = 1
-    posed_all = [pose.posed for pose in poses]
-    step, moves = np.zeros_like(values), [0 * posed.amounts for posed in posed_all]
-    for _ in progress.each(range(steps)):
-        slope, curvature, solved = firmness * (values - usual), np.diag(firmness), []
-        for posed, own in zip(posed_all, to_plane, strict=True):
-            *_, rise, bend = posed.equations(anatomy, own @ values)
-            inner = np.linalg.solve(bend[:-3, :-3], np.column_stack([rise[:-3], bend[:-3, -3:]]))
-            slope += own.T @ (rise[-3:] - bend[-3:, :-3] @ inner[:, 0])
+    # Of the last step: the whole curvature, and how each section's slack follows its plane.
+    whole, follows = np.diag(firmness), np.zeros((count, len(poses[0].posed.amounts), 4))
+
+    def linearize(state: tuple[Floats, list[PosedPoints]], _: int) -> Linearization:
+        now, sections = state
+        slope, curvature = np.zeros_like(now), np.zeros_like(whole)
+        for posed, own, inner in zip(sections, to_plane, follows, strict=True):
+            *_rest, fall, bend = posed.equations(anatomy, own @ now)
+            inner[:] = np.linalg.solve(bend[:-3, :-3], np.column_stack([fall[:-3], bend[:-3, -3:]]))
+            slope += own.T @ (fall[-3:] - bend[-3:, :-3] @ inner[:, 0])
             curvature += own.T @ (bend[-3:, -3:] - bend[-3:, :-3] @ inner[:, 1:]) @ own
-            solved.append(inner)
-        # Noise in the images inflates the curvature, so plain steps fall short.
-        momentum = 0.8 if step @ slope < 0 else 0.0
-        plain = -np.linalg.solve(curvature, slope)
-        step = plain + momentum * step
-        values = values + step
-        moves = [
-            momentum * move - inner @ np.r_[1, own @ plain]
-            for move, inner, own in zip(moves, solved, to_plane, strict=True)
-        ]
-        posed_all = [
-            replace(p, amounts=p.amounts + move) for p, move in zip(posed_all, moves, strict=True)
-        ]
-    errors = np.sqrt(np.diag(to_plane[:, 0] @ np.linalg.inv(curvature) @ to_plane[:, 0].T))
+        whole[:] = curvature + np.diag(firmness)
+        return Linearization(slope, curvature, firmness * (usual - now), np.diag(firmness))
+
+    def move(
+        state: tuple[Floats, list[PosedPoints]], step: Floats
+    ) -> tuple[Floats, list[PosedPoints]]:
+        parts = zip(state[1], follows, to_plane @ step, strict=True)
+        return state[0] + step, [x.moved(inner @ np.r_[1.2, -own]) for x, inner, own in parts]
+
+    start = values, [pose.posed for pose in poses]
+    values, fitted = gauss_newton(
+        start,
+        linearize,
+        move,
+        steps,
+        length=lambda step: float((np.abs(to_plane @ step) @ (1, 4, 4)).max()),
+        tolerance=_SETTLED_MM,
+        progress=progress,
+    )
+    errors = np.sqrt(np.diag(to_plane[:, 0] @ np.linalg.inv(whole) @ to_plane[:, 0].T))
     poses = [
-        SectionPose(
-            replace(posed, cost=posed.equations(anatomy, plane).cost), plane, pose.lead, error
-        )
-        for posed, plane, pose, error in zip(
-            posed_all, to_plane @ values, poses, errors, strict=True
-        )
+        SectionPose(posed.scored(anatomy, plane), plane, pose.lead, error)
+        for posed, plane, pose, error in zip(fitted, to_plane @ values, poses, errors, strict=True)
     ]
     cost = sum(pose.posed.cost for pose in poses) + firmness @ (values - usual) ** 2 / 2
     return StackFit(poses, Stack(values[0], values[1], (values[2], values[3])), float(cost))

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from napari_plaque.core.arrays import Array, Floats
 from napari_plaque.core.grid import Grid
+from napari_plaque.core.least_squares import Linearization, gauss_newton
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.resample import resample
 from napari_plaque.core.volume import Volume
@@ -162,28 +163,30 @@ def _optimize(
     progress: Progress,
 ) -> _Trial:
     """Gauss-Newton steps to the nearest best score."""
-    step = last_slope = np.zeros(6)
-    stretch = 1.5
-    for _ in range(15):
-        progress.report(0)
-        agreement = compare(patches, image, motion)
-        if len(agreement.scores) < _MIN_PATCHES:
-            return _Trial(motion, agreement, -np.inf)
-        score, parameters = agreement.scores.mean(), _parameters(motion)
-        hold = score * _HOLD_PER_MM2 * reach**2
-        slope = agreement.slope - 2 * hold * parameters
-        curvature = agreement.curvature + np.diag(2 * hold + 1e-9)
-        # Noise inflates the curvature; the last step tells by how much.
-        if step.any():
-            expected = step @ curvature @ step
-            stretch = expected / np.clip(step @ (last_slope - slope), expected / 8, 2 * expected)
-        step, last_slope = np.zeros(6), slope
-        step[free] = stretch * np.linalg.solve(curvature[np.ix_(free, free)], slope[free])
-        length = float(np.linalg.norm(step * reach))
-        step *= pixel / max(length, pixel)
-        motion = motion @ _motion(step)
-        if length < 0.02 * pixel:
-            break
+    seen: list[tuple[Agreement, Floats, Floats]] = []
+
+    def linearize(now: Floats, _: int) -> Linearization | None:
+        found, parameters = compare(patches, image, now), _parameters(now)
+        hold = found.scores.sum() / max(1, len(found.scores)) * _HOLD_PER_MM2 * reach**2
+        seen.append((found, hold, parameters))
+        if len(found.scores) < _MIN_PATCHES:
+            return None
+        prior = -2 * (hold * parameters)[free], np.diag(2 * hold[free] + 1e-9)
+        return Linearization(found.slope[free], found.curvature[np.ix_(free, free)], *prior, pixel)
+
+    motion = gauss_newton(
+        motion,
+        linearize,
+        lambda now, step: now @ _motion(step @ np.eye(6)[free]),
+        15,
+        length=lambda step: float(np.linalg.norm(step * reach[free])),
+        tolerance=0.02 * pixel,
+        progress=progress,
+    )
+    agreement, hold, parameters = seen[-1]
+    if len(agreement.scores) < _MIN_PATCHES:
+        return _Trial(motion, agreement, -np.inf)
+    score = agreement.scores.mean()
     # Few patches can agree by luck.
     evidence = (score - agreement.chance) * np.sqrt(len(agreement.scores) / patches.values.shape[1])
     return _Trial(motion, agreement, float(evidence - hold @ parameters**2))

@@ -11,12 +11,7 @@ from napari_plaque.core.arrays import Floats
 from napari_plaque.core.filters import smooth_known
 from napari_plaque.register.engine import metrics
 from napari_plaque.register.engine.content import Content, find_content
-from napari_plaque.register.engine.raster import (
-    Raster,
-    coordinates,
-    gradient,
-    sample,
-)
+from napari_plaque.register.engine.raster import Raster, coordinates, gradient, sample
 from napari_plaque.register.engine.transform import Transform
 
 Metric: TypeAlias = Literal["correlation", "mutual-information", "distance"]
@@ -146,7 +141,7 @@ class Level:
                 metric = metrics.MutualInformation(ours)
             self._terms.append((channel.weight, metric, channel.moving_levels.at(pixel * scale)))
 
-    def forces(self, matrix: Floats, places: Floats) -> Derivatives:
+    def derivatives(self, matrix: Floats, places: Floats) -> Derivatives:
         """With the moving images looked up at `matrix` of `places`."""
         parts = []
         for weight, metric, moving in self._terms:
@@ -178,11 +173,3 @@ def _look_up(raster: Raster, matrix: Floats, places: Floats) -> Floats:
     to_indices = (np.linalg.inv(raster.index_to_point) @ matrix)[:-1].astype(np.float32)
     indices = to_indices[:, :-1] @ places.reshape(len(places), -1) + to_indices[:, -1:]
     return sample(raster.data, indices.reshape(places.shape))
-
-
-def next_boost(boost: float, step: Floats, resistance: Floats, fall: Floats) -> float:
-    """Noise inflates the curvature; the slope's fall over the last step tells by how much."""
-    expected, observed = float(np.vdot(step, resistance)), float(np.vdot(step, fall))
-    if expected <= 0:
-        return boost
-    return float(np.sqrt(boost * expected / np.clip(observed, expected / 12, expected)))

@@ -5,18 +5,18 @@ Gauss-Newton step is then a few conjugate-gradient rounds of small matrix produc
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache, partial, reduce
+from dataclasses import dataclass, replace
+from functools import cache, reduce
 
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.core.least_squares import Linearization, gauss_newton
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.register.engine.channels import (
     LANDMARK_COST,
     Channel,
     Level,
-    next_boost,
     shared_box,
     width_of,
 )
@@ -113,10 +113,9 @@ def _optimize(
     coarse = [
         pool @ each / pool.sum(axis=1)[:, None] for pool, each in zip(pools, fine, strict=True)
     ]
-    springs = stiffness * _springs(spline, level.width)
-    modes = expand(spline.coefficients, _transposed(cosines))
+    bending = stiffness * _bending_curvature(spline, level.width)
 
-    at_pairs, wanted = np.zeros((0, springs.size)), np.zeros((ndim, 0))
+    at_pairs, wanted = np.zeros((0, bending.size)), np.zeros((ndim, 0))
     if pairs:
         root = np.sqrt(2 * LANDMARK_COST * pairs.weight) / level.width
         rows = zip(*bases(list(pairs.fixed.T))[::-1], strict=True)
@@ -124,48 +123,62 @@ def _optimize(
         partners = Transform.linear(np.linalg.inv(matrix)).map_points(pairs.moving)
         wanted = root * (partners - pairs.fixed).T
 
-    def resist(pooled: Floats, own: Floats | float, change: Floats) -> Floats:
-        pushed = (pooled * expand(change, coarse)).sum(axis=1)
-        return expand(pushed, _transposed(coarse)) + own * change
-
-    step, last_slope, boost = np.zeros_like(modes), np.zeros_like(modes), 2.0
-    for _ in progress.each(range(steps)):
-        forces = level.forces(matrix, level.places + expand(modes.astype(np.float32), fine))
-        slope = expand(forces.slope, _transposed(fine))
-        pooled = expand(forces.curvature, pools)
-        boost = next_boost(boost, step, resist(pooled, 0, step), last_slope - slope)
-        last_slope = slope
+    def linearize(now: Spline, _: int) -> Linearization:
+        modes = expand(now.coefficients, _transposed(cosines))
+        found = level.derivatives(matrix, level.places + expand(modes.astype(np.float32), fine))
         misses = wanted - modes.reshape(ndim, -1) @ at_pairs.T
-        total = slope - springs * modes + (misses @ at_pairs).reshape(modes.shape)
+        return _SplineLinearization(
+            expand(found.slope, _transposed(fine)),
+            expand(found.curvature, pools),
+            (misses @ at_pairs).reshape(modes.shape) - bending * modes,
+            bending,
+            max(2 * level.pixel, np.abs(misses).max() / root if pairs else 0),
+            bases=coarse,
+            at_pairs=at_pairs,
+        )
+
+    return gauss_newton(
+        spline,
+        linearize,
+        lambda now, step: replace(now, coefficients=now.coefficients + expand(step, cosines)),
+        steps,
+        length=lambda step: float(np.abs(expand(step, coarse)).max()),
+        tolerance=0.05 * level.pixel,
+        is_allowed=lambda moved: moved.least_jacobian() >= LEAST_JACOBIAN,
+        progress=progress,
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _SplineLinearization(Linearization):
+    """Too large to write out: `curvature` is by the places at which `bases` give the modes.
+
+    `prior_curvature` is a diagonal, and `at_pairs` are the landmarks' rows of the Jacobian.
+    """
+
+    bases: list[Floats]
+    at_pairs: Floats
+
+    def resistance(self, step: Floats) -> Floats:
+        pushed = (self.curvature * expand(step, self.bases)).sum(axis=1)
+        return expand(pushed, _transposed(self.bases))
+
+    def solve(self, boost: float) -> Floats:
+        diagonal = np.einsum("ii...->i...", self.curvature) / boost
         # Damping keeps places without detail from running ahead.
-        diagonal = np.einsum("ii...->i...", pooled)
-        damped = springs + 0.02 * diagonal.sum() / boost / springs.size / ndim
-        own = expand(diagonal, [each.T**2 for each in coarse]) / boost + damped
-        step = _solve(partial(resist, pooled / boost, damped), own, at_pairs, total)
-
-        length = float(np.abs(expand(step, coarse)).max())
-        limit = max(2 * level.pixel, np.abs(misses).max() / root if pairs else 0)
-        step *= limit / max(length, limit)
-        moved = _without_folds(spline, expand(step, cosines))
-        step = expand(moved.coefficients - spline.coefficients, _transposed(cosines))
-        spline, modes = moved, modes + step
-        if length < 0.05 * level.pixel or not step.any():
-            break
-    return spline
+        damped = self.prior_curvature + 0.02 * diagonal.sum() / self.slope.size
+        return _conjugate_gradients(
+            lambda step: self.resistance(step) / boost + damped * step,
+            expand(diagonal, [each.T**2 for each in self.bases]) + damped,
+            self.at_pairs,
+            self.slope + self.prior_slope,
+        )
 
 
-def _without_folds(spline: Spline, change: Floats) -> Spline:
-    for share in (1, 0.5, 0.25, 0.1):
-        moved = replace(spline, coefficients=spline.coefficients + share * change)
-        if moved.least_jacobian() >= LEAST_JACOBIAN:
-            return moved
-    return spline
-
-
-def _solve(
+def _conjugate_gradients(
     resist: Callable[[Floats], Floats], diagonal: Floats, at_pairs: Floats, slope: Floats
 ) -> Floats:
-    """Conjugate gradients. The landmarks are stiff, so the preconditioner holds them exactly."""
+    """The landmarks are stiff, so the preconditioner holds them exactly."""
     ndim = len(slope)
     ease = 1 / diagonal.reshape(ndim, 1, -1)
     eased = at_pairs * ease
@@ -199,7 +212,7 @@ def _pool(count: int, pixels_per_knot: float) -> Floats:
     return np.asarray(groups == np.arange(groups[-1] + 1)[:, None], dtype=np.float32)
 
 
-def _springs(spline: Spline, width: float) -> Floats:
+def _bending_curvature(spline: Spline, width: float) -> Floats:
     """The curvature of the bending and stretching energy by each mode."""
     waves = [
         (np.pi * np.arange(count) / count / step) ** 2

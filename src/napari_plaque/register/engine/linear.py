@@ -6,14 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.core.least_squares import Linearization, gauss_newton
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.register.engine.channels import (
-    LANDMARK_COST,
-    Channel,
-    Level,
-    next_boost,
-    shared_box,
-)
+from napari_plaque.register.engine.channels import LANDMARK_COST, Channel, Level, shared_box
 from napari_plaque.register.engine.landmarks import Model, Pairs
 from napari_plaque.register.engine.transform import Transform
 
@@ -59,7 +54,7 @@ def optimize_linear(
     steps: int,
     progress: Progress,
 ) -> Transform:
-    ndim, matrix = start.ndim, start.matrix
+    ndim = start.ndim
     # Lengths are in widths of the image and from its middle, which keeps the equations balanced.
     to_fixed = np.diag([*[level.width] * ndim, 1])
     to_fixed[:-1, -1] = level.lattice.box.mean(axis=0)
@@ -68,17 +63,16 @@ def optimize_linear(
     places = (to_unit @ np.vstack([flat, np.ones(flat.shape[1])])).astype(np.float32)
     products = (places[:, None] * places).reshape(-1, places.shape[1])
     moves = _moves(ndim, model)
-    hold = _HOLD_SHAPE * _strain(ndim)
-    step = last_slope = total = np.zeros(ndim * (ndim + 1))
-    boost = 2.0
-    for _ in progress.each(range(steps)):
-        forces = level.forces(matrix, level.places)
-        slope = (forces.slope.reshape(ndim, -1) @ places.T).ravel() * level.width
-        blocks = forces.curvature.reshape(ndim**2, -1) @ products.T * level.width**2
-        curvature = blocks.reshape(ndim, ndim, ndim + 1, -1).swapaxes(1, 2).reshape(len(step), -1)
-        boost = next_boost(boost, step, curvature @ step, last_slope - slope)
-        last_slope = slope
-        slope, curvature = slope - hold @ total, curvature / boost + hold
+    hold = _HOLD_SHAPE * moves @ _strain(ndim) @ moves.T
+
+    # The state is the matrix, and the sum of the steps that led to it.
+    def linearize(state: tuple[Floats, Floats], _: int) -> Linearization:
+        matrix, total = state
+        found = level.derivatives(matrix, level.places)
+        slope = (found.slope.reshape(ndim, -1) @ places.T).ravel() * level.width
+        blocks = found.curvature.reshape(ndim**2, -1) @ products.T * level.width**2
+        curvature = blocks.reshape(ndim, ndim, ndim + 1, -1).swapaxes(1, 2).reshape(len(slope), -1)
+        pull, firmness = -hold @ total, hold + 1e-2 * np.eye(len(moves))
         limit = 1.5 * level.pixel / level.width
         if pairs:
             ours = Transform.linear(to_unit).map_points(pairs.fixed)
@@ -86,17 +80,25 @@ def optimize_linear(
             misses -= ours
             ours = np.column_stack([ours, np.ones(len(ours))])
             cost = 2 * LANDMARK_COST * pairs.weight
-            slope += cost * (misses.T @ ours).ravel()
-            curvature += cost * np.kron(np.eye(ndim), ours.T @ ours)
+            pull += cost * moves @ (misses.T @ ours).ravel()
+            firmness += cost * moves @ np.kron(np.eye(ndim), ours.T @ ours) @ moves.T
             limit = max(limit, float(np.abs(misses).max()) / 3)
-        system = moves @ curvature @ moves.T + 1e-2 * np.eye(len(moves))
-        step = np.linalg.solve(system, moves @ slope) @ moves
-        length = float(np.linalg.norm(step.reshape(ndim, -1) * [*[0.4] * ndim, 1]))
-        step *= limit / max(length, limit)
-        total = total + step
-        matrix = matrix @ to_fixed @ _exponential(step.reshape(ndim, -1)) @ to_unit
-        if length < 0.03 * level.pixel / level.width:
-            break
+        return Linearization(moves @ slope, moves @ curvature @ moves.T, pull, firmness, limit)
+
+    def move(state: tuple[Floats, Floats], step: Floats) -> tuple[Floats, Floats]:
+        change = _exponential((step @ moves).reshape(ndim, -1))
+        return state[0] @ to_fixed @ change @ to_unit, state[1] + step
+
+    reach = np.tile([*[0.4] * ndim, 1], ndim)
+    matrix, _ = gauss_newton(
+        (start.matrix, np.zeros(len(moves))),
+        linearize,
+        move,
+        steps,
+        length=lambda step: float(np.linalg.norm(step @ moves * reach)),
+        tolerance=0.03 * level.pixel / level.width,
+        progress=progress,
+    )
     return Transform.linear(matrix)
 
 
