@@ -106,7 +106,7 @@ def test_wrong_paths(refusal, line, words):
         ("case.toml", "referense = 'T2'", "use reference"),
         ("case.toml", "format = 2\nlater = 1", "case.toml was written by a newer"),
         ("edits/corrections.nii.gz", "x", "corrections.nii.gz is cut short"),
-        ("edits/notes.json", '{"format": 2}', "notes.json was saved by a newer"),
+        ("edits/notes.json", '{"format": 3}', "notes.json was saved by a newer"),
         ("edits/notes.json", '{"format": 1, "clicks": [[NaN, 0, 0]]}', "notes.json is damaged"),
         pytest.param("edits/notes.json", "[" * 10**5, "notes.json is damaged", id="deep"),
         ("results/provenance.json", '{"format": 2}', "provenance.json was written by a newer"),
@@ -227,6 +227,6 @@ def test_running_out_of_memory_is_said_plainly(refusal, monkeypatch, line):
     def exhausted(*arguments):
         raise MemoryError
 
-    monkeypatch.setattr("napari_plaque.study.segmenting.compute", exhausted)
+    monkeypatch.setattr("napari_plaque.study.segmenting.Pipeline", exhausted)
     monkeypatch.setattr("napari_plaque.study.whole_images.correct_bias", exhausted)
     assert "not enough free memory" in refusal(line)

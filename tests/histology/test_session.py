@@ -12,6 +12,7 @@ from napari_plaque.core.interpolation import sample_volume
 from napari_plaque.core.tissues import VESSEL_PARTS
 from napari_plaque.io.outlines import read_outlines, write_outlines
 from napari_plaque.store.edit_store import ChangedElsewhere
+from napari_plaque.study.examples import load_examples
 from napari_plaque.study.histology import views
 from napari_plaque.study.histology.reconstruction import (
     Sections,
@@ -20,6 +21,7 @@ from napari_plaque.study.histology.reconstruction import (
     truth_notes,
 )
 from napari_plaque.study.histology.session import HistologySession
+from napari_plaque.study.measuring.inputs import load_measure_inputs
 
 
 @pytest.fixture
@@ -236,3 +238,13 @@ def test_the_sections_print_briefly_and_convert_to_pandas(session):
     table = sections.to_dataframe()
     assert len(repr(sections)) < 80 and table["name"].tolist() == [row.name for row in sections]
     assert table["pixel_mm"].tolist() == [row.quality.pixel_mm for row in sections]
+
+
+def test_a_stale_truth_is_not_learned_from_and_is_flagged_when_measured(session):
+    case = session.case
+    (case.folder / "truth.nii.gz").unlink(missing_ok=True)
+    assert next(load_examples([case])).truth.data.any()
+    session.change("01", excluded=True)
+    with pytest.raises(PlaqueError, match=r"truth.nii.gz is stale.*reconstruct"):
+        next(load_examples([case]))
+    assert "stale" in load_measure_inputs(case, "truth", {}).source.warning

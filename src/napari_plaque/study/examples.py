@@ -26,6 +26,7 @@ from napari_plaque.store.case import Case
 from napari_plaque.store.folders import find_volume
 from napari_plaque.study.case import Cases, find_cases
 from napari_plaque.study.histology.results import truth_sections
+from napari_plaque.study.measuring.inputs import is_stale_truth
 from napari_plaque.vessel.arteries import Artery
 
 
@@ -111,6 +112,8 @@ def load_examples(
             exam = case.load(part.part(0, 0.5), also)
             truth = None if reviewed_only else case.read_truth()
             edits, source = case.edit_store().load(exam), case.label_file("truth")
+            if truth is not None and is_stale_truth(case, source):
+                raise PlaqueError(f"{source} is stale. Run `napari-plaque reconstruct` first.")
             example = Example(case.subject, exam, truth, edits, case.name, made_by(case, source))
         yield example
 

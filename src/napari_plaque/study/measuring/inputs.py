@@ -66,6 +66,7 @@ def describe_measure_sources(case: Case, labels: PathLike | None) -> dict[str, A
     names = f"{case.name}/{case.settings.subject}/{case.settings.visit}"
     inputs = {name: digest_volume(at) for name, at in files.items() if at}
     stale = _stale_reasons(case, inputs) if _is_segmentation(case, path) else []
+    stale += ["truth"] * is_stale_truth(case, path)
     edits = case.edit_store().digests()
     edits.pop("histology", None)
     return describe_sources(
@@ -168,4 +169,16 @@ def _given_labels(
         raise PlaqueError(f"{path} labels no part of the wall. Check that it belongs to this case.")
     outside = 1 - np.count_nonzero(inside) / np.count_nonzero(labels)
     warning = f"{outside:.0%} of the labels lie outside the wall" if outside >= 0.01 else None
+    if is_stale_truth(case, path):
+        warning = "stale: the case has changed since it was reconstructed"
     return inside, LabelSource(f"labels of {path.name}", is_given=True, warning=warning)
+
+
+def is_stale_truth(case: Case, path: Path | None) -> bool:
+    """Whether it is the truth of a reconstruction that is not up to date."""
+    if path != case.results / "truth.nii.gz" or not read_step(case, "reconstruct"):
+        return False
+    # Cases without histology never need its libraries.
+    from napari_plaque.study.histology.reconstruction import is_reconstructed
+
+    return not is_reconstructed(case)
