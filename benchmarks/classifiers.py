@@ -10,7 +10,7 @@ from sklearn.neural_network import MLPClassifier
 
 from benchmarks.accuracy import spell, test
 from benchmarks.harness import Row, Timing
-from benchmarks.scoring import fit, necks
+from benchmarks.scoring import brains, fit, necks
 from napari_plaque import segment_exam
 from napari_plaque.classify import context, network
 from napari_plaque.classify.methods import METHODS
@@ -23,7 +23,11 @@ from napari_plaque.pipeline.exam import Exam
 
 def run():
     training = necks(range(7000, 7008))
-    yield networks(training, necks(range(7100, 7108), other_scanners=True))
+    tested = necks(range(7100, 7108), other_scanners=True)
+    yield networks("8 + 8 simulated necks", training, tested)
+    yield networks("the same, truth 1.3 mm out of place", list(map(misplaced, training)), tested)
+    if tumors := brains():
+        yield networks("4 + 2 brain tumors", tumors[:4], tumors[4:])
     yield mixtures(training[0].known.arteries[0])
     yield resampled_scores()
     yield from pixel_sizes(training)
@@ -33,6 +37,15 @@ def cpu(work):
     start = time.process_time()
     value = work()
     return Timing(time.process_time() - start, 0, value)
+
+
+def misplaced(subject):
+    """As truth from histology is."""
+    moved = [
+        known._replace(truth=np.roll(known.truth, (3, 3), (1, 2)) * known.wall.mask)
+        for known in subject.known.arteries
+    ]
+    return subject._replace(known=subject.known._replace(arteries=moved))
 
 
 def stock_network(draw, classes, steps, decay, progress):
@@ -51,12 +64,11 @@ def stock_network(draw, classes, steps, decay, progress):
     return network.Network(inner, inner_bias, outer, np.zeros((len(inner), classes), "f"), bias)
 
 
-def networks(training, tested):
+def networks(size, training, tested):
     ours = cpu(lambda: fit(training, "context"))
     with patch.object(context, "train_network", stock_network):
         theirs = cpu(lambda: fit(training, "context"))
     own, peer = (spell(test(each.value, tested)[0]) for each in (ours, theirs))
-    size = "8 + 8 simulated necks"
     return Row("Train context", "Python", size, ours, own, "MLPClassifier", theirs, peer)
 
 
@@ -65,7 +77,7 @@ def mixtures(known):
     shares = (np.unique(truth)[:, None] == truth).astype(np.float32)
     mixture = Mixture(features)
     start = mixture.gaussians(shares).means
-    stock = GaussianMixture(len(start), covariance_type="tied", means_init=start, tol=np.inf)
+    stock = GaussianMixture(len(start), covariance_type="tied", means_init=start, tol=1e9)
     ours = cpu(lambda: [Mixture(features).gaussians(shares) for _ in range(20)])
     theirs = cpu(lambda: [stock.fit(features[:, mixture.columns]) for _ in range(20)])
     size = f"20 updates, {len(features)} voxels"
