@@ -3,7 +3,7 @@ import threading
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from app_model.types import KeyBinding
+from app_model.types import SimpleKeyBinding
 from app_model.types._constants import OperatingSystem
 
 import napari_plaque as plaque
@@ -240,12 +240,17 @@ def test_the_probe_reads_intensities_and_probabilities(segmented):
     assert all(word in text for word in ("T1", "TOF", "fibrous", "%"))
 
 
-def test_the_chosen_tissue_outlasts_the_first_side_by_side(segmented):
+def test_side_by_side_keeps_the_chosen_tissue_and_gives_way_to_3d(segmented):
     user = segmented
     user.press(user.page.tissues.buttons[5])
     user.key("G")
     user.click(in_wall(user))
     assert user.state.view.tissue == 5 and user.session.edits.corrections.max() == 5
+    user.viewer.mouse_over_canvas = True
+    user.viewer.dims.ndisplay = 3
+    user.settle()
+    user.viewer.dims.ndisplay = 2
+    assert user.state.mosaic is None and user.layer("tissue").visible
 
 
 def test_the_brush_is_put_down_with_its_step_and_its_case(segmented, tmp_path):
@@ -273,25 +278,15 @@ def test_rolled_axes_keep_the_cases_own_slices_and_draw_leads_back(segmented):
     edits = user.session.edits
     assert edits.corrections.max() == 3
     dims.order = (1, 0, 2)
-    user.layer("tissue contours").add_polygons([(0, 60, 50), (3, 60, 50), (3, 60, 70)])
+    user.layer("tissue contours").add_polygons(np.array([(0, 60, 50), (3, 60, 50), (3, 60, 70)]))
     user.settle()
     dims.order = (0, 1, 2)
     assert user.session.edits is edits and "Contours lie in the slices" in user.state.message
 
 
-def test_undo_is_on_the_key_that_the_platform_uses():
-    bindings = [
-        KeyBinding.from_int(key, OperatingSystem.MACOS) for key in (actions.UNDO, actions.REDO)
+def test_undo_is_on_the_command_key_of_a_mac():
+    keys = [
+        SimpleKeyBinding.from_int(key, OperatingSystem.MACOS)
+        for key in (actions.UNDO, actions.REDO)
     ]
-    assert [str(each) for each in bindings] == ["Meta+Z", "Shift+Meta+Z"]
-
-
-def test_side_by_side_gives_way_to_3d_under_the_mouse(segmented):
-    user = segmented
-    user.key("G")
-    user.viewer.mouse_over_canvas = True
-    user.hover(in_wall(user))
-    user.viewer.dims.ndisplay = 3
-    user.settle()
-    user.viewer.dims.ndisplay = 2
-    assert user.state.mosaic is None and user.layer("tissue").visible
+    assert [(key.meta, key.ctrl, key.shift) for key in keys] == [(1, 0, 0), (1, 0, 1)]

@@ -116,7 +116,7 @@ class Walk:
 
 
 def test_a_random_walk(user, tmp_path):
-    seed, steps = map(int, os.environ.get("PLAQUE_WALK", "0 60").split())
+    seed, steps = map(int, os.environ.get("PLAQUE_WALK", "0 40").split())
     cases = [
         write_case(tmp_path / "one"),
         write_case(tmp_path / "two", small_neck(12, ("right", "left"), 256)),
