@@ -112,17 +112,17 @@ def convert_at_shape(shapes: Shapes, shape: tuple[int, ...]) -> None:
     shapes.to_labels = to_labels
 
 
-def layer_being_saved(viewer: napari.Viewer, attributes: Mapping[str, Any]) -> Layer | None:
+def layer_being_saved(viewer: napari.Viewer, meta: Mapping[str, Any]) -> Layer | None:
     """A writer is handed a layer's attributes only, but the metadata are the layer's own."""
-    return next((each for each in viewer.layers if each.metadata is attributes["metadata"]), None)
+    return next((each for each in viewer.layers if each.metadata is meta["metadata"]), None)
 
 
-def write_plain_image(path: str, data: Any, attributes: dict[str, Any], kind: str) -> list[str]:
+def write_plain_image(path: str, data: Any, meta: dict[str, Any], kind: str) -> list[str]:
     """Save as napari does without this plugin."""
     from napari_builtins import io
 
     write = io.napari_write_labels if kind == "labels" else io.napari_write_image
-    return [written] if (written := write(path, data, attributes)) else []
+    return [written] if (written := write(path, data, meta)) else []
 
 
 def composed_affine(ndim: int, **parts: Any) -> Floats:

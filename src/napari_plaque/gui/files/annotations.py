@@ -93,12 +93,12 @@ class PixelSpace:
         data = map_points(self._pixels_to_data, np.insert(xy[:, ::-1], 0, index, axis=1))
         return data[:, -self.ndim :]
 
-    def to_pixels(self, data: Floats, attributes: Mapping[str, Any]) -> Floats:
+    def to_pixels(self, data: Floats, meta: Mapping[str, Any]) -> Floats:
         """From the data of a Points or Shapes layer, however that lies."""
-        in_mm = has_units(attributes["units"]) and self.has_units
+        in_mm = has_units(meta["units"]) and self.has_units
         to_world, points = data_to_world(self.place, in_mm), np.zeros((len(data), 3))
         points[:, -data.shape[1] :] = data
-        world = map_points(data_to_world(attributes, in_mm), points)
+        world = map_points(data_to_world(meta, in_mm), points)
         if data.shape[1] < self.ndim:
             world[:, 0] = to_world[0, 3] + to_world[0, 0] * (self.slices // 2)
         return map_points(np.linalg.inv(to_world @ self._pixels_to_data), world)
@@ -168,42 +168,33 @@ def patient_points_layer(landmarks: Landmarks, name: str, space: PixelSpace) -> 
     return map_points(to_data, landmarks.points), arguments, "points"
 
 
-def points_for_file(data: Floats, attributes: Mapping[str, Any], space: PixelSpace) -> Floats:
+def points_for_file(data: Floats, meta: Mapping[str, Any], space: PixelSpace) -> Floats:
     """Patient (x, y, z) in mm for a volume; pixels (x, y) for a picture."""
     if data.shape[1] == 2:
-        return space.to_pixels(data, attributes)[:, :0:-1]
+        return space.to_pixels(data, meta)[:, :0:-1]
     # Points with no unit of their own are drawn in that of their image.
-    if space.has_size and not PixelSpace(attributes).has_size:
-        attributes = {
-            **attributes,
-            "units": space.place["units"] if space.has_units else ("mm",) * 3,
-        }
-    return map_points(data_to_patient(attributes, space.geometry and space.geometry.axes)[0], data)
+    if space.has_size and not PixelSpace(meta).has_size:
+        meta = {**meta, "units": space.place["units"] if space.has_units else ("mm",) * 3}
+    return map_points(data_to_patient(meta, space.geometry and space.geometry.axes)[0], data)
 
 
 def outlines_for_file(
-    data: Sequence[Floats], attributes: Mapping[str, Any], space: PixelSpace
+    data: Sequence[Floats], meta: Mapping[str, Any], space: PixelSpace
 ) -> list[Outline]:
     """In the pixels of the image's file. Shapes of a stack keep the number of their slice."""
-    if attributes["ndim"] > 3:
-        raise PlaqueError(
-            f'"{attributes["name"]}" has {attributes["ndim"]} axes. Draw on one volume.'
-        )
-    names = attributes["features"].get("name", [""] * len(data))
+    if meta["ndim"] > 3:
+        raise PlaqueError(f'"{meta["name"]}" has {meta["ndim"]} axes. Draw on one volume.')
+    names = meta["features"].get("name", [""] * len(data))
     outlines = []
-    for vertices, kind, name in zip(data, attributes["shape_type"], names, strict=True):
+    for vertices, kind, name in zip(data, meta["shape_type"], names, strict=True):
         if kind in ("line", "path"):
-            raise PlaqueError(
-                f'"{attributes["name"]}" has a {kind}, which encloses no area. Delete it.'
-            )
+            raise PlaqueError(f'"{meta["name"]}" has a {kind}, which encloses no area. Delete it.')
         flat = outline_of(vertices, kind)
         is_stacked = vertices.shape[1] == 3
-        ring = space.to_pixels(
-            np.insert(flat, 0, vertices[0, 0], 1) if is_stacked else flat, attributes
-        )
+        ring = space.to_pixels(np.insert(flat, 0, vertices[0, 0], 1) if is_stacked else flat, meta)
         if is_stacked and max(np.ptp(vertices[:, 0]), np.ptp(ring[:, 0])) > 1:
             raise PlaqueError(
-                f'"{attributes["name"]}" has a shape that crosses the slices of its image. '
+                f'"{meta["name"]}" has a shape that crosses the slices of its image. '
                 "Delete it, or convert the layer to labels and save those."
             )
         index = round(ring[:, 0].mean()) if is_stacked else None

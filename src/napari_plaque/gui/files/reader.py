@@ -26,7 +26,7 @@ from napari_plaque.gui.widgets import dialogs
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.workspace import Workspace, workspace_of
 from napari_plaque.io.volumes import UnknownPixelSize, is_dicom_source
-from napari_plaque.store.models import load_model, sample_data
+from napari_plaque.store.models import sample_data
 from napari_plaque.store.recovery import recovery_root
 from napari_plaque.study.case import only_case
 from napari_plaque.study.exchange.dropped import case_folder, loose_images
@@ -129,7 +129,7 @@ def _read_in_window(
     elif path.suffix.lower() == ".plaque":
         if state.session is None:
             raise PlaqueError(f"{path.name} is a model. Open a case first, then drop it again.")
-        state.jobs.submit("Reading the model", lambda _: load_model(path), state.use_model)
+        state.load_model(path)
     else:
         return _ask_and_read(workspace, path, axes)
     workspace.wait()

@@ -51,103 +51,99 @@ Value = TypeVar("Value")
 def write(path: str, layers: list[LayerData]) -> list[str]:
     if len(layers) > 1:
         raise PlaqueError("This file type holds one layer. Select one, and save it alone.")
-    ((data, attributes, kind),), target = layers, _new(path)
+    ((data, meta, kind),), target = layers, _new(path)
     if kind == "points":
-        _write_points(target, data, attributes)
+        _write_points(target, data, meta)
     elif kind == "shapes":
-        _write_shapes(target, data, attributes)
-    elif _is_naparis(target, data, attributes, kind):
-        return compat.write_plain_image(path, data, attributes, kind)
+        _write_shapes(target, data, meta)
+    elif _is_naparis(target, data, meta, kind):
+        return compat.write_plain_image(path, data, meta, kind)
     elif kind == "labels":
-        _write_labels(target, data, attributes)
+        _write_labels(target, data, meta)
     else:
-        _write_image(target, data, attributes)
+        _write_image(target, data, meta)
     return [path]
 
 
-def _is_naparis(path: Path, data: Any, attributes: dict[str, Any], kind: str) -> bool:
+def _is_naparis(path: Path, data: Any, meta: dict[str, Any], kind: str) -> bool:
     """A name that ends in .ome.tif comes here unasked, also for a layer that is no scan."""
-    if suffix_of(path) not in OME_SUFFIXES or attributes["multiscale"]:
+    if suffix_of(path) not in OME_SUFFIXES or meta["multiscale"]:
         return False
-    ndim, is_sized = len(attributes["scale"]), has_size(attributes["scale"], attributes["units"])
-    is_scan = ndim == 2 or (ndim == 3 and is_sized and not attributes.get("rgb"))
+    ndim, is_sized = len(meta["scale"]), has_size(meta["scale"], meta["units"])
+    is_scan = ndim == 2 or (ndim == 3 and is_sized and not meta.get("rgb"))
     return not is_scan or (kind == "labels" and not 0 <= data.min() <= data.max() <= ARTIFACT)
 
 
-def _write_image(path: Path, data: Any, attributes: dict[str, Any]) -> None:
-    if _is_picture(path, attributes):
-        _run(partial(write_picture, to_picture(data, attributes), path))
+def _write_image(path: Path, data: Any, meta: dict[str, Any]) -> None:
+    if _is_picture(path, meta):
+        _run(partial(write_picture, to_picture(data, meta), path))
     else:
-        volume = _volume(data, attributes, "image")
-        _run(lambda progress: write_volume(in_memory(volume, attributes["name"]), path, progress))
+        volume = _volume(data, meta, "image")
+        _run(lambda progress: write_volume(in_memory(volume, meta["name"]), path, progress))
 
 
-def _write_labels(path: Path, data: Any, attributes: dict[str, Any]) -> None:
-    labels = np.array(data[0] if attributes["multiscale"] else data)
-    attributes = attributes | {"multiscale": False, "rgb": False}
-    if _is_picture(path, attributes):
-        _write_image(path, labels, attributes)
+def _write_labels(path: Path, data: Any, meta: dict[str, Any]) -> None:
+    labels = np.array(data[0] if meta["multiscale"] else data)
+    meta = meta | {"multiscale": False, "rgb": False}
+    if _is_picture(path, meta):
+        _write_image(path, labels, meta)
     else:
-        volume = _volume(labels, attributes, "labels")
-        _run(partial(write_label_file, volume, path, *names_and_colors(labels, attributes)))
+        volume = _volume(labels, meta, "labels")
+        _run(partial(write_label_file, volume, path, *names_and_colors(labels, meta)))
 
 
-def _write_shapes(path: Path, data: list[Floats], attributes: dict[str, Any]) -> None:
+def _write_shapes(path: Path, data: list[Floats], meta: dict[str, Any]) -> None:
     """A case's contour layer shows one slice, and saves all."""
-    (_, layer), offset = _find(attributes), (0.0, 0.0)
+    (_, layer), offset = _find(meta), (0.0, 0.0)
     if layer is not None and is_own(layer) and (every_slice := layer.metadata.get(ALL_OUTLINES)):
         outlines, colors = _run(every_slice)
     else:
-        space = _pixel_space(attributes)
-        outlines, offset = outlines_for_file(data, attributes, space), space.offset
+        space = _pixel_space(meta)
+        outlines, offset = outlines_for_file(data, meta, space), space.offset
         colors = colors_of_names(each.name for each in outlines)
     write_outlines(outlines, path, colors, offset=offset)
 
 
-def _write_points(path: Path, data: Floats, attributes: dict[str, Any]) -> None:
-    space = _pixel_space(attributes)
-    if data.shape[1] > 2 and not (space.has_size or PixelSpace(attributes).has_size):
-        attributes = _placed(attributes)
-    points = points_for_file(data, attributes, space)
-    names = [
-        name if isinstance(name, str) else "" for name in attributes["features"].get("name", ())
-    ]
+def _write_points(path: Path, data: Floats, meta: dict[str, Any]) -> None:
+    space = _pixel_space(meta)
+    if data.shape[1] > 2 and not (space.has_size or PixelSpace(meta).has_size):
+        meta = _placed(meta)
+    points = points_for_file(data, meta, space)
+    names = [name if isinstance(name, str) else "" for name in meta["features"].get("name", ())]
     write_point_file(points, names or None, path)
 
 
-def _is_picture(path: Path, attributes: dict[str, Any]) -> bool:
-    return len(attributes["scale"]) == 2 and suffix_of(path) in OME_SUFFIXES
+def _is_picture(path: Path, meta: dict[str, Any]) -> bool:
+    return len(meta["scale"]) == 2 and suffix_of(path) in OME_SUFFIXES
 
 
-def _volume(data: Any, attributes: dict[str, Any], kind: str) -> Volume:
-    if attributes.get("rgb"):
-        raise PlaqueError(f'"{attributes["name"]}" is a color picture. End the name with .ome.tif.')
-    return to_volume(data, _placed(attributes), kind, None)
+def _volume(data: Any, meta: dict[str, Any], kind: str) -> Volume:
+    if meta.get("rgb"):
+        raise PlaqueError(f'"{meta["name"]}" is a color picture. End the name with .ome.tif.')
+    return to_volume(data, _placed(meta), kind, None)
 
 
-def _placed(attributes: dict[str, Any]) -> dict[str, Any]:
+def _placed(meta: dict[str, Any]) -> dict[str, Any]:
     """With what the viewer knows of the layer's geometry, and what the user has to add."""
-    viewer, layer = _find(attributes)
+    viewer, layer = _find(meta)
     if layer is None:
-        return attributes
+        return meta
     ensure_sizes(workspace_of(viewer).window, [layer], viewer.layers)
-    return (
-        attributes | place_of(layer) | {"metadata": {GEOMETRY: geometry_of(layer, viewer.layers)}}
-    )
+    return meta | place_of(layer) | {"metadata": {GEOMETRY: geometry_of(layer, viewer.layers)}}
 
 
-def _pixel_space(attributes: dict[str, Any]) -> PixelSpace:
-    viewer, layer = _find(attributes)
+def _pixel_space(meta: dict[str, Any]) -> PixelSpace:
+    viewer, layer = _find(meta)
     if layer is None:
-        return attributes["metadata"].get(PIXEL_SPACE) or PixelSpace(
-            attributes, geometry=attributes["metadata"].get(GEOMETRY)
+        return meta["metadata"].get(PIXEL_SPACE) or PixelSpace(
+            meta, geometry=meta["metadata"].get(GEOMETRY)
         )
     return pixel_space_of(layer, viewer.layers)
 
 
-def _find(attributes: dict[str, Any]) -> tuple[napari.Viewer, Layer | None]:
+def _find(meta: dict[str, Any]) -> tuple[napari.Viewer, Layer | None]:
     viewer = napari.current_viewer()
-    return viewer, compat.layer_being_saved(viewer, attributes) if viewer else None
+    return viewer, compat.layer_being_saved(viewer, meta) if viewer else None
 
 
 def _run(work: Callable[[Progress], Value]) -> Value:

@@ -148,32 +148,28 @@ def place(volume: Volume, axes: WorldAxes | None, is_labels: bool) -> tuple[Any,
     return data, axes.placement(shown.grid, volume.grid, volume if is_resampled else None)
 
 
-def data_to_patient(
-    attributes: Mapping[str, Any], axes: WorldAxes | None
-) -> tuple[Floats, WorldAxes]:
+def data_to_patient(meta: Mapping[str, Any], axes: WorldAxes | None) -> tuple[Floats, WorldAxes]:
     """The 4 × 4 affine of a layer's state as it lies now. A flat layer is one slice."""
-    name, ndim = attributes["name"], len(attributes["scale"])
+    name, ndim = meta["name"], len(meta["scale"])
     if ndim > 3:
         raise PlaqueError(f'"{name}" has {ndim} axes. Split it into volumes first.')
-    if not has_size(attributes["scale"], attributes["units"]):
+    if not has_size(meta["scale"], meta["units"]):
         raise PlaqueError(
             f'"{name}" does not say how large its voxels are. Open its file with napari-plaque, '
             "or set the layer's scale in mm."
         )
-    geometry = attributes["metadata"].get(GEOMETRY)
+    geometry = meta["metadata"].get(GEOMETRY)
     axes = geometry.axes if geometry else axes or PLAIN
-    return axes.world_to_patient @ data_to_world(attributes), axes
+    return axes.world_to_patient @ data_to_world(meta), axes
 
 
-def to_volume(
-    data: Any, attributes: Mapping[str, Any], kind: str, axes: WorldAxes | None
-) -> Volume:
+def to_volume(data: Any, meta: Mapping[str, Any], kind: str, axes: WorldAxes | None) -> Volume:
     """A layer's voxels in the patient; on the grid of its file, unless the user has moved it."""
-    if attributes.get("rgb"):
-        raise PlaqueError(f'"{attributes["name"]}" is a color picture. Choose a gray image.')
-    affine, axes = data_to_patient(attributes, axes)
-    voxels = data[0] if attributes.get("multiscale") else data
-    geometry: LayerGeometry | None = attributes["metadata"].get(GEOMETRY)
+    if meta.get("rgb"):
+        raise PlaqueError(f'"{meta["name"]}" is a color picture. Choose a gray image.')
+    affine, axes = data_to_patient(meta, axes)
+    voxels = data[0] if meta.get("multiscale") else data
+    geometry: LayerGeometry | None = meta["metadata"].get(GEOMETRY)
     has_thickness = voxels.ndim == 3 and (geometry is None or geometry.stored.has_thickness)
     voxels = voxels[None] if voxels.ndim == 2 else voxels
     volume = Volume(voxels, Grid(voxels.shape, affine, axes.anatomical, has_thickness))
@@ -189,10 +185,10 @@ def to_volume(
 
 def volume_of(layer: Layer, layers: Iterable[Layer]) -> Volume:
     """Labels are copied, so that a worker can read them while the user paints."""
-    data, attributes, kind = layer.as_layer_data_tuple()
-    attributes["metadata"] = {GEOMETRY: geometry_of(layer, layers)}
+    data, meta, kind = layer.as_layer_data_tuple()
+    meta["metadata"] = {GEOMETRY: geometry_of(layer, layers)}
     is_editable = kind == "labels" and not layer.multiscale
-    return to_volume(np.array(data) if is_editable else data, attributes, kind, None)
+    return to_volume(np.array(data) if is_editable else data, meta, kind, None)
 
 
 def in_memory(volume: Volume, name: str) -> Volume:
@@ -211,14 +207,12 @@ def picture_of(layer: Layer) -> Picture:
     return to_picture(*layer.as_layer_data_tuple()[:2])
 
 
-def to_picture(data: Any, attributes: Mapping[str, Any]) -> Picture:
-    levels = list(data) if attributes["multiscale"] else [data]
-    pairs = zip(attributes["scale"], attributes["units"], strict=True)
+def to_picture(data: Any, meta: Mapping[str, Any]) -> Picture:
+    levels = list(data) if meta["multiscale"] else [data]
+    pairs = zip(meta["scale"], meta["units"], strict=True)
     rows, columns = (float(abs(scale)) * (millimeters(unit) or 1) for scale, unit in pairs)
-    size = (rows, columns) if has_size(attributes["scale"], attributes["units"]) else None
-    return Picture(
-        [each[..., :3] for each in levels] if attributes["rgb"] else levels, size, attributes["rgb"]
-    )
+    size = (rows, columns) if has_size(meta["scale"], meta["units"]) else None
+    return Picture([each[..., :3] for each in levels] if meta["rgb"] else levels, size, meta["rgb"])
 
 
 def _as_stored_labels(shown: Volume, geometry: LayerGeometry) -> Volume:

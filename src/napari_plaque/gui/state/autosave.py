@@ -182,33 +182,33 @@ def _in_turn(*saves: Callable[[], None]) -> Callable[[Progress], object]:
 
 def recovery_saver(layer: Layer, layers: Sequence[Layer], stem: Path) -> Callable[[], None]:
     """Saves the layer as it is now, and may be called from another thread."""
-    data, attributes, kind = layer.as_layer_data_tuple()
+    data, meta, kind = layer.as_layer_data_tuple()
     if kind == "labels":
-        return partial(_write_labels, _snapshot(layer, layers), attributes, stem)
+        return partial(_write_labels, _snapshot(layer, layers), meta, stem)
     space = pixel_space_of(layer, layers)
     if kind == "points":
-        points = points_for_file(data, attributes, space)
+        points = points_for_file(data, meta, space)
         return partial(write_points, points, None, Path(f"{stem}.csv"))
-    outlines = outlines_for_file(data, attributes, space)
+    outlines = outlines_for_file(data, meta, space)
     colors = colors_of_names(each.name for each in outlines)
     return partial(write_outlines, outlines, Path(f"{stem}.geojson"), colors, offset=space.offset)
 
 
 def names_and_colors(
-    labels: Array, attributes: Mapping[str, Any]
+    labels: Array, meta: Mapping[str, Any]
 ) -> tuple[dict[int, str], dict[int, str]]:
-    features, colormap = attributes["features"], attributes["colormap"]
+    features, colormap = meta["features"], meta["colormap"]
     pairs = zip(features.get("index", ()), features.get("name", ()), strict=False)
     present = [label for label in np.unique(labels).tolist() if label]
     colors = {label: QColor.fromRgbF(*colormap.map(label)[:3]).name() for label in present}
     return {int(label): str(name) for label, name in pairs}, colors
 
 
-def _write_labels(volume: Volume, attributes: Mapping[str, Any], stem: Path) -> None:
+def _write_labels(volume: Volume, meta: Mapping[str, Any], stem: Path) -> None:
     if volume.data.max() > ARTIFACT:
         write_volume(volume, Path(f"{stem}.nrrd"))
     else:
-        write_labels(volume, Path(f"{stem}.seg.nrrd"), *names_and_colors(volume.data, attributes))
+        write_labels(volume, Path(f"{stem}.seg.nrrd"), *names_and_colors(volume.data, meta))
 
 
 def _snapshot(layer: Layer, layers: Sequence[Layer]) -> Volume:

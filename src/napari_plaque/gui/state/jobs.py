@@ -13,6 +13,7 @@ from qtpy.QtCore import QCoreApplication, QEventLoop, QObject, QTimer, Signal
 
 from napari_plaque.core.errors import Cancelled, PlaqueError
 from napari_plaque.core.progress import Progress
+from napari_plaque.core.threads import SharedSetting
 
 Value = TypeVar("Value")
 # Work on the window's thread that is too long for one go yields wherever the window may redraw.
@@ -21,10 +22,6 @@ Steps: TypeAlias = Iterator[None]
 _WAKE_UP_MS = 10
 _SWITCH_SECONDS = 0.0005
 _log = logging.getLogger(__name__)
-
-
-_working: list[float] = []
-_working_lock = threading.Lock()
 
 
 class Deferred(QTimer):
@@ -186,19 +183,13 @@ class Jobs(QObject):
         self._start_next()
 
 
+@SharedSetting
 @contextmanager
 def _yielding_to_window() -> Iterator[None]:
-    """The window waits for a worker's turn to end after each NumPy or Qt call, which adds up.
-
-    Turns are short only while a job works. The last job to end restores their length.
-    """
-    with _working_lock:
-        _working.append(_working[0] if _working else sys.getswitchinterval())
-        sys.setswitchinterval(min(_working[0], _SWITCH_SECONDS))
+    """Short turns while a job works: the window waits for one after each NumPy or Qt call."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, _SWITCH_SECONDS))
     try:
         yield
     finally:
-        with _working_lock:
-            usual = _working.pop()
-            if not _working:
-                sys.setswitchinterval(usual)
+        sys.setswitchinterval(usual)

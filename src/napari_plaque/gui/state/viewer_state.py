@@ -13,7 +13,7 @@ from napari_plaque.classify.model import Model
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import Progress
-from napari_plaque.gui.state.jobs import Jobs
+from napari_plaque.gui.state.jobs import Jobs, Value
 from napari_plaque.pipeline.display import corrected_images
 from napari_plaque.pipeline.mosaic import Mosaic
 from napari_plaque.pipeline.prepare import PreparedArtery
@@ -22,6 +22,7 @@ from napari_plaque.pipeline.segmenter import NothingToLearnFrom
 from napari_plaque.session.case_session import CaseSession, StoredResults
 from napari_plaque.session.review import describe_change
 from napari_plaque.store.case import Case
+from napari_plaque.store.models import load_model
 from napari_plaque.store.view import View, read_view
 from napari_plaque.vessel.arteries import Artery
 
@@ -101,6 +102,13 @@ class ViewerState(QObject):
     def show_error(self, text: str) -> None:
         self.message, self.is_error = text, True
         self.message_changed.emit()
+
+    def run(
+        self, title: str, work: Callable[[Progress], Value], done: Callable[[Value], object]
+    ) -> None:
+        """Start a job that the user has asked for. The last message no longer applies."""
+        self.show_message("")
+        self.jobs.submit(title, work, done)
 
     def set_view(self, **values: Any) -> None:
         if (view := self.view.model_copy(update=values)) != self.view:
@@ -194,6 +202,9 @@ class ViewerState(QObject):
                     self.refit()
 
         self.jobs.submit("Reading the results", lambda _: session.read_results(), done)
+
+    def load_model(self, source: str | Path) -> None:
+        self.run("Reading the model", lambda _: load_model(source), self.use_model)
 
     def prepare(self) -> None:
         self._run("Preparing", classify=False, by_request=True)

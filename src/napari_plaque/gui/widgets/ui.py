@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from qtpy.QtCore import QEvent, QObject, QPoint, Qt
-from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap, QPolygon
+from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPixmap, QPolygon
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -19,6 +19,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 from superqt import QCollapsible
+
+from napari_plaque.core.arrays import Array
 
 Control = TypeVar("Control", bound=QWidget)
 ERROR_STYLE = "background-color: #7a2e2e; color: white; padding: 4px; border-radius: 3px;"
@@ -84,6 +86,14 @@ def require(control: QWidget, missing: str | None) -> None:
     """Disable a control while something is missing, and let its tooltip say what."""
     control.setEnabled(not missing)
     control.setToolTip(missing or control.property("tip"))
+
+
+def image(pixels: Array) -> QImage:
+    """From bytes of gray, RGB or RGBA."""
+    kinds, (rows, columns) = QImage.Format, pixels.shape[:2]
+    depth = pixels[0, 0].size
+    kind = {1: kinds.Format_Grayscale8, 3: kinds.Format_RGB888, 4: kinds.Format_RGBA8888}[depth]
+    return QImage(pixels.tobytes(), columns, rows, depth * columns, kind).copy()
 
 
 def swatch(color: str) -> QIcon:

@@ -82,7 +82,7 @@ def adopt(
                 layer.units = ("mm",) * layer.ndim
         workspace.open_case(case, then)
 
-    state.jobs.submit("Copying the layers", copy, show)
+    state.run("Copying the layers", copy, show)
 
 
 def as_painted(made: LayerData, has_axes: bool) -> LayerData:

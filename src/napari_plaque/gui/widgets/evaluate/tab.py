@@ -122,8 +122,7 @@ class Results(QWidget):
     def _write(self) -> None:
         findings = self.findings
         if findings and (folder := dialogs.ask_folder(self, "Choose a folder for the results")):
-            self._state.show_message("")
-            self._state.jobs.submit(
+            self._state.run(
                 "Writing",
                 lambda progress: findings.write(folder, progress=progress),
                 lambda _: self._state.show_message(f"Written to {folder}"),

@@ -104,11 +104,8 @@ class SectionDisplay(QObject):
         return False
 
     def _cut(self) -> None:
-        sections, case_view, options = (
-            self.histology.sections,
-            self.workspace.case_view,
-            self.options,
-        )
+        sections, case_view = self.histology.sections, self.workspace.case_view
+        options = self.options
         if sections and case_view and options.on_section:
             is_contrast = options.backdrop in self.state.raw
             window = case_view.case_layers.gray_window(options.backdrop) if is_contrast else None

@@ -15,6 +15,7 @@ from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Floats
 from napari_plaque.gui.layers.histology import SlideLayer
+from napari_plaque.gui.widgets import ui
 from napari_plaque.study.histology.display import SectionView
 
 MASK_COLOR = "#00ffff"
@@ -70,10 +71,7 @@ class SectionOverlay(QWidget):
 
     def present(self, view: SectionView | None, options: SectionOptions) -> None:
         if view is not self.view and view and view.backdrop:
-            rgb = np.ascontiguousarray(view.backdrop.data)
-            rows, columns, _ = rgb.shape
-            image = QImage(rgb.tobytes(), columns, rows, 3 * columns, QImage.Format.Format_RGB888)
-            self._image = image.convertToFormat(QImage.Format.Format_RGB32)
+            self._image = ui.image(view.backdrop.data).convertToFormat(QImage.Format.Format_RGB32)
         if view and (view, options.outlines, options.grid) != (
             self.view,
             self.options.outlines,

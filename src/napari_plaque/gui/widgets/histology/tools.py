@@ -13,12 +13,12 @@ from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.histology import messages
 from napari_plaque.gui.widgets.histology.display import SectionDisplay
 from napari_plaque.gui.widgets.histology.editor import SectionEditor
+from napari_plaque.gui.widgets.workbench.classify import retrain
 from napari_plaque.store.settings_file import update_settings
 from napari_plaque.study.histology.display import outline_palette
 from napari_plaque.study.histology.files import outline_colors
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.histology.views import export_labels
-from napari_plaque.study.study_model import Retrained, train_study_model
 
 _NO_TRUTH = "There is no truth yet. It needs a section that is placed, trusted and outlined."
 _TILTED = "A section that was cut at an angle shows as a band on each slice that it crosses."
@@ -120,11 +120,8 @@ class Tools(QWidget):
         )
 
     def refresh(self, unplaced: str | None) -> None:
-        histology, options, chosen = (
-            self._display.histology,
-            self._display.options,
-            self._display.row,
-        )
+        histology, options = self._display.histology, self._display.options
+        chosen = self._display.row
         sections, session = histology.sections, histology.state.session
         if not (sections and chosen and session):
             return
@@ -246,16 +243,13 @@ def export(display: SectionDisplay, vessel: bool) -> None:
     )
     if path is None:
         return
-    path = (
-        path
-        if path.suffix.lower() in (".geojson", ".json")
-        else path.with_name(f"{path.name}.geojson")
-    )
+    if path.suffix.lower() not in (".geojson", ".json"):
+        path = path.with_name(f"{path.name}.geojson")
     labels = Volume(session.mask if vessel else session.labels(), session.exam.grid)
     names = VESSEL_PARTS if vessel else session.exam.settings.tissues
     doubt = "" if row.trusted else f" The fit of {row.name} is in doubt, and so is their place."
     fork = sections.fork()
-    state.jobs.submit(
+    state.run(
         "Saving the labels",
         lambda _: export_labels(fork, row.name, labels, names, path),
         lambda _: state.show_message(f"Saved {path}.{doubt}"),
@@ -263,25 +257,9 @@ def export(display: SectionDisplay, vessel: bool) -> None:
 
 
 def _train(display: SectionDisplay) -> None:
-    state, session = display.state, display.state.session
-    if session is None or not display.workspace.autosave.flush():
-        return
-
-    own = session.case.label_file("truth")
-    is_other = own is not None and own.parent != session.case.results
-    remark = (
-        f" This case has its own {own.name}, which was used instead." if own and is_other else ""
-    )
-
-    def done(found: Retrained) -> None:
-        if found.is_adopted:
-            display.set(on_section=False, truth=False)
-            state.use_model(found.model)
-        if not state.is_error:
-            if found.is_adopted:
-                state.segment()
-            state.show_message(found.message + remark)
-
-    state.show_message("")
-    folder = state.study or session.case.folder
-    state.jobs.submit("Training", partial(train_study_model, folder, False, session.model), done)
+    if session := display.state.session:
+        own, remark = session.case.label_file("truth"), ""
+        if own and own.parent != session.case.results:
+            remark = f" This case has its own {own.name}, which was used instead."
+        display.set(on_section=False, truth=False)
+        retrain(display.workspace, False, remark)

@@ -103,11 +103,8 @@ class Histology(Dock):
         self.refresh()
 
     def refresh(self) -> None:
-        histology, chosen, case_view = (
-            self.state.histology,
-            self.display.row,
-            self.workspace.case_view,
-        )
+        histology, chosen = self.state.histology, self.display.row
+        case_view = self.workspace.case_view
         is_unread = histology.sections is None and histology is not self._asked_for
         # Once for each case. After a failure it is for the user to try again.
         if is_unread and self.display.is_visible and case_view and case_view.is_built:
@@ -247,11 +244,8 @@ class Legend(QLabel):
         self.setToolTip("The colors of the outlines and of the truth.")
 
     def refresh(self) -> None:
-        view, options, histology = (
-            self._display.view,
-            self._display.options,
-            self._display.histology,
-        )
+        view, options = self._display.view, self._display.options
+        histology = self._display.histology
         if histology.sections is None:
             return
         shown = {line.color for line in view.outlines} if view and options.outlines else set()

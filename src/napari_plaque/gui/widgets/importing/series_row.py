@@ -1,16 +1,13 @@
 """One series of an export: its picture, what it is, and the contrast that it becomes."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
-import numpy as np
 from qtpy.QtCore import QObject, QSize, Qt
-from qtpy.QtGui import QIcon, QImage, QPixmap
+from qtpy.QtGui import QIcon, QPixmap
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
-from napari_plaque.core.progress import Progress
 from napari_plaque.gui.state.jobs import Jobs
 from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.workspace import Workspace
@@ -38,12 +35,7 @@ class SeriesRow(QWidget):
         self.picture.setFixedSize(_SIDE, _SIDE)
         self.picture.setIconSize(QSize(_SIDE, _SIDE))
         self.picture.setStyleSheet("QPushButton { background-color: black; padding: 0; }")
-        self.title, self.facts, self.doubt, self.problem = (
-            ui.label(),
-            ui.label(),
-            ui.label(),
-            ui.label(),
-        )
+        self.title, self.facts, self.doubt, self.problem = (ui.label() for _ in range(4))
         self.title.setStyleSheet("font-weight: bold;")
         self.doubt.setStyleSheet(_DOUBT_STYLE)
         self.problem.setStyleSheet(ui.ERROR_STYLE)
@@ -77,10 +69,7 @@ class SeriesRow(QWidget):
         self.confirm.setVisible(name in plan.doubts)
 
     def show_picture(self, gray: Array) -> None:
-        rows, columns = gray.shape
-        pixels = np.ascontiguousarray(gray).tobytes()
-        image = QImage(pixels, columns, rows, columns, QImage.Format.Format_Grayscale8)
-        self.picture.setIcon(QIcon(QPixmap.fromImage(image.copy())))
+        self.picture.setIcon(QIcon(QPixmap.fromImage(ui.image(gray))))
 
     def show_problem(self, problem: str) -> None:
         ui.set_text(self.problem, self._shorter(problem))
@@ -99,15 +88,13 @@ class Thumbnails(QObject):
 
     def fetch(self, rows: Sequence[SeriesRow]) -> None:
         self.jobs.cancel()
-        for each in rows:
-            if not each.series.problem:
-                work, failed = partial(_read, each.series), partial(_fail, each)
-                self.jobs.submit("Thumbnail", work, each.show_picture, failed=failed)
+        for row in (each for each in rows if not each.series.problem):
+            self._submit(row)
 
-
-def _read(series: Series, progress: Progress) -> Array:
-    return read_thumbnail(series)
-
-
-def _fail(row: SeriesRow, error: Exception) -> None:
-    row.show_problem(str(error))
+    def _submit(self, row: SeriesRow) -> None:
+        self.jobs.submit(
+            "Thumbnail",
+            lambda _: read_thumbnail(row.series),
+            row.show_picture,
+            failed=lambda error: row.show_problem(str(error)),
+        )

@@ -90,17 +90,11 @@ class Import(Dock):
         self.use_study(self.state.study)
 
     def open_folder(self, source: Path) -> None:
-        self.state.show_message("")
-        self.state.jobs.submit(
-            "Listing series", partial(list_series, source), partial(self._fill, source), key="list"
-        )
+        self.state.run("Listing series", partial(list_series, source), partial(self._fill, source))
 
     def show_series(self, source: Path, series: Sequence[Series]) -> None:
         """For an export that has been listed already."""
-        self.state.show_message("")
-        self.state.jobs.submit(
-            "Listing series", lambda _: series, partial(self._fill, source), key="list"
-        )
+        self.state.run("Listing series", lambda _: series, partial(self._fill, source))
 
     def use_study(self, study: Path | None) -> None:
         """What the study remembers changes the proposal, but not what the user has chosen."""
@@ -175,9 +169,8 @@ class Import(Dock):
         assert self.plan
         self.state.show_message("")
         if name == OTHER:
-            field = LineEdit(tooltip="Letters and digits, such as T2star.")
-            is_named = dialogs.ask(self, "Contrast", "What is it called?", {"Name": field})
-            picks = [(field.value.strip(), series.key)] if is_named else []
+            other = dialogs.ask_text(self, "Contrast", "Name it, such as T2star.", "Name")
+            picks = [] if other is None else [(other, series.key)]
         else:
             picks = [(name, series.key)] if name else []
         left = [(old, None) for old, one in self.plan.chosen.items() if one is series and not name]
@@ -190,15 +183,11 @@ class Import(Dock):
         self._show_plan()
 
     def _look(self, series: Series) -> None:
-        viewer = self.workspace.viewer
-        self.state.jobs.submit(
-            "Reading",
-            partial(series_layer, series, axes_in(viewer.layers)),
-            lambda made: viewer.add_layer(Layer.create(*made)),
-        )
+        layers = self.workspace.viewer.layers
+        read = partial(series_layer, series, axes_in(layers))
+        self.state.run("Reading", read, lambda made: layers.append(Layer.create(*made)))
 
     def _import(self) -> None:
-        self.state.show_message("")
         study = self._ask_study()
         plan, source, name = self.plan, self._source, self.name.value
         if plan is None or study is None or plan.doubts:
@@ -209,15 +198,14 @@ class Import(Dock):
             folder = case_target(source, study, name)
             return import_case(plan, folder, visit=visit, remember=remember, progress=progress)
 
-        self.state.jobs.submit("Importing", work, self._open)
+        self.state.run("Importing", work, self._open)
 
     def _import_all(self) -> None:
-        self.state.show_message("")
         is_listed = self.plan and len(self.plan.exams) > 1
         title = "Choose the folder that holds the patients' exports"
         source = self._source if is_listed else dialogs.ask_folder(self, title)
         if source and (study := self._ask_study()):
-            self.state.jobs.submit(
+            self.state.run(
                 "Importing",
                 lambda progress: import_study(source, study, progress=progress),
                 self._show_exams,
@@ -241,7 +229,7 @@ class Import(Dock):
     def _take_key(self) -> None:
         path = _chosen(self.key_file)
         if path and path.is_file() and (study := self._ask_study()):
-            self.state.jobs.submit(
+            self.state.run(
                 "Reading the key", lambda _: import_key(study, path), partial(self._took_key, study)
             )
 

@@ -11,6 +11,7 @@ from qtpy.QtGui import QColor, QImage, QPainter, QPen
 from qtpy.QtWidgets import QWidget
 
 from napari_plaque.core.arrays import Floats
+from napari_plaque.gui.widgets import ui
 from napari_plaque.gui.widgets.table import MARK_COLOR
 from napari_plaque.measure.branching import MAIN_BRANCHES
 from napari_plaque.measure.grades import LARGE_PLAQUE_MM
@@ -176,9 +177,7 @@ class UnrolledMap(_Chart):
 def _colored(shares: Floats) -> QImage:
     colors = AVAILABLE_COLORMAPS["magma"].map(np.nan_to_num(shares).ravel())
     colors[np.isnan(shares).ravel()] = (0.5, 0.5, 0.5, 1)
-    height, width = shares.shape
-    pixels = (colors * 255).astype(np.uint8).tobytes()
-    return QImage(pixels, width, height, QImage.Format.Format_RGBA8888).copy()
+    return ui.image((colors * 255).astype(np.uint8).reshape(*shares.shape, 4))
 
 
 def _round_step(least: float) -> float:

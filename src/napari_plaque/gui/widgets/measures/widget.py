@@ -43,10 +43,8 @@ class Measures(Dock):
         # Set first: a dock that opens under the side columns too makes the window taller.
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        self.title, self.remarks = (
-            ui.label(),
-            ui.text_box("What to know about the slice that shows.", 2),
-        )
+        self.title = ui.label()
+        self.remarks = ui.text_box("What to know about the slice that shows.", 2)
         self.title.setWordWrap(False)
         self.plotted = ui.choice("The measure to plot along the artery.", self._choose)
         self.plotted.setStyleSheet("QAbstractItemView { min-width: 260px; }")
@@ -216,10 +214,8 @@ class SliceTable(CellTable):
         ]
         background = MARK_COLOR if row["slice"] == self.marked else None
         for column in self.columns:
-            text, color = (
-                spell(row, column),
-                _UNRESOLVED_COLOR if is_unresolved(row, column) else None,
-            )
+            text = spell(row, column)
+            color = _UNRESOLVED_COLOR if is_unresolved(row, column) else None
             tip = f"{column.heading}: {text}\n{explain(row, column)}"
             cells.append(Cell(text, tip, color, background))
         return cells

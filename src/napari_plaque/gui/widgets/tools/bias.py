@@ -63,7 +63,7 @@ class CorrectBias(Tool):
                 yield
             self.state.show_message(f'Hide and show "{name} corrected" to compare.')
 
-        self.state.jobs.submit("Correcting", work, done)
+        self.state.run("Correcting", work, done)
 
     def _reset_smoothness(self, method: str) -> None:
         self.smoothness.value = WHOLE_IMAGE_SMOOTHNESS_MM[method]

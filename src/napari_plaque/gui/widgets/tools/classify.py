@@ -70,7 +70,7 @@ class Classify(Tool):
         elif not self.images.choices or self.vessel.value is None:
             raise PlaqueError("Open the images and a vessel mask. To trace one, use the Workbench.")
         else:
-            self.state.jobs.submit(
+            self.state.run(
                 "Reading the model",
                 lambda _: load_model(source) if source else None,
                 self._classify,

@@ -119,9 +119,7 @@ class Register(Tool):
             remark = f"Moved by up to {found.largest_move_mm:.1f} mm.{doubt}"
             return volume_layer(found.image, name, axes), remark
 
-        self.state.jobs.submit(
-            "Aligning", work, lambda made: self._show(fixed, moving, *made, None)
-        )
+        self.state.run("Aligning", work, lambda made: self._show(fixed, moving, *made, None))
 
     def _fit(self, fixed: Layer, moving: Layer) -> None:
         layers, kind, stiffness = self.viewer.layers, self.method.value, self.stiffness.value
@@ -157,7 +155,7 @@ class Register(Tool):
             )
             return made, "The moving image is mirrored. " * found.quality.mirrored + remark, found
 
-        self.state.jobs.submit("Registering", work, lambda made: self._show(fixed, moving, *made))
+        self.state.run("Registering", work, lambda made: self._show(fixed, moving, *made))
 
     def _pairs(self, fixed: Layer, moving: Layer) -> tuple[Floats, Floats] | None:
         chosen = [each.value for each in self.landmarks]
@@ -174,11 +172,11 @@ class Register(Tool):
 
     def _places(self, points: Layer, image: Layer, is_flat: bool) -> Floats:
         """Points from a file count pixels, wherever they show; drawn ones count as they lie."""
-        attributes, layers = points.as_layer_data_tuple()[1], self.viewer.layers
+        meta, layers = points.as_layer_data_tuple()[1], self.viewer.layers
         if not is_flat:
-            return points_for_file(points.data, attributes, pixel_space_of(points, layers))
+            return points_for_file(points.data, meta, pixel_space_of(points, layers))
         space: PixelSpace = points.metadata.get(PIXEL_SPACE) or PixelSpace.of(image)
-        return space.to_pixels(points.data, attributes)[:, :0:-1]
+        return space.to_pixels(points.data, meta)[:, :0:-1]
 
     def _show(
         self, fixed: Layer, moving: Layer, made: LayerData, remark: str, result: Registration | None
@@ -193,7 +191,7 @@ class Register(Tool):
     def _save(self) -> None:
         result = self.result
         if result and (out := dialogs.ask_new_path(self.native, "Name a folder", "registration")):
-            self.state.jobs.submit(
+            self.state.run(
                 "Saving",
                 lambda progress: save_registration(result, out, progress),
                 lambda _: self.state.show_message(f"Saved in {out}."),

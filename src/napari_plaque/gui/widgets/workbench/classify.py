@@ -5,7 +5,7 @@ from functools import partial
 from napari_plaque.gui.widgets import dialogs, ui
 from napari_plaque.gui.widgets.workbench.page import Page
 from napari_plaque.gui.workspace import Workspace
-from napari_plaque.store.models import load_model, starter_file
+from napari_plaque.store.models import starter_file
 from napari_plaque.store.settings_file import STARTER
 from napari_plaque.study.study_model import Retrained, train_study_model
 
@@ -32,7 +32,7 @@ class ClassifyPage(Page):
             "Train on reviewed slices",
             "Build this study's model from the reviewed slices of all its cases. "
             "It replaces the model in use only if it does better on slices that it has not seen.",
-            self._train,
+            partial(retrain, workspace, True),
         )
         self.arrange(
             ui.row("Model", self.model),
@@ -76,24 +76,24 @@ class ClassifyPage(Page):
         if key == _PAINTED:
             self.state.use_model(None)
         elif source and key != _CURRENT:
-            self.state.jobs.submit(
-                "Reading the model", lambda _: load_model(source), self.state.use_model
-            )
+            self.state.load_model(source)
         self.refresh()
 
-    def _train(self) -> None:
-        state, session = self.state, self.state.session
-        if session is None or not self.workspace.autosave.flush():
-            return
-        folder = state.study if state.study and session.case in state.cases else session.case.folder
 
-        def done(found: Retrained) -> None:
+def retrain(workspace: Workspace, reviewed_only: bool, remark: str = "") -> None:
+    """Train the study's model, and segment with it if it is better than the one in use."""
+    state, session = workspace.state, workspace.state.session
+    if session is None:
+        return
+
+    def done(found: Retrained) -> None:
+        if found.is_adopted:
+            state.use_model(found.model)
+        if not state.is_error:
             if found.is_adopted:
-                state.use_model(found.model)
-            if not state.is_error:
-                state.show_message(found.message)
-                if found.is_adopted:
-                    state.refit()
+                (state.refit if reviewed_only else state.segment)()
+            state.show_message(found.message + remark)
 
-        state.show_message("")
-        state.jobs.submit("Training", partial(train_study_model, folder, True, session.model), done)
+    folder = state.study if state.study and session.case in state.cases else session.case.folder
+    work = partial(train_study_model, folder, reviewed_only, session.model)
+    workspace.once_saved(partial(state.run, "Training", work, done))

@@ -40,7 +40,7 @@ class OpenPage(Page):
         self.sample = ui.button(
             "Try the sample",
             "A simulated neck with six contrasts.",
-            lambda: self.state.jobs.submit(
+            lambda: self.state.run(
                 "Copying the sample", lambda _: own_sample(SAMPLE_NAME), workspace.open
             ),
         )
@@ -108,4 +108,4 @@ class OpenPage(Page):
     def _discard(self) -> None:
         folder = Path(self.recovered.currentData())
         if dialogs.confirm(self, "Delete recovered work", f"Delete {folder.name} for good?"):
-            self.state.jobs.submit("Deleting", lambda _: discard(folder), lambda _: self.refresh())
+            self.state.run("Deleting", lambda _: discard(folder), lambda _: self.refresh())

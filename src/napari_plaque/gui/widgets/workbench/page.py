@@ -75,20 +75,14 @@ class ToolButtons(QWidget):
     def __init__(self, workspace: Workspace, contours: str, erase_tip: str) -> None:
         super().__init__()
         self._workspace = workspace
-        # No role stands for the labels that are being edited.
-        labels = None
-        self._tools: dict[str, tuple[str | None, str, str]]
+        # A tool without a role works on the labels that are being edited.
         self._tools = {
-            "Brush": (labels, "paint", "Paint. [ and ] change the size; hold Space to pan."),
-            "Fill": (labels, "fill", "Click a region to give all of it the chosen label."),
-            "Erase": (labels, "erase", erase_tip),
+            "Brush": ("", "paint", "Paint. [ and ] change the size; hold Space to pan."),
+            "Fill": ("", "fill", "Click a region to give all of it the chosen label."),
+            "Erase": ("", "erase", erase_tip),
             "Draw": (contours, "add_polygon_lasso", "Drag around a region to outline it."),
-            "Drag": (
-                contours,
-                "direct",
-                "Click a contour, then drag its points. Delete removes it.",
-            ),
-            "Look": (labels, "pan_zoom", "Drag to pan, scroll to zoom."),
+            "Drag": (contours, "direct", "Drag the points of a clicked contour, or press Delete."),
+            "Look": ("", "pan_zoom", "Drag to pan, scroll to zoom."),
         }
         self.buttons = {
             name: ui.button(name, tip, partial(self.pick, name), checkable=True)

@@ -32,6 +32,10 @@ _PAGES: dict[Step, tuple[type[Page], str]] = {
     "Review": (ReviewPage, "Correct by painting, and approve slices."),
     "Measure": (MeasurePage, "Tables, plots and the report."),
 }
+_TOGGLES = {
+    "side_by_side": ("Side by side", "All contrasts at once; paint in any of them (G)."),
+    "outline": ("Outline", "Outlines instead of fill (O)."),
+}
 _PROBE_MS = 50
 
 
@@ -152,14 +156,7 @@ class ViewBar(QWidget):
         )
         self.toggles = {
             option: ui.button(text, tip, partial(actions.toggle, state, option), checkable=True)
-            for option, text, tip in (
-                (
-                    "side_by_side",
-                    "Side by side",
-                    "All contrasts at once; paint in any of them (G).",
-                ),
-                ("outline", "Outline", "Outlines instead of fill (O)."),
-            )
+            for option, (text, tip) in _TOGGLES.items()
         }
         self.corrected = ui.button(
             "Corrected",
