@@ -179,3 +179,19 @@ def test_what_a_released_study_remembers_brings_back_no_fault(tmp_path):
     (tmp_path / "study.toml").write_text('[series]\nPD = "t1 tse, volume 1"\nT2 = "t2 dixon f"')
     plan = plan_import(tmp_path / "in", tmp_path)
     assert plan.chosen["PD"].shape[0] == 12 and "fat image" in plan.doubts["T2"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "other", "contrast"),
+    [("W_ND", "F_ND", "T1"), ("in_DIS2D", "opp_DIS2D", "T1"), ("W post gd", "F post gd", "CET1")],
+)
+def test_a_dixon_image_is_known_under_a_further_ending(tmp_path, wanted, other, contrast):
+    plan = plan_import(export(tmp_path, [f"t1_tse_{wanted}", f"t1_tse_{other}"]))
+    assert {name: one.key for name, one in plan.chosen.items()} == {contrast: "1"}
+    assert all(one.kind for one in plan.series) and not plan.doubts
+
+
+def test_a_zip_file_within_a_zip_file_is_to_be_unpacked(tmp_path, capsys):
+    shutil.make_archive(tmp_path / "mail/in", "zip", export(tmp_path / "in"))
+    assert run_command("info", shutil.make_archive(tmp_path / "all", "zip", tmp_path / "mail")) == 2
+    assert "Unpack it first" in capsys.readouterr().err

@@ -60,3 +60,10 @@ def test_cuts_outrank_the_order_of_scanning():
     names = ["2023-05-12 14.40.00 cut1", "2023-05-12 14.20.00 cut3"]
     assert sorted(names, key=cutting_order) == names
     assert positions(names) == [1, 3]
+
+
+@pytest.mark.parametrize("form", ["HE_14_{}", "scan 09-{}", "EvG_14{}", "P7_HE_14_{}"])
+def test_slides_scanned_a_minute_apart_are_no_cuts(form):
+    assert positions([form.format(minute) for minute in (35, 36, 37)]) == [0, 1, 2]
+    with pytest.raises(PlaqueError, match="could be the time of scanning"):
+        positions([form.format(minute) for minute in (35, 36, 38)])

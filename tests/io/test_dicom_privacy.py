@@ -14,8 +14,11 @@ from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.contrasts import signature
 from napari_plaque.io.dicom.pixels import read_series
 from napari_plaque.io.dicom.series import list_series
+from napari_plaque.io.volumes import list_volumes
+from napari_plaque.study.exchange.import_plan import plan_import
 from tests.dicom_builder import write_series
 from tests.geometry import oblique_grid
+from tests.small_study import run_command
 
 SECRETS = ("quillfeather", "zenobia", "770412", "1951", "2019")
 VOLUME = Volume(np.ones((3, 20, 24), np.int16), oblique_grid((3, 20, 24)))
@@ -71,3 +74,31 @@ def test_a_file_named_for_the_patient_in_any_spelling_shows_only_its_number(tmp_
     file.write_bytes(file.read_bytes()[:-50])
     (series,) = list_series(tmp_path)
     assert re.search(r"^DICOM series 3 has .*read: [*_. MR]+7(\.dcm)?\. Copy", series.problem)
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("王^小东", "王小东"),
+        ("王^小东", "Wang Xiao Dong"),
+        ("Müller^Jörg", "Mueller Joerg"),
+        ("MUELLER^JOERG", "Mu\u0308llerJörg"),
+        ("Sørensen^Åse", "Soerensen_Aase"),
+        ("Иванов^Сергей", "Ivanoff Sergei"),
+        ("Li^Na", "LiNa"),
+        ("O'Brien^Katherine", "OBrien Catherine"),
+    ],
+)
+def test_no_spelling_of_the_name_is_printed(tmp_path, capsys, name, typed):
+    write_series(tmp_path / "in", VOLUME, 5, f"t1_tse wall {typed}", PatientName=name)
+    assert run_command("info", tmp_path / "in") == 0
+    assert run_command("import", tmp_path / "in", tmp_path / "study/s01") == 0
+    assert len(re.findall(r"t1_tse wall [*_ ]+ 24 × 20", capsys.readouterr().out)) == 2
+    assert re.fullmatch(r"t1_tse wall [*_ ]+", list_volumes(tmp_path / "in")[0].description)
+
+
+def test_hiding_a_name_never_makes_a_t1_of_an_enhanced_scan(tmp_path):
+    for name in ("Post", "Prost"):
+        write_series(tmp_path / name, VOLUME, 5, "t1_tse post", PatientName=name)
+    assert "after gadolinium" in plan_import(tmp_path / "Post").doubts["T1"]
+    assert list(plan_import(tmp_path / "Prost").chosen) == ["CET1"]

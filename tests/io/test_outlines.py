@@ -169,7 +169,7 @@ def test_imagej_shapes(read):
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]><Annotations>&b;</Annotations>', "DOCTYPE"),
         ("a.xml", "<ASAP_Annotations/>", "no ImageScope"),
         ("a.roi", "Iout", "damaged"),
-        ("a.zip", [], "0 ImageJ ROIs"),
+        ("a.zip", [], "neither DICOM files nor ImageJ ROIs"),
         ("a.qpdata", "", "not an outline file"),
     ],
 )

@@ -82,10 +82,12 @@ def _read_rois(path: Path) -> Iterator[ImagejRoi]:
             if (name := PurePosixPath(member.filename)).suffix.lower() == ".roi"
             and not name.name.startswith("._")
         ]
-        if not 0 < len(members) <= MAX_ROIS:
+        if not members:
+            raise PlaqueError("it holds neither DICOM files nor ImageJ ROIs. Unpack it first.")
+        if len(members) > MAX_ROIS:
             raise PlaqueError(
                 f"it holds {len(members):,} ImageJ ROIs. "
-                f"Save from 1 to {MAX_ROIS:,} with More > Save in the ROI Manager."
+                f"Save at most {MAX_ROIS:,} with More > Save in the ROI Manager."
             )
         check_megabytes(path, sum(member.file_size for member, _ in members), MAX_OUTLINE_MB)
         for member, stem in members:

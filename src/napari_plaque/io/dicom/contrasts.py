@@ -77,7 +77,9 @@ def find_doubts(
         is_open = (earlier and not mentions(t1.description, _REPEATED)) or (
             t1.has_contrast_agent and "T1" not in known
         )
-        if any(one.order <= t1.order for one in after) if after else is_open:
+        # For a patient called Post, the word that tells is hidden.
+        is_named = mentions(t1.header.text("SeriesDescription"), _AFTER)
+        if is_named or (any(one.order <= t1.order for one in after) if after else is_open):
             doubts["T1"] = f"{t1.title} may have been acquired after gadolinium."
     cet1 = chosen.get("CET1")
     if cet1 and "CET1" not in known and not any(one.order <= cet1.order for one in after):

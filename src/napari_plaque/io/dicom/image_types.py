@@ -18,6 +18,11 @@ _DIXON = {
     "in-phase": ("IP IN_PHASE INPHASE", r"ip|in( ?phase)?"),
 }
 DIXON_WORDS = "|".join(words for _, words in _DIXON.values())
+# What a scanner's filters, or a person, add after the word for a Dixon image.
+_ENDINGS = (
+    r"(?i)([ _-]+(nd|dis[23]d|s3d|dfc|mix|norm|fil(t(ered)?)?|rr|drb|orig|moco|repeat"
+    r"|pre|post|gd|gad|km|ce|\+ ?c|tra|ax|cor|sag|left|right|\d+))+$"
+)
 _SEQUENCES = {
     "echo planar": {"EP"},
     "gradient echo": {"GR", "GRADIENT"},
@@ -58,6 +63,7 @@ def dixon_image(frame: Frame, description: str) -> str:
     for name, (types, _) in _DIXON.items():
         if set(types.split()).intersection(frame.image_type[2:]):
             return name
+    description = re.sub(_ENDINGS, "", description)
     if mentions(description, r"m?dixon|ideal|flex"):
         description = re.sub(r"(?i)(?<![a-z])op$", "opp", description)
     elif found := re.search(r"^\w+(?=:)|[^\W_]+([ _-](phase|only|fraction))?$", description, re.I):

@@ -3,10 +3,15 @@
 import hashlib
 import re
 import secrets
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from difflib import SequenceMatcher
+from itertools import permutations
 from typing import TYPE_CHECKING
+
+from anyascii import anyascii
 
 from napari_plaque.core.threads import SharedSetting, silent_logger
 
@@ -15,6 +20,9 @@ if TYPE_CHECKING:
 
 HIDDEN = "***"
 _SALT = secrets.token_bytes(16)
+_WORD = r"[^\W\d_]+"
+# The share of letters that two spellings of a name have in common.
+_ALIKE = 0.8
 
 
 @contextmanager
@@ -56,6 +64,37 @@ def hide_patient(text: str, header: "Header") -> str:
                 rf"(?<!\d)((\d\d?[-./_]){{2}}|\d{{4}}){year}",
             ]
     return re.sub("|".join(patterns), HIDDEN, text, flags=re.IGNORECASE) if patterns else text
+
+
+def hide_spellings(text: str, header: "Header") -> str:
+    """Also blank what resembles the name. That can hit a harmless word, so it is for show only."""
+    parts = [_latin(part) for part in re.findall(_WORD, _composed(header.text("PatientName")))]
+    names = {*parts, *map("".join, permutations(parts, 2))}
+
+    def shown(found: re.Match[str]) -> str:
+        word = _latin(found[0])
+        is_name = (word in names and not (len(found[0]) == 1 and found[0].isascii())) or any(
+            name in word or word in name or SequenceMatcher(None, word, name).ratio() >= _ALIKE
+            for name in parts
+            if min(len(name), len(word)) > 3
+        )
+        return HIDDEN if is_name else found[0]
+
+    return re.sub(_WORD, shown, hide_patient(_composed(text), header))
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _latin(word: str) -> str:
+    """In plain letters, the same for the usual ways to write an umlaut, or -ov, -ow and -off.
+
+    >>> [_latin(word) for word in ("Müller", "MUELLER", "Åse", "Aase", "小东")]
+    ['muller', 'muller', 'ase', 'ase', 'xiaodong']
+    """
+    plain = re.sub(r"(?<=[aou])e|(?<=a)a|\W", "", anyascii(word).lower())
+    return re.sub(r"(?<=[eo])(ff|w)", "v", plain)
 
 
 def shown_name(header: "Header") -> str:

@@ -12,7 +12,7 @@ from napari_plaque.io.dicom import image_types
 from napari_plaque.io.dicom.files import on_disk
 from napari_plaque.io.dicom.frames import Frame, frames_of, number
 from napari_plaque.io.dicom.header import Header, list_files, read_headers
-from napari_plaque.io.dicom.privacy import hide_patient, opaque, shown_name
+from napari_plaque.io.dicom.privacy import hide_patient, hide_spellings, opaque, shown_name
 from napari_plaque.io.dicom.stacks import grid_of, group_by, split_volumes
 
 
@@ -68,6 +68,10 @@ class Series:
     @property
     def header(self) -> Header:
         return self.slices[0].header
+
+    @property
+    def shown_description(self) -> str:
+        return hide_spellings(self.description, self.header)
 
     @property
     def kind(self) -> str:

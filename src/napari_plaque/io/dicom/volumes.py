@@ -13,7 +13,7 @@ from napari_plaque.io.entries import Entry
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
     return [
         Entry(
-            *(one.key, one.description, one.shape, one.grid, one.problem),
+            *(one.key, one.shown_description, one.shape, one.grid, one.problem),
             load=partial(_load, one),
             stream=partial(stream_series, one),
         )

@@ -234,7 +234,10 @@ def _format_of(path: Path) -> ModuleType:
         )
     if path.suffix.lower() in (".img", ".raw", ".zraw"):
         raise PlaqueError(f"{path} holds voxels only. Open its .hdr, .mhd or .nhdr file instead.")
-    raise PlaqueError(f"{path} is in no format that can be opened. Convert it to NIfTI or NRRD.")
+    raise PlaqueError(
+        f"{path} is in no format that can be opened. If it is an archive, unpack it. Convert a "
+        "scan to NIfTI or NRRD, and a slide or picture to OME-TIFF, with QuPath or bfconvert."
+    )
 
 
 def _dicom(path: Path) -> ModuleType:

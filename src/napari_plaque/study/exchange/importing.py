@@ -17,7 +17,7 @@ from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.contrasts import other_parts
 from napari_plaque.io.dicom.pixels import read_series
-from napari_plaque.io.dicom.privacy import hide_patient
+from napari_plaque.io.dicom.privacy import HIDDEN, hide_spellings
 from napari_plaque.io.dicom.pseudonyms import exam_hash, frame_hash, pseudonym, shifted_day
 from napari_plaque.io.dicom.series import Series
 from napari_plaque.io.volumes import list_volumes, read_volume, write_volume
@@ -132,7 +132,7 @@ def _identity(
 ) -> dict[str, Any]:
     header = next(iter(plan.chosen.values())).header
     # Not refused: in data that were made anonymous, the ID is the study's own code.
-    if folder.name[0] != "." and hide_patient(folder.name, header) != folder.name:
+    if folder.name[0] != "." and HIDDEN in hide_spellings(folder.name, header):
         notes.append(
             "The case's name holds the patient's name, ID or a date from the headers, and tables "
             "and reports show it. Unless it is a study code, rename the folder."

@@ -63,7 +63,7 @@ def series_row(series: "Series", plan: "ImportPlan") -> tuple[str, ...]:
     return (
         series.key,
         " ".join(names),
-        series.description,
+        series.shown_description,
         spell_shape(series.shape),
         spell_numbers(grid.spacing[::-1].round(2)) if grid else "",
         spell_plane(grid) if grid else "",

@@ -25,6 +25,10 @@ _MAY_BE_TIME = [
     re.compile(rf"(?<![^\W_])(?!00\d\d$)(?P<minute>{_HOUR}(?P<mark>[-_. ]?){_SIXTY}){seconds}$")
     for seconds in (rf"(?P=mark){_SIXTY}", "")
 ]
+# After these, or with nothing before it, a number is no hour.
+_BEFORE_A_NUMBER = re.compile(
+    r"(^|(?<![a-z])(case|pat(ient)?|subject|specimen|block|cea|sec(tion)?|cut|[ps]))[\W_]*$", re.I
+)
 
 
 def cutting_order(name: str) -> list[list[str | int]]:
@@ -66,13 +70,15 @@ def _cut_numbers(names: list[str]) -> list[int]:
     if len(set(starts)) > 1 or has_seconds or all(found["mark"] == "." for found in endings):
         return _counter(starts)
     steps = np.diff(cuts := _counter(plain))
-    if 2 * (steps == 1).sum() < len(steps):
-        raise PlaqueError(
-            f'The end of "{names[-1]}" could be the time of scanning or the number of the cut. '
-            "End each section's name in a word and its cut, as in cut3, or give every section's "
-            "place under positions_mm in case.toml."
-        )
-    return cuts
+    if _BEFORE_A_NUMBER.search(starts[0]) and 2 * (steps == 1).sum() >= len(steps):
+        return cuts
+    if (steps == 1).all():
+        return list(range(len(names)))
+    raise PlaqueError(
+        f'The end of "{names[-1]}" could be the time of scanning or the number of the cut. '
+        "End each section's name in a word and its cut, as in cut3, or give every section's "
+        "place under positions_mm in case.toml."
+    )
 
 
 def _counter(names: list[str]) -> list[int]:
