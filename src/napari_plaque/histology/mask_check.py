@@ -88,7 +88,8 @@ def _wall_likeness(images: Sequence[Volume], rays: Floats, core: Floats) -> Floa
     if not on_rays:
         return np.full(rays.shape[:2], np.nan)
     away, wall = (np.linalg.norm(each, axis=0) for each in (on_rays, in_core))
-    low, high = (np.ma.median(np.ma.masked_invalid(x)) for x in (away[:, beyond], wall))
+    known = [each[np.isfinite(each)] for each in (away[:, beyond], wall)]
+    low, high = (float(np.median(each)) if each.size else np.nan for each in known)
     if not high > _CLEAR_CONTRAST * max(low, 1):
         return np.full(rays.shape[:2], np.nan)
     # Noise and the tissue's share add as squares.

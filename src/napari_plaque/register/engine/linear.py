@@ -90,8 +90,9 @@ def optimize_linear(
         return state[0] @ to_fixed @ change @ to_unit, state[1] + step
 
     reach = np.tile([*[0.4] * ndim, 1], ndim)
+    first: tuple[Floats, Floats] = start.matrix, np.zeros(len(moves))
     matrix, _ = gauss_newton(
-        (start.matrix, np.zeros(len(moves))),
+        first,
         linearize,
         move,
         steps,

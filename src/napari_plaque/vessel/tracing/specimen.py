@@ -113,7 +113,8 @@ def _in_lumen(
             found.append(_Lumen(shows_fluid, is_at_click, is_click, int(lumen.sum()), voxel))
             if shows_fluid and is_click:
                 return click
-        if any(each.shows_fluid and each.is_at_click for each in found):
+        # The clicked slice also settles that a click lies beside the specimen.
+        if any(each.shows_fluid and (each.is_at_click or index == click[0]) for each in found):
             break
     return max(found).voxel if found and max(found).is_at_click else click
 
