@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from napari_plaque import Cancelled, Case, Progress, Volume, read_volume
+from napari_plaque import Cancelled, Case, PlaqueError, Progress, Volume, read_volume
 from napari_plaque.study.exchange.import_plan import plan_import
 from napari_plaque.study.exchange.importing import import_case
 from tests.dicom_builder import PATIENT, save, write_series
@@ -195,3 +195,30 @@ def test_a_zip_file_within_a_zip_file_is_to_be_unpacked(tmp_path, capsys):
     shutil.make_archive(tmp_path / "mail/in", "zip", export(tmp_path / "in"))
     assert run_command("info", shutil.make_archive(tmp_path / "all", "zip", tmp_path / "mail")) == 2
     assert "Unpack it first" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("other", [{"StudyDate": "20210304"}, {"PatientID": "B7"}])
+def test_dicom_folders_of_two_exams_make_no_case(tmp_path, other):
+    write_series(tmp_path / "T1", noise(GRID), 1)
+    write_series(tmp_path / "T2", noise(GRID), 2)
+    assert all(image.grid.matches(GRID) for image in Case(tmp_path).load().images.values())
+    write_series(tmp_path / "PD", noise(GRID), 3, **other)
+    with pytest.raises(PlaqueError, match="PD belong to different patients or exams"):
+        Case(tmp_path).load()
+
+
+def test_a_dicom_folder_in_another_frame_of_reference_is_aligned_in_3d(tmp_path):
+    t1 = small_neck(3).images["T1"]
+    moved = Volume(np.sqrt(t1.data.max() - t1.data), t1.grid.moved(rotation((0, 0, 3), (9, 5, 80))))
+    write_series(tmp_path / "T1", t1, 1)
+    write_series(tmp_path / "T2", moved, 2, FrameOfReferenceUID="1.2.3")
+    wall = np.argwhere(small_neck(3).vessel.data)
+    for image in Case(tmp_path).load().images.values():
+        errors = image.grid.map_indices_to_patient(wall) - t1.grid.map_indices_to_patient(wall)
+        assert np.linalg.norm(errors, axis=1).max() < 0.3
+
+
+def test_a_rescale_on_later_slices_only_is_kept(tmp_path):
+    volume = Volume(np.arange(240, dtype=np.float32).reshape(GRID.shape) // 80 / 2 + 7, GRID)
+    write_series(tmp_path, volume, slopes=[1, 0.5, 0.25])
+    np.testing.assert_array_equal(read_volume(tmp_path).data, volume.data, strict=True)

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -162,3 +163,15 @@ def test_the_key_is_handed_over_on_purpose_and_never_replaced(tmp_path, monkeypa
     assert run_command("key", study, "--new") == 0
     assert add(tmp_path, "5").case.subject not in (subject, "5")
     assert read_settings(study / "study.toml").key_name
+
+
+def test_work_on_a_released_study_moves_its_secrets_out(tmp_path, capsys):
+    source, study = export(tmp_path / "in", ["t1_tse", "wall 王小东"]), tmp_path / "s"
+    shutil.copytree(Path(__file__).parents[1] / "stored/format-1/case", study / "s01")
+    (study / "study.toml").write_text('format = 1\n[series]\nT1 = "wall 王小东"\n', "utf-8")
+    (study / ".pseudonym-key").write_text(RELEASED_KEY)
+    assert run_command("measure", study) == 0
+    assert "moved out" in capsys.readouterr().out and not (study / ".pseudonym-key").exists()
+    assert "王" not in (study / "study.toml").read_text("utf-8")
+    assert plaque.export_key(study).read_text() == RELEASED_KEY
+    assert plan_import(source, study).chosen["T1"].key == "2"

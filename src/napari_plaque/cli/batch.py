@@ -56,6 +56,7 @@ def follow(
     describe: "Callable[[Case, Value], str]",
 ) -> "list[Outcome[Value]]":
     """Print the outcomes of a batch as they come, and return them."""
+    from napari_plaque.store.pseudonym_keys import move_released_key
     from napari_plaque.study.batch import Status
 
     outcomes = []
@@ -68,6 +69,9 @@ def follow(
                 typer.echo(f"{outcome.case.name}: up to date. See {outcome.case.results}")
             elif outcome.value is not None:
                 typer.echo(describe(outcome.case, outcome.value))
+    for study in {each.case.folder.parent for each in outcomes if not each.case.out}:
+        for note in move_released_key(study):
+            typer.echo(f"Note: {note}")
     return outcomes
 
 

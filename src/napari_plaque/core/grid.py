@@ -98,6 +98,11 @@ class Grid:
         """Indices of the eight outer corners of the voxel block."""
         return np.array(list(product(*((-0.5, size - 0.5) for size in self.shape))))
 
+    @property
+    def center(self) -> Floats:
+        """The middle of the voxel block, in the patient."""
+        return self.map_indices_to_patient(self.corners.mean(axis=0))
+
     def map_indices_to_patient(self, indices: ArrayLike) -> Floats:
         return map_points(self.affine, indices)
 

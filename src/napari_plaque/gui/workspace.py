@@ -29,6 +29,7 @@ from napari_plaque.pipeline.display import raw_images
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.session.case_session import CaseSession
 from napari_plaque.store.case import Case
+from napari_plaque.store.pseudonym_keys import move_released_key
 from napari_plaque.store.recovery import discard, save_as_case
 from napari_plaque.store.roles import give_role, images_without_role
 from napari_plaque.study.case import NoCases, find_study
@@ -258,6 +259,8 @@ class Workspace(QObject):
                 f"Not used: {', '.join(path.name for path in unused)}. "
                 "To use an image, press Give images a role in the Open step."
             )
+        for note in move_released_key(session.case.folder.parent):
+            state.show_message(note)
         is_untraced = session.edits.vessel is None and not session.arteries
         if is_untraced and session.exam.settings.protocol == "in-vivo":
             find_carotids(state)

@@ -1,7 +1,7 @@
 """What every image format has in common: the volumes it lists, its limits and its failures."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,6 @@ from numpy.typing import DTypeLike
 from napari_plaque.core.arrays import Array
 from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.grid import Grid
-from napari_plaque.core.progress import Progress
 from napari_plaque.core.volume import Volume
 
 Shape: TypeAlias = tuple[int, int, int]
@@ -41,9 +40,9 @@ class Entry:
     """One volume in a file or folder, known from headers alone.
 
     `problem` says why it cannot be read. With neither problem nor grid, it lacks only a voxel size.
-    `stream` gives the slices in order, one at a time; `load` is for formats that have a better way
-    to read them all. `voxels` is a `DiskArray`, where any part can be read by itself.
-    `qform` is where a NIfTI file's second position puts the voxels.
+    `stream` gives the slices in order, one at a time. `voxels` is a `DiskArray`, where any part can
+    be read by itself. `qform` is where a NIfTI file's second position puts the voxels.
+    `exam` and `frame` tell DICOM exams and frames of reference apart, within this process.
     """
 
     key: str
@@ -51,10 +50,11 @@ class Entry:
     shape: Shape
     grid: Grid | None
     problem: str | None = None
-    load: Callable[[Progress], Array] | None = field(default=None, repr=False)
-    stream: Callable[[], Iterator[Array]] | None = field(default=None, repr=False)
+    stream: Callable[[], Iterable[Array]] = field(default=tuple, repr=False)
     voxels: Any = field(default=None, repr=False)
     qform: Grid | None = field(default=None, repr=False)
+    exam: str = field(default="", repr=False)
+    frame: str = field(default="", repr=False)
 
 
 def describe_places(counts: dict[str, int]) -> Iterator[tuple[tuple[int, ...], str]]:

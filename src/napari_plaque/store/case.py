@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -26,6 +26,7 @@ from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.store.edit_store import EditStore
 from napari_plaque.store.folders import find_file, find_images, find_volume, protect_folder
+from napari_plaque.store.images import read_exam
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.store.provenance import read_record
 from napari_plaque.store.settings_file import read_settings
@@ -184,12 +185,8 @@ class Case:
         return find_volume(self.folder, role) or find_volume(self.results, role)
 
     def load(self, progress: Progress = SILENT, also: Iterable[str] = ()) -> Exam:
-        files = self.image_files(also)
-        images = {
-            name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
-            for name, part in progress.each(files)
-        }
-        return Exam(images, self.read_vessel(), self.settings, self.name)
+        exam = read_exam(self.image_files(also), self.read_vessel(), self.settings, progress)
+        return replace(exam, name=self.name)
 
     def load_outlined(self, stand_in: Path | None = None) -> tuple[Exam, Edits]:
         """The mask and the edits. `stand_in`, or else the mask, takes the place of the images."""

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from platformdirs import user_data_path
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import atomic_write, writing
 from napari_plaque.core.settings import Settings
-from napari_plaque.io.dicom.pseudonyms import PSEUDONYM
+from napari_plaque.io.dicom.pseudonyms import PSEUDONYM, series_hash
 from napari_plaque.io.entries import reading
 from napari_plaque.store.folders import children, find_file, is_case
 from napari_plaque.store.settings_file import read_settings, update_settings
@@ -42,14 +43,7 @@ def study_key(study: Path) -> tuple[bytes, list[str]]:
         key_folder().mkdir(0o700, parents=True, exist_ok=True)
         # Two imports at once must not each make a key.
         with FileLock(key_folder() / ".lock"):
-            notes = []
-            if (inside := study / RELEASED_KEY).exists():
-                kept = _keep(_read(inside), None if _key_name(study) else study)
-                with writing(inside):
-                    inside.unlink()
-                notes.append(
-                    f"The pseudonym key was moved out of the study, to {kept}. Back it up."
-                )
+            notes = _move_out(study) if (study / RELEASED_KEY).exists() else []
             if key := find_key(study):
                 return key, notes
             if _has_had_key(study):
@@ -61,6 +55,27 @@ def study_key(study: Path) -> tuple[bytes, list[str]]:
                 )
             _keep(key := secrets.token_bytes(32), study)
             return key, notes
+
+
+def move_released_key(study: Path) -> list[str]:
+    """For any work on a study, so that it can be shared without another import. Returns notes."""
+    with suppress(OSError, PlaqueError):
+        # On a shared drive, a reader must not take the key from the one who imports.
+        if (study / RELEASED_KEY).stat().st_uid == (0 if sys.platform == "win32" else os.getuid()):
+            return study_key(study)[1]
+    return []
+
+
+def _move_out(study: Path) -> list[str]:
+    """Version 0.1 also kept the descriptions of series, which may name a patient."""
+    inside, settings = study / RELEASED_KEY, _settings_file(study)
+    kept = _keep(key := _read(inside), None if _key_name(study) else study)
+    if table := read_settings(settings).series:
+        hashed = {name: series_hash(text, find_key(study) or key) for name, text in table.items()}
+        update_settings(settings, {"series": hashed}, replacing={"series"})
+    with writing(inside):
+        inside.unlink()
+    return [f"The pseudonym key was moved out of the study, to {kept}. Back it up."]
 
 
 def export_key(study: str | Path, to: str | Path | None = None) -> Path:
@@ -128,6 +143,10 @@ def _checked(study: str | Path) -> Path:
     return Path(study)
 
 
+def _settings_file(study: Path) -> Path:
+    return find_file(study, "study.toml") or study / "study.toml"
+
+
 def _key_name(study: Path) -> str | None:
     return read_settings(find_file(study, "study.toml")).key_name
 
@@ -143,8 +162,7 @@ def _key_file(name: str) -> Path:
 def _keep(key: bytes, study: Path | None) -> Path:
     path = _write(key, _key_file(_name_of(key)))
     if study and _key_name(study) != _name_of(key):
-        settings = find_file(study, "study.toml") or study / "study.toml"
-        update_settings(settings, {"key_name": _name_of(key)})
+        update_settings(_settings_file(study), {"key_name": _name_of(key)})
     return path
 
 

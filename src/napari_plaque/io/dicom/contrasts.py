@@ -243,9 +243,8 @@ def _is_same_scan(a: Series, b: Series) -> bool:
         return False
     if a.grid is None or b.grid is None:
         return True
-    first, second = (g.map_indices_to_patient(g.corners).mean(0) for g in (a.grid, b.grid))
     is_parallel = abs(a.grid.directions[:, 0] @ b.grid.directions[:, 0]) > 0.9
-    return bool(is_parallel and np.linalg.norm(first - second) <= SAME_REGION_MM)
+    return bool(is_parallel and np.linalg.norm(a.grid.center - b.grid.center) <= SAME_REGION_MM)
 
 
 def _preference(series: Series, contrast: str) -> tuple[object, ...]:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from napari_plaque.io.dicom.header import Attributes, Header
 
@@ -18,7 +17,7 @@ _GE_COMPONENTS = {"1": "phase", "2": "real", "3": "imaginary"}
 class Frame:
     """Frames are equal if they come from copies of one file. Times are in ms."""
 
-    path: Path = field(compare=False, repr=False)
+    header: Header = field(compare=False, repr=False)
     index: int
     instance: str = field(repr=False)
     instance_number: float
@@ -53,7 +52,7 @@ def frames_of(header: Header) -> list[Frame]:
         every = [header.attributes | {"ImagePositionPatient": ()}]
     else:
         every = [header.attributes]
-    return [_frame(header.path, index, attributes) for index, attributes in enumerate(every)]
+    return [_frame(header, index, attributes) for index, attributes in enumerate(every)]
 
 
 def number(attributes: Attributes, *keywords: str) -> float | None:
@@ -80,10 +79,10 @@ def _text(attributes: Attributes, *keywords: str) -> str:
     return ""
 
 
-def _frame(path: Path, index: int, values: Attributes) -> Frame:
+def _frame(header: Header, index: int, values: Attributes) -> Frame:
     image_type = values.get("FrameType") or values.get("ImageType", ())
     return Frame(
-        path=path,
+        header=header,
         index=index,
         instance=_text(values, "SOPInstanceUID"),
         instance_number=number(values, "InstanceNumber") or 0,

@@ -78,7 +78,7 @@ def list_entries(path: Path, progress: Progress, images: Sequence[Grid] = ()) ->
     segments = [Segment(name, index, index + 1) for index, name in enumerate(names.values())]
     arrays = [layers[key] * np.uint8(value) for value, key in enumerate(names, 1)]
     labels, _ = merge_layers(path, arrays, segments)
-    return [Entry("1", "", grid.shape, grid, load=lambda _: labels)]
+    return [Entry("1", "", grid.shape, grid, stream=lambda: labels)]
 
 
 def _names(dataset: Dataset) -> dict[int, str]:

@@ -18,9 +18,10 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.codecs import plugin_for
 from napari_plaque.io.dicom.files import FileOpener
+from napari_plaque.io.dicom.frames import Frame
 from napari_plaque.io.dicom.header import Header
 from napari_plaque.io.dicom.privacy import quiet_pydicom, shown_name
-from napari_plaque.io.dicom.series import Series, Slice, damaged
+from napari_plaque.io.dicom.series import Series, damaged
 
 THUMBNAIL_PIXELS = 96
 
@@ -29,7 +30,7 @@ def read_series(series: Series, progress: Progress = SILENT) -> Volume:
     """The volume: in the stored type, or as float32 if the files state a rescale."""
     grid = _grid(series)
     pictures = []
-    for picture in _read_slices(series, series.slices):
+    for picture in stream_series(series):
         pictures.append(picture)
         progress.report(len(pictures) / len(series.slices), f"Reading series {series.key}")
     return Volume(np.stack(pictures), grid)
@@ -64,12 +65,12 @@ def _grid(series: Series) -> Grid:
     return series.grid
 
 
-def _read_slices(series: Series, slices: Sequence[Slice]) -> Iterator[Array]:
+def _read_slices(series: Series, slices: Sequence[Frame]) -> Iterator[Array]:
     with closing(FileOpener()) as opener, quiet_pydicom():
         for header, in_file in groupby(slices, lambda part: part.header):
             parts = list(in_file)
             try:
-                pictures = decode_frames(header, [part.frame for part in parts], opener)
+                pictures = _decode_frames(header, [part.index for part in parts], opener)
                 for part, picture in zip(parts, pictures, strict=True):
                     if (part.slope, part.intercept) != (1, 0):
                         picture = (picture * part.slope + part.intercept).astype(np.float32)
@@ -86,7 +87,7 @@ def _read_slices(series: Series, slices: Sequence[Slice]) -> Iterator[Array]:
                 raise PlaqueError(f"{series.title} {damaged(header)}") from None
 
 
-def decode_frames(header: Header, frames: list[int], opener: FileOpener) -> Iterator[Array]:
+def _decode_frames(header: Header, frames: list[int], opener: FileOpener) -> Iterator[Array]:
     # A file without the preamble states no syntax; its pixels are plain in any case.
     syntax = uid.UID(header.text("TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
     with opener.open(header.path) as opened:

@@ -80,7 +80,7 @@ def hide_spellings(text: str, header: "Header") -> str:
         )
         return HIDDEN if is_name else found[0]
 
-    return re.sub(_WORD, shown, hide_patient(_composed(text), header))
+    return hide_patient(re.sub(_WORD, shown, _composed(text)), header)
 
 
 def _composed(text: str) -> str:

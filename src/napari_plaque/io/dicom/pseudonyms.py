@@ -5,8 +5,10 @@ import hmac
 import re
 from collections.abc import Container
 from datetime import date
+from typing import TYPE_CHECKING
 
-from napari_plaque.io.dicom.header import Header
+if TYPE_CHECKING:
+    from napari_plaque.io.dicom.header import Header
 
 PSEUDONYM = r"p-[0-9a-f]{12}"
 # What anonymizers write in place of a name or an ID.
@@ -16,7 +18,7 @@ _PLACEHOLDER = (
 )
 
 
-def pseudonym(header: Header, key: bytes, in_use: Container[str | None] = ()) -> str | None:
+def pseudonym(header: "Header", key: bytes, in_use: Container[str | None] = ()) -> str | None:
     """None if the header does not tell patients apart, as when all are called "Anonymous".
 
     Without a number, it takes both a name and a birth date. One of the two will do for a
@@ -40,21 +42,26 @@ def pseudonym(header: Header, key: bytes, in_use: Container[str | None] = ()) ->
     return found if is_certain or found in in_use else None
 
 
-def keyed_hash(key: bytes, *values: str) -> str:
+def _keyed_hash(key: bytes, *values: str) -> str:
     return hmac.digest(key, "\\".join(values).encode(), "sha256")[:8].hex()
 
 
-def exam_hash(header: Header, key: bytes) -> str:
-    return keyed_hash(key, *map(header.text, ("PatientID", "StudyInstanceUID", "StudyDate")))
+def exam_hash(header: "Header", key: bytes) -> str:
+    return _keyed_hash(key, *map(header.text, ("PatientID", "StudyInstanceUID", "StudyDate")))
 
 
-def frame_hash(header: Header, key: bytes) -> str:
-    return keyed_hash(key, "frame", header.text("FrameOfReferenceUID"))
+def frame_hash(header: "Header", key: bytes) -> str:
+    return _keyed_hash(key, "frame", header.text("FrameOfReferenceUID"))
 
 
-def shifted_day(header: Header, key: bytes, subject: str) -> int | None:
+def series_hash(text: str, key: bytes) -> str:
+    """A description may name the patient, and without the key a name could be tried out."""
+    return text if text.startswith("hash:") else "hash:" + _keyed_hash(key, "series", text)
+
+
+def shifted_day(header: "Header", key: bytes, subject: str) -> int | None:
     """The exam's date, counted from a day before 1900 that is secret for each subject."""
-    offset = int(keyed_hash(key, "day", subject), 16) % 100_000
+    offset = int(_keyed_hash(key, "day", subject), 16) % 100_000
     stated = _date(header.text("StudyDate"))
     return (stated - date(1900, 1, 1)).days + offset if stated else None
 

@@ -1,9 +1,8 @@
 """The volumes in a DICOM export, listed from the headers alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
@@ -14,15 +13,6 @@ from napari_plaque.io.dicom.frames import Frame, frames_of, number
 from napari_plaque.io.dicom.header import Header, list_files, read_headers
 from napari_plaque.io.dicom.privacy import hide_patient, hide_spellings, opaque, shown_name
 from napari_plaque.io.dicom.stacks import grid_of, group_by, split_volumes
-
-
-class Slice(NamedTuple):
-    """Where the pixels of one slice are stored."""
-
-    header: Header
-    frame: int
-    slope: float
-    intercept: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +43,12 @@ class Series:
     has_contrast_agent: bool
     # Its place among the volumes under its series UID, from 1, and how many these are.
     part: tuple[int, int]
-    stacks: int
     # Its rank in time among the listed series; equal for those acquired together.
     order: int
     # To tell whether a folder mixes patients or exams. They differ from run to run.
     patient: str = field(repr=False)
     exam: str = field(repr=False)
-    slices: tuple[Slice, ...] = field(repr=False)
+    slices: tuple[Frame, ...] = field(repr=False)
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -70,8 +59,12 @@ class Series:
         return self.slices[0].header
 
     @property
+    def number(self) -> int:
+        return int(number(self.header.attributes, "SeriesNumber") or 0)
+
+    @property
     def shown_description(self) -> str:
-        return hide_spellings(self.description, self.header)
+        return hide_spellings(_description(self.header), self.header)
 
     @property
     def kind(self) -> str:
@@ -82,14 +75,6 @@ class Series:
     def title(self) -> str:
         """How a message begins that is about this series."""
         return f"DICOM series {self.key}"
-
-
-class _Found(NamedTuple):
-    """A series before it has its key and its order, with what these are made from."""
-
-    series: Series
-    number: int
-    acquired: str
 
 
 def list_series(source: Path, progress: Progress = SILENT) -> list[Series]:
@@ -148,6 +133,10 @@ def _series_of(headers: list[Header], progress: Progress) -> list[Series]:
     return _numbered([found for members, _ in groups for found in _volumes_in(members)])
 
 
+def _description(header: Header) -> str:
+    return header.text("SeriesDescription") or header.text("ProtocolName")
+
+
 def _exam(header: Header) -> str:
     return opaque(header.text("StudyInstanceUID"), header.text("StudyDate"))
 
@@ -185,23 +174,20 @@ def _group_files(headers: list[Header]) -> list[list[Header]]:
     return list(groups.values())
 
 
-def _volumes_in(members: list[Header]) -> list[_Found]:
+def _volumes_in(members: list[Header]) -> Iterator[Series]:
+    """Still without their keys and their order."""
     header = members[0]
     broken = [member for member in members if not member.is_whole]
     readable = [member for member in members if member.is_whole] or broken[:1]
     volumes = split_volumes(frame for member in readable for frame in frames_of(member))
-    description = hide_patient(
-        header.text("SeriesDescription") or header.text("ProtocolName"), header
-    )
-    files = {member.path: member for member in readable}
-    found = []
+    description = hide_patient(_description(header), header)
     for part, frames in enumerate(volumes, start=1):
         first = frames[0]
         grid, problem = (None, damaged(broken[0])) if broken else _place(frames)
         if header.text("Modality") == "SEG":
             grid, problem = None, "is a segmentation. Open its file by itself, as labels."
         is_reformatted = image_types.is_reformatted(first, description)
-        series = Series(
+        yield Series(
             key="",
             description=description,
             modality=header.text("Modality"),
@@ -219,15 +205,11 @@ def _volumes_in(members: list[Header]) -> list[_Found]:
             inversion_time=first.inversion_time,
             has_contrast_agent=first.has_agent,
             part=(part, len(volumes)),
-            stacks=len({frame.stack for frame in frames}),
             order=0,
             patient=opaque(header.text("PatientID"), header.text("PatientName")),
             exam=_exam(header),
-            slices=tuple(Slice(files[f.path], f.index, f.slope, f.intercept) for f in frames),
+            slices=tuple(frames),
         )
-        series_number = int(number(header.attributes, "SeriesNumber") or 0)
-        found.append(_Found(series, series_number, min(frame.acquired for frame in frames)))
-    return found
 
 
 def _place(frames: list[Frame]) -> tuple[Grid | None, str | None]:
@@ -237,21 +219,17 @@ def _place(frames: list[Frame]) -> tuple[Grid | None, str | None]:
         return None, str(error)
 
 
-def _numbered(found: list[_Found]) -> list[Series]:
-    times = {one.acquired for one in found if one.series.grid and not one.series.is_derived}
+def _numbered(found: list[Series]) -> list[Series]:
+    began = {one: min(frame.acquired for frame in one.slices) for one in found}
+    times = {began[one] for one in found if one.grid and not one.is_derived}
     # Anonymizers may remove the times, or set them all to one value.
     has_clock = len(times) > 1 and "" not in times
-
-    def moment(one: _Found) -> tuple[str, int]:
-        return (one.acquired, 0) if has_clock else ("", one.number)
-
-    ranks = {when: rank for rank, when in enumerate(sorted(set(map(moment, found))))}
+    moments = {one: (began[one], 0) if has_clock else ("", one.number) for one in found}
+    ranks = {when: rank for rank, when in enumerate(sorted(set(moments.values())))}
     listed = []
     for sharing in group_by(sorted(found, key=lambda one: one.number), lambda one: one.number):
         for place, one in enumerate(sharing, start=1):
             key = f"{one.number}.{place}" if len(sharing) > 1 else str(one.number)
-            series = replace(one.series, key=key, order=ranks[moment(one)])
-            if series.problem:
-                series = replace(series, problem=f"{series.title} {series.problem}")
-            listed.append(series)
+            series = replace(one, key=key, order=ranks[moments[one]])
+            listed.append(replace(series, problem=one.problem and f"{series.title} {one.problem}"))
     return listed

@@ -71,11 +71,11 @@ def as_values(image: Image.Image) -> Array:
 
 
 def list_entries(path: Path, progress: Progress) -> list[Entry]:
-    def load(progress: Progress) -> Array:
+    def slices() -> list[Array]:
         with open_bitmap(path) as image:
-            return as_values(image)[np.newaxis]
+            return [as_values(image)]
 
     with open_bitmap(path) as image:
         shape = (1, image.height, image.width)
         grid = grid_from_steps(shape, np.diag(pixel_size(image)[::-1]))
-    return [Entry("1", "", shape, grid, load=load)]
+    return [Entry("1", "", shape, grid, stream=slices)]

@@ -93,7 +93,25 @@ def read_volume(
         spacing: Millimeters between slices, rows and columns, where the file does not say.
     """
     entry = choose_entry(path := Path(path), list_volumes(path, progress.part(0, 0.2)), series)
-    return _load(path, entry, progress.part(0.2, 1), spacing)
+    return read_entry(path, entry, progress.part(0.2, 1), spacing)
+
+
+def read_entry(
+    path: Path, entry: Entry, progress: Progress, spacing: Sequence[float] | None = None
+) -> Volume:
+    """One of `list_volumes(path)`, whole."""
+    with reading(path):
+        check_size(path, entry.shape)
+        grid, data = _grid_of(path, entry, spacing), np.empty(0)
+        steps = progress.each(range(grid.shape[0]))
+        for (index, _), plane in zip(steps, entry.stream(), strict=True):
+            if not index:
+                check_memory(path, grid.shape, plane.dtype)
+                data = np.zeros(grid.shape, plane.dtype)
+            # Each slice of a DICOM series has a type and a rescale of its own.
+            data = data.astype(np.result_type(data, plane), copy=False)
+            data[index] = plane
+        return Volume(data, grid)
 
 
 def stream_volume(path: Path, progress: Progress = SILENT) -> tuple[Grid, Iterator[Array]]:
@@ -102,7 +120,7 @@ def stream_volume(path: Path, progress: Progress = SILENT) -> tuple[Grid, Iterat
 
     def slices() -> Iterator[Array]:
         with reading(path):
-            yield from entry.stream() if entry.stream else _load(path, entry, SILENT, None).data
+            yield from entry.stream()
 
     return _grid_of(path, entry, None), slices()
 
@@ -132,7 +150,7 @@ def read_labels(
     entries = entries if segments else [choose_entry(path, entries, series)]
     grid = place_mask(path, entries[0], images)
     layers = [
-        _load(path, replace(entry, grid=grid), step, spacing)
+        read_entry(path, replace(entry, grid=grid), step, spacing)
         for entry, step in progress.each(entries)
     ]
     if not segments:
@@ -243,24 +261,6 @@ def _format_of(path: Path) -> ModuleType:
 def _dicom(path: Path) -> ModuleType:
     masks = _module("dicom.masks")
     return masks if masks.list_files(path) else _module("dicom.volumes")
-
-
-def _load(path: Path, entry: Entry, progress: Progress, spacing: Sequence[float] | None) -> Volume:
-    with reading(path):
-        check_size(path, entry.shape)
-        grid = _grid_of(path, entry, spacing)
-        if entry.load:
-            return Volume(entry.load(progress), grid)
-        assert entry.stream is not None
-        data = np.empty(0)
-        for (index, _), plane in zip(
-            progress.each(range(grid.shape[0])), entry.stream(), strict=True
-        ):
-            if not index:
-                check_memory(path, grid.shape, plane.dtype)
-                data = np.empty(grid.shape, plane.dtype)
-            data[index] = plane
-        return Volume(data, grid)
 
 
 def _grid_of(path: Path, entry: Entry, spacing: Sequence[float] | None) -> Grid:

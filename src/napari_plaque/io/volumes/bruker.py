@@ -1,4 +1,7 @@
-"""Bruker ParaVision images: `2dseq` with its `visu_pars`."""
+"""Bruker ParaVision images: `2dseq` with its `visu_pars`.
+
+brukerapi and ITK misplace unevenly spaced slices, and do not say so. See benchmarks/bruker.py.
+"""
 
 import math
 import re
@@ -98,9 +101,7 @@ def _volumes_in(file: Path) -> Iterator[Entry]:
         description = ", ".join(filter(None, [visu.words("VisuAcquisitionProtocol"), *words]))
         grid = _grid(visu, shape, places)
         problem = None if grid else f"{file} {_NO_STACK}"
-        yield Entry(
-            "", description, shape, grid, problem, None, partial(_slices, file, visu, frames)
-        )
+        yield Entry("", description, shape, grid, problem, partial(_slices, file, visu, frames))
 
 
 def _refuse_unsupported(file: Path, visu: Parameters) -> None:

@@ -38,7 +38,7 @@ def list_entries(folder: Path, progress: Progress) -> list[Entry]:
         spacing = _spacing(slices, shape[1:])
         grid = None if spacing is None else Grid.axial(shape, spacing, anatomical=False)
         problem = run.problem and f"{folder}: {run.problem}"
-        entries.append(Entry(str(key), run.name, shape, grid, problem, None, voxels.slices, voxels))
+        entries.append(Entry(str(key), run.name, shape, grid, problem, voxels.slices, voxels))
     return entries
 
 

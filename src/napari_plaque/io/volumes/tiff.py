@@ -35,7 +35,7 @@ def list_entries(path: Path, progress: Progress) -> list[Entry]:
         for place, description in describe_places(counts):
             voxels = image.select("ZYX", dict(zip(further, place, strict=True)))
             key = str(len(entries) + 1)
-            entries.append(Entry(key, description, shape, grid, None, None, voxels.slices, voxels))
+            entries.append(Entry(key, description, shape, grid, None, voxels.slices, voxels))
     return entries
 
 

@@ -9,14 +9,13 @@ from napari_plaque.core.contrasts import contrast_key, contrast_name
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.io.dicom.contrasts import find_doubts, propose_contrasts, signature
-from napari_plaque.io.dicom.pseudonyms import keyed_hash
+from napari_plaque.io.dicom.pseudonyms import series_hash
 from napari_plaque.io.dicom.series import Series, list_series
 from napari_plaque.store.folders import find_file
 from napari_plaque.store.pseudonym_keys import find_key
 from napari_plaque.store.settings_file import read_settings, update_settings
 
 LEAVE_OUT = "none"
-_HASHED = "hash:"
 _NOT_CONTRASTS = {"vessel", "truth", "edits", "results", "histology", "blockface", "microct"}
 
 
@@ -110,13 +109,10 @@ def propose(series: Sequence[Series], study: str | Path | None = None) -> Import
     key = find_key(Path(study)) if study and table else None
     entries = {}
     for one in series if table else ():
-        text = signature(one, series)
+        text, stacks = signature(one, series), len({frame.stack for frame in one.slices})
         # Version 0.1 wrote the text itself, and took each stack for a volume.
-        for entry in (
-            text,
-            *(f"{text}, volume {n + 1}" for n in range(one.stacks) if one.stacks > 1),
-        ):
-            entries[entry] = entries[_hashed(entry, key) if key else entry] = text
+        for entry in (text, *(f"{text}, volume {n + 1}" for n in range(stacks) if stacks > 1)):
+            entries[entry] = entries[series_hash(entry, key) if key else entry] = text
     remembered = {_checked_name(name): entries.get(entry, entry) for name, entry in table.items()}
     chosen = propose_contrasts(series, remembered)
     return ImportPlan(series, chosen, find_doubts(series, chosen, remembered))
@@ -125,9 +121,9 @@ def propose(series: Sequence[Series], study: str | Path | None = None) -> Import
 def remember_series(plan: ImportPlan, path: Path, key: bytes) -> None:
     """A guess never replaces what the study knows; the user's choice does."""
     written = read_settings(path if path.exists() else None).series
-    known = {name: _hashed(entry, key) for name, entry in written.items()}
+    known = {name: series_hash(entry, key) for name, entry in written.items()}
     learned = {
-        name: _hashed(signature(one, [each for each in plan.series if each.exam == one.exam]), key)
+        name: series_hash(signature(one, [at for at in plan.series if at.exam == one.exam]), key)
         for name, one in plan.chosen.items()
         if name in plan.confirmed or name not in known
     }
@@ -135,11 +131,6 @@ def remember_series(plan: ImportPlan, path: Path, key: bytes) -> None:
     merged = {name: text for name, text in known.items() if text not in learned.values()} | learned
     if merged != written:
         update_settings(path, {"series": merged}, replacing={"series"})
-
-
-def _hashed(text: str, key: bytes) -> str:
-    """A description may name the patient, and without the key a name could be tried out."""
-    return text if text.startswith(_HASHED) else _HASHED + keyed_hash(key, "series", text)
 
 
 def _checked_name(contrast: str) -> str:

@@ -13,7 +13,6 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
-from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.contrasts import other_parts
 from napari_plaque.io.dicom.pixels import read_series
@@ -202,24 +201,13 @@ def _write_images(
     return frame
 
 
-@one_blas_thread()
 def _aligned(volume: Volume, reference: Volume, progress: Progress) -> tuple[Volume, str]:
-    """The same voxels, placed where the reference shows their anatomy."""
-    from napari_plaque.register.rigid import find_rigid_motion
+    from napari_plaque.register.frames_of_reference import into_frame_of
 
-    middle, target = (
-        each.grid.map_indices_to_patient(each.grid.corners.mean(0)) for each in (volume, reference)
-    )
-    # A new landmark on the table moves all positions at once, often beyond the search.
-    centered = np.eye(4)
-    centered[:3, 3] = target - middle
-    for start, part in progress.each([np.eye(4), centered]):
-        fit = find_rigid_motion(reference, Volume(volume.data, volume.grid.moved(start)), part)
-        if not fit.doubtful:
-            grid = volume.grid.moved(np.linalg.solve(fit.fixed_to_moving, start))
-            moved = np.linalg.norm(grid.map_indices_to_patient(grid.corners.mean(0)) - middle)
-            return Volume(volume.data, grid), f"so it was aligned in 3D, by {moved:.1f} mm"
-    return volume, "and could not be aligned in 3D. Check that the two overlay"
+    if (placed := into_frame_of(reference, volume, progress)) is None:
+        return volume, "and could not be aligned in 3D. Check that the two overlay"
+    moved = np.linalg.norm(placed.grid.center - volume.grid.center)
+    return placed, f"so it was aligned in 3D, by {moved:.1f} mm"
 
 
 def _left_out(plan: ImportPlan) -> Iterator[str]:

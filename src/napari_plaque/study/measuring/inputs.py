@@ -13,7 +13,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import PathLike
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import WALL
-from napari_plaque.io.volumes import read_labels, read_volume
+from napari_plaque.io.volumes import read_labels
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource
@@ -24,6 +24,7 @@ from napari_plaque.pipeline.segmenter import with_wall
 from napari_plaque.store.case import TISSUE_FILE, Case, digest_volume
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import describe_sources, digest_text, read_step, stale_reasons
+from napari_plaque.store.images import read_exam
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
@@ -133,11 +134,7 @@ def load_measured_exam(case: Case, all_images: bool = False, progress: Progress 
         files = {
             name: at for name, at in files.items() if contrast_key(name) in (reference, "mprage")
         }
-    images = {
-        name: read_volume(files[name], progress=part.part(0, 1, f"Reading {name}"))
-        for name, part in progress.each(files)
-    }
-    return Exam(images, vessel, case.settings)
+    return read_exam(files, vessel, case.settings, progress)
 
 
 def _refuse_foreign_labels(case: Case, digests: Mapping[str, str]) -> None:
