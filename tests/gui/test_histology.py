@@ -52,7 +52,7 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     user, widget, tools, viewer = sections, sections.widget, sections.tools, sections.viewer
     case = copy_sample(tmp_path / "plaque é 1", SPECIMEN_NAME)
     user.open(case.folder)
-    slider, layers = viewer.dims.range[0], list(viewer.layers)
+    slider, layers, center = viewer.dims.range[0], list(viewer.layers), viewer.scene.camera.center
     assert user.status(2) == "not placed" and not tools.train.isEnabled()
     user.press(widget.reconstruct)
     assert is_reconstructed(Case(case.folder)) and "03" in in_truth(case)
@@ -107,6 +107,7 @@ def test_a_spoilt_section_is_repaired_by_landmarks_and_trained_on(sections, tmp_
     user.workspace.reopen()
     user.settle()
     assert list(viewer.layers) == layers and user.workspace.captions.caption.isVisible()
+    assert viewer.scene.camera.center[1:] == pytest.approx(center[1:])
     assert len(user.sections.edits.of("03").pairs) == 4 and error_mm(user.sections, "03") < 0.25
     assert "05" not in in_truth(case) and tools.train.toolTip() == "Reconstruct first."
     user.click_cell(4, EXCLUDE)

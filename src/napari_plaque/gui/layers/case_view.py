@@ -157,7 +157,9 @@ class CaseView(QObject):
 
     def view_saver(self) -> Callable[[], None]:
         """Saves the view as it is now, and may be called from another thread."""
-        if not self.is_built or self.state.raw.keys().isdisjoint(self.case_layers.layers):
+        # On a section, in 3D or across the slices, the camera is no place to come back to.
+        is_plain = self.is_built and self.state.view.showing == "case" and shows_slices(self.viewer)
+        if not is_plain or self.state.raw.keys().isdisjoint(self.case_layers.layers):
             return lambda: None
         camera = self.viewer.scene.camera
         windows = {name: self.case_layers.gray_window(name) for name in self.state.raw}
