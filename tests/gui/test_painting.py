@@ -284,9 +284,7 @@ def test_rolled_axes_keep_the_cases_own_slices_and_draw_leads_back(segmented):
     assert user.session.edits is edits and "Contours lie in the slices" in user.state.message
 
 
-def test_undo_is_on_the_command_key_of_a_mac():
-    keys = [
-        SimpleKeyBinding.from_int(key, OperatingSystem.MACOS)
-        for key in (actions.UNDO, actions.REDO)
-    ]
+def test_undo_is_on_the_command_key_of_a_mac(monkeypatch):
+    monkeypatch.setattr(OperatingSystem, "is_mac", True)
+    keys = [SimpleKeyBinding.from_int(key) for key in (actions.UNDO, actions.REDO)]
     assert [(key.meta, key.ctrl, key.shift) for key in keys] == [(1, 0, 0), (1, 0, 1)]

@@ -47,6 +47,8 @@ def settle_dock(workspace: Workspace, widget: Any) -> QDockWidget | None:
             old.deleteLater()
     column = [x for x in docks_at_right(window) if x.property(_OURS)]
     dock.setProperty(_OURS, True)
+    # With the plugin's name on each, a few tabs would be cut short.
+    dock.setWindowTitle(dock.windowTitle().partition(" (")[0])
     if column and dock in docks_at_right(window) and not window.tabifiedDockWidgets(dock):
         window.tabifyDockWidget(column[-1], dock)
         dock.show()
