@@ -86,7 +86,7 @@ def tabulate_agreement(
     The last class of the counts is `UNLABELLED`.
     """
     measures: dict[str, tuple[Floats, Sequence[tuple[str, str, int | None, str | None]]]] = {}
-    is_present = counted.areas.any(axis=(0, 1))[:-1]
+    is_present = counted.areas[:, :, :-1].sum(axis=(0, 1)) > 0
     if volumes:
         cubic = np.stack([totals for _, _, totals in volumes], axis=1)
         is_present |= cubic.any(axis=(0, 1))

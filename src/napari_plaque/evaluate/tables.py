@@ -102,10 +102,10 @@ def _summary_rows(counted: ConfusionCounts, first: ConfusionCounts, major: int) 
 
 def _minor_dice(counted: ConfusionCounts, major: int) -> Floats:
     """The mean over the minor tissues that the truth holds."""
-    counted = counted.resampled.sum(axis=2) > 0
-    counted[:, major] = False
-    dice = np.where(counted, scores.rates(counted.resampled)["dice"], 0)
-    return scores.ratio(dice.sum(axis=1), counted.sum(axis=1))
+    is_minor = counted.resampled.sum(axis=2) > 0
+    is_minor[:, major] = False
+    dice = np.where(is_minor, scores.rates(counted.resampled)["dice"], 0)
+    return scores.ratio(dice.sum(axis=1), is_minor.sum(axis=1))
 
 
 def _merged_rows(counted: ConfusionCounts) -> Iterator[Row]:

@@ -33,7 +33,9 @@ def find_resolution(image: Floats, spacing: Floats) -> float:
 
 def has_void(images: Mapping[str, Floats], vessel: LabelArray, spacing: Floats) -> bool:
     """Whether a slice's signal is lost in the wall and on beyond it, where calcium would stop."""
-    level = np.ma.median(np.ma.masked_invalid(list(images.values())), axis=0).filled(np.nan)
+    ordered = np.sort(list(images.values()), axis=0)
+    # The median contrast; missing ones sort last.
+    level = np.take_along_axis(ordered, np.isfinite(ordered).sum(axis=0, keepdims=True) // 2, 0)[0]
     dark = smooth_known(level, 0.3 / spacing[1:].min(), 3, "nearest") < VOID_LEVEL
     patches, count = ndimage.label(dark & (vessel != LUMEN))
     areas = [np.bincount(patches[vessel == part], minlength=count + 1)[1:] for part in (WALL, 0)]

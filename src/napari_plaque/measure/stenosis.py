@@ -41,8 +41,8 @@ def compare_with_reference(
     whole = [each for each in main if not each.wall.is_cut]
     before = [each for each in whole if (each.index - normal.index) * (branching.distal or 0) <= 0]
     beyond = [each for each in whole if each not in before]
-    if reason := _why_no_nascet(normal, before, beyond):
-        values.lack(reason)
+    if why := _why_no_nascet(normal, before, beyond):
+        values.lack(why)
         return values
     values["nascet_percent"] = max(_losses(before))
     values["area_stenosis_percent"] = max(

@@ -31,7 +31,7 @@ def fits_images(labels: LabelArray, images: Iterable[Floats], spacing: Floats) -
         slopes.append(slope / (size + (size.mean() or 1)))
     levels = np.take([0.0, 2.0, 1.0], labels[chosen])
     normals = np.array(np.gradient(gaussian_in_slices(levels, 1.0), axis=(1, 2)))
-    normals = normals[:, slices, *pixels]
+    normals = normals[:, slices, pixels[0], pixels[1]]
     normals /= np.hypot(*normals) + 1e-9
     steps = np.arange(-REACH_MM, REACH_MM + NEAR_MM, NEAR_MM)
     shifts = np.array([*product(steps, steps)])
