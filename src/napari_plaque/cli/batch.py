@@ -1,19 +1,16 @@
 """The options and the loop of every command that takes a study."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from napari_plaque.cli.console import BAD_INPUT, complain, progress_bar
-from napari_plaque.core.progress import Progress
 
 if TYPE_CHECKING:
     from napari_plaque.store.case import Case
-    from napari_plaque.study.batch import Job, Outcome
+    from napari_plaque.study.batch import Outcome, Outcomes
 
 Value = TypeVar("Value")
 
@@ -28,60 +25,37 @@ Scheduler = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Also redo the cases that are up to date.")]
 
 
-def run_cases(
-    job: "Job[Value]",
-    cases: "Sequence[Case]",
-    describe: "Callable[[Case, Value], str]",
-    *,
-    skip: "Callable[[Case], bool] | None" = None,
-    force: bool = False,
-    jobs: int = 1,
-    scheduler: str | None = None,
-) -> "list[Outcome[Value]]":
-    """Print each case as it finishes, and return the outcomes in the cases' order.
-
-    A command then writes what it has for the whole study, and ends with `finish(outcomes)`.
-    """
-    from napari_plaque.study.batch import run_batch
-
-    skip = None if force else skip
-    start = partial(run_batch, job, cases, skip=skip, jobs=jobs, scheduler=scheduler)
-    outcomes = follow(lambda progress: start(progress=progress), describe)
-    by_case = {each.case: each for each in outcomes}
-    return [by_case[case] for case in cases]
-
-
 def follow(
-    start: "Callable[[Progress], Generator[Outcome[Value], None, None]]",
-    describe: "Callable[[Case, Value], str]",
-) -> "list[Outcome[Value]]":
-    """Print the outcomes of a batch as they come, and return them."""
+    work: "Callable[..., Outcomes[Value]]",
+    jobs: int,
+    scheduler: str | None,
+    describe: "Callable[[Case, Value], str]" = lambda case, summary: str(summary),
+) -> "Outcomes[Value]":
+    """Print each case as it finishes. A command ends with `finish` of what this returns."""
     from napari_plaque.store.pseudonym_keys import move_released_key
     from napari_plaque.study.batch import Status
 
-    outcomes = []
-    with progress_bar() as progress, closing(start(progress)) as batch:
-        for outcome in batch:
-            outcomes.append(outcome)
-            if outcome.status is Status.FAILED:
-                complain(outcome.reason)
-            elif outcome.status is Status.UP_TO_DATE:
-                typer.echo(f"{outcome.case.name}: up to date. See {outcome.case.results}")
-            elif outcome.value is not None:
-                typer.echo(describe(outcome.case, outcome.value))
+    def tell(outcome: "Outcome[Value]") -> None:
+        if outcome.status is Status.FAILED:
+            complain(outcome.reason)
+        elif outcome.status is Status.UP_TO_DATE:
+            typer.echo(f"{outcome.case.name}: up to date. See {outcome.case.results}")
+        elif outcome.value is not None:
+            typer.echo(describe(outcome.case, outcome.value))
+
+    with progress_bar() as progress:
+        outcomes = work(jobs=jobs, scheduler=scheduler, on_case=tell, progress=progress)
     for study in {each.case.folder.parent for each in outcomes if not each.case.out}:
         for note in move_released_key(study):
             typer.echo(f"Note: {note}")
     return outcomes
 
 
-def finish(outcomes: "Sequence[Outcome[object]]") -> None:
+def finish(outcomes: "Outcomes[Value]") -> None:
     """Sum up a study, name the cases that failed, and exit with 2 if any did."""
-    from napari_plaque.study.batch import Outcomes, Status
-
-    failed = sorted(each.case.name for each in outcomes if each.status is Status.FAILED)
+    failed = sorted(each.case.name for each in outcomes if each.reason)
     if len(outcomes) > 1:
-        typer.echo(f"{len(outcomes)} cases: {Outcomes(outcomes).summary}.")
+        typer.echo(f"{len(outcomes)} cases: {outcomes.summary}.")
         if failed:
             complain(f"These cases failed: {', '.join(failed)}.")
     if failed:

@@ -1,14 +1,13 @@
 """The command that applies a model."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_plaque.cli.batch import CasesPath, Force, Jobs, Scheduler, finish, follow
-from napari_plaque.cli.batch import OutFolder as OutFolder
+from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, follow
 
 if TYPE_CHECKING:
-    from napari_plaque.pipeline.segmentation import Segmentation
     from napari_plaque.store.case import Case
     from napari_plaque.study.segmenting import Summary
 
@@ -28,24 +27,13 @@ def segment(
     force: Force = False,
 ) -> None:
     """Classify the wall of each artery."""
-    from napari_plaque.study.segmenting import segment_cases
+    from napari_plaque.study.segmenting import segment_study
 
-    outcomes = follow(
-        lambda progress: segment_cases(
-            path, model, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
-        ),
-        _describe,
-    )
-    finish(outcomes)
+    work = partial(segment_study, path, model, out=out, force=force)
+    finish(follow(work, jobs, scheduler, describe_segmentation))
 
 
-def print_result(case: "Case", segmentation: "Segmentation") -> None:
-    from napari_plaque.study.segmenting import Summary
-
-    typer.echo(_describe(case, Summary.of(segmentation)))
-
-
-def _describe(case: "Case", summary: "Summary") -> str:
+def describe_segmentation(case: "Case", summary: "Summary") -> str:
     simulated = " (simulated images)" if case.settings.simulated else ""
     found = f"{', '.join(summary.arteries)}; {summary.source}"
     flags = (f"  Flag: {flag.message}" for flag in summary.flags)

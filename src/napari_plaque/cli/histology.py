@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, run_cases
+from napari_plaque.cli.batch import CasesPath, Force, Jobs, OutFolder, Scheduler, finish, follow
 from napari_plaque.cli.console import Overwrite
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def reconstruct(
     force: Force = False,
 ) -> None:
     """Register sections and micro-CT to the MRI, and make tissue truth from them."""
+    from napari_plaque.study.batch import run_cases
     from napari_plaque.study.case import find_cases, only_case
     from napari_plaque.study.histology import reconstruction as histology
 
@@ -47,8 +48,8 @@ def reconstruct(
         artery=artery,
         complete=complete or (),
     )
-    skip = None if chooses else histology.is_reconstructed
-    finish(run_cases(job, cases, _describe, skip=skip, force=force, jobs=jobs, scheduler=scheduler))
+    skip = None if chooses or force else histology.is_reconstructed
+    finish(follow(partial(run_cases, job, cases, skip=skip), jobs, scheduler, _describe))
 
 
 def locate(

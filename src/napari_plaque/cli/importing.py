@@ -2,13 +2,16 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from napari_plaque.cli.batch import CasesPath, Jobs, Scheduler, finish, run_cases
+from napari_plaque.cli.batch import CasesPath, Jobs, Scheduler, finish, follow
 from napari_plaque.cli.console import BAD_INPUT, Overwrite, complain, progress_bar
 from napari_plaque.core.errors import PlaqueError
+
+if TYPE_CHECKING:
+    from napari_plaque.store.case import Case
 
 
 def info(
@@ -151,22 +154,18 @@ def export(
 ) -> None:
     """Write labels for 3D Slicer and contours for QuPath."""
     from napari_plaque.store.case import named_path
+    from napari_plaque.study.batch import run_cases
     from napari_plaque.study.case import find_cases
     from napari_plaque.study.exchange.exporting import export_member
 
     job = partial(
         export_member, named_path(path), to and named_path(to), file_format, overwrite=overwrite
     )
-    outcomes = run_cases(
-        job,
-        find_cases(path, out),
-        lambda case, files: (
-            f"{case.name}: wrote {', '.join(f.name for f in files)} to {files[0].parent}"
-        ),
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    finish(outcomes)
+    finish(follow(partial(run_cases, job, find_cases(path, out)), jobs, scheduler, _describe_files))
+
+
+def _describe_files(case: "Case", files: list[Path]) -> str:
+    return f"{case.name}: wrote {', '.join(file.name for file in files)} to {files[0].parent}"
 
 
 def _report(done: str, notes: list[str]) -> None:

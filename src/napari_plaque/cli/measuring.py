@@ -1,5 +1,6 @@
 """The commands that turn labels into tables and a report."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -25,14 +26,9 @@ def measure(
     scheduler: Scheduler = None,
 ) -> None:
     """Write the measures of each slice and artery."""
-    from napari_plaque.study.measuring.cases import measure_cases, study_results
+    from napari_plaque.study.measuring.cases import measure_study, study_results
 
-    outcomes = follow(
-        lambda progress: measure_cases(
-            path, labels, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
-        ),
-        lambda case, summary: summary,
-    )
+    outcomes = follow(partial(measure_study, path, labels, out=out, force=force), jobs, scheduler)
     if folder := study_results(path, out):
         typer.echo(f"The study's tables are in {folder}; columns.csv explains them.")
     finish(outcomes)
@@ -55,20 +51,8 @@ def report(
     """Write one HTML file with pictures, plots, tables and methods."""
     from napari_plaque.report.study import report_study
 
-    outcomes = follow(
-        lambda progress: report_study(
-            path,
-            out,
-            labels,
-            results=results,
-            details=details,
-            force=force,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=progress,
-        ),
-        lambda case, summary: summary,
-    )
+    work = partial(report_study, path, out, labels, results=results, details=details, force=force)
+    outcomes = follow(work, jobs, scheduler)
     if not all(outcome.reason for outcome in outcomes):
         typer.echo(f"Wrote {out}")
     finish(outcomes)

@@ -52,8 +52,7 @@ def trace(
     from napari_plaque.study.tracing import trace_cases
 
     points = [_point(text) for text in at or ()]
-    start = partial(trace_cases, path, points, fresh=fresh, out=out, jobs=jobs, scheduler=scheduler)
-    finish(follow(lambda progress: start(progress=progress), lambda case, summary: summary))
+    finish(follow(partial(trace_cases, path, points, fresh=fresh, out=out), jobs, scheduler))
 
 
 def run(
@@ -71,11 +70,10 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Trace, segment, measure and report, doing only what is not up to date."""
-    from napari_plaque.report.run import REPORT_FILE, REVIEW_FILE, run_cases
+    from napari_plaque.report.run import REPORT_FILE, REVIEW_FILE, run
     from napari_plaque.store.case import Case
 
-    start = partial(run_cases, path, model, out=out, force=force, jobs=jobs, scheduler=scheduler)
-    outcomes = follow(lambda progress: start(progress=progress), lambda case, summary: summary)
+    outcomes = follow(partial(run, path, model, out=out, force=force), jobs, scheduler)
     if not all(outcome.reason for outcome in outcomes):
         folder = Case(path, out).results
         typer.echo(f"The tables and {REPORT_FILE} are in {folder}.")

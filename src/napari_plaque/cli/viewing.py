@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from napari_plaque.cli.classifying import print_result
+from napari_plaque.cli.classifying import describe_segmentation
 from napari_plaque.cli.console import progress_bar
 from napari_plaque.core.errors import PlaqueError
 
@@ -43,13 +43,13 @@ def demo(
     from napari_plaque.store.case import Case
     from napari_plaque.store.folders import protect_results
     from napari_plaque.study.samples import SAMPLE_NAME, copy_sample
-    from napari_plaque.study.segmenting import segment
+    from napari_plaque.study.segmenting import Summary, segment
 
     protect_results(out := out or DEMO_FOLDER, "screenshot.png")
     case = Case(copy_sample(out / SAMPLE_NAME).folder, out)
     with progress_bar() as progress:
         segmentation = segment(case, progress=progress)
-    print_result(case, segmentation)
+    typer.echo(describe_segmentation(case, Summary.of(segmentation)))
     picture = out / "screenshot.png"
     if no_viewer or not _has_display():
         write_overview(segmentation, picture)

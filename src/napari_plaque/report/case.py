@@ -1,6 +1,7 @@
 """One case's part of a report, which its results/ folder keeps until something changes."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -64,28 +65,30 @@ def stored_part(case: Case) -> CasePart | None:
         return None
 
 
-def is_current(case: Case, labels: Path | None, pictures: int) -> bool:
-    part = stored_part(case)
+def is_current(case: Case, labels: Path | None, pictures: Mapping[str, int]) -> bool:
+    part, count = stored_part(case), pictures.get(case.name, 0)
     sources = describe_measure_sources(case, labels)
-    return part is not None and part.made_from == _fingerprint(case, sources, pictures)
+    return part is not None and part.made_from == _fingerprint(case, sources, count)
 
 
-def make_part(case: Case, labels: Path | None, pictures: int, progress: Progress) -> CasePart:
-    """`pictures` is how many slices of each artery to show; 0 only lists the case."""
-    sources = describe_measure_sources(case, labels)
-    session = progress.part(0, 0.3)
-    inputs = load_measure_inputs(case, labels, sources["inputs"], all_images=True, progress=session)
+def make_part(
+    case: Case, *, labels: Path | None, pictures: Mapping[str, int], progress: Progress
+) -> CasePart:
+    """`pictures` says by case how many slices of each artery to show. Others are only listed."""
+    sources, count = describe_measure_sources(case, labels), pictures.get(case.name, 0)
+    reading = progress.part(0, 0.3)
+    inputs = load_measure_inputs(case, labels, sources["inputs"], all_images=True, progress=reading)
     measures = inputs.measure(case.name, progress.part(0.3, 0.4, "Measuring"))
     is_shown = measures.excluded is None
     drawing = progress.part(0.4, 1, "Drawing")
     part = CasePart(
-        made_from=_fingerprint(case, sources, pictures),
+        made_from=_fingerprint(case, sources, count),
         tissues=list(case.settings.tissues.values()),
         excluded=measures.excluded,
         arteries=measures.arteries,
         slices=measures.slices,
         methods=describe_methods(inputs, measures, read_step(case, "segment")) if is_shown else "",
-        html=_render(case, inputs, measures, pictures, drawing) if is_shown and pictures else "",
+        html=_render(case, inputs, measures, count, drawing) if is_shown and count else "",
     )
     # It only saves time, so data that may not be written to can still be reported on.
     with suppress(PlaqueError):

@@ -1,11 +1,12 @@
 """One self-contained HTML file for a case or a study."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from markupsafe import Markup
 
@@ -15,10 +16,10 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.report.case import CasePart, is_current, make_part, stored_part
 from napari_plaque.report.pages import template
 from napari_plaque.report.summary import summarize
-from napari_plaque.store.case import Case, named_path
-from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.store.case import named_path
+from napari_plaque.study.batch import OnCase, Outcome, Outcomes, ignore, run_batch
 from napari_plaque.study.case import find_cases
-from napari_plaque.study.measuring.cases import locate_labels, without_paths
+from napari_plaque.study.measuring.cases import failures_of, locate_labels
 
 DETAILED_CASES = 40
 # Slices shown of each artery.
@@ -43,11 +44,9 @@ def write_report(
         results: The folder that took the place of results/.
         progress: Hears how far the work is, and can cancel it.
     """
-    reasons = [
-        each.reason for each in report_study(path, out, labels, results=results, progress=progress)
-    ]
-    if all(reasons):
-        raise PlaqueError(reasons[0])
+    outcomes = report_study(path, out, labels, results=results, progress=progress)
+    if all(each.reason for each in outcomes):
+        raise PlaqueError(outcomes[0].reason)
     return Path(out)
 
 
@@ -59,11 +58,11 @@ def report_study(
     results: PathLike | None = None,
     details: int = DETAILED_CASES,
     force: bool = False,
-    jobs: int = 1,
-    scheduler: str | None = None,
+    on_case: OnCase = ignore,
     progress: Progress = SILENT,
-) -> Generator[Outcome[str], None, None]:
-    """Yield each case as it is ready, then write `out`. The first `details` cases get pictures."""
+    **where: Any,
+) -> Outcomes[str]:
+    """The first `details` cases get pictures. `where` goes to `run_batch`."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise PlaqueError(f"{out} is no name for a report. Give one that ends in .html.")
     if Path(out).is_file() and not _is_report(Path(out)):
@@ -72,15 +71,10 @@ def report_study(
     located = locate_labels(labels, cases)
     count = PICTURES_IN_CASE if len(cases) == 1 else PICTURES_IN_STUDY
     pictures = {case.name: count for case in cases[:details]}
-    batch = run_batch(
-        partial(_make, labels=located, pictures=pictures),
-        cases,
-        skip=None if force else partial(_is_current, labels=located, pictures=pictures),
-        jobs=jobs,
-        scheduler=scheduler,
-        progress=progress.part(0, 0.9),
-    )
-    failures = {}
+    job = partial(make_part, labels=located, pictures=pictures)
+    skip = None if force else partial(is_current, labels=located, pictures=pictures)
+    batch = run_batch(job, cases, skip=skip, progress=progress.part(0, 0.9), **where)
+    outcomes: Outcomes[str] = Outcomes()
     # The parts wait on disk, so that memory does not grow with the study.
     with TemporaryDirectory() as folder, closing(batch):
         waiting = {case.name: Path(folder, f"{at}.json") for at, case in enumerate(cases)}
@@ -89,28 +83,19 @@ def report_study(
             if part := None if outcome.reason else outcome.value or stored_part(case):
                 waiting[case.name].write_text(part.model_dump_json(), encoding="utf-8")
             else:
-                failures[case.name] = without_paths(outcome.reason, case)
                 del waiting[case.name]
-            yield Outcome(case, outcome.status, f"{case.name}: ready.", outcome.reason)
+            outcomes.append(Outcome(case, outcome.status, f"{case.name}: ready.", outcome.reason))
+            on_case(outcomes[-1])
         if waiting:
-            title = named_path(path).name
-            _write(Path(out), title, waiting, failures, progress.part(0.9, 1, "Writing the report"))
+            writing = progress.part(0.9, 1, "Writing the report")
+            _write(Path(out), named_path(path).name, waiting, failures_of(outcomes), writing)
+    return outcomes
 
 
 def _is_report(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(1000)
     return not start or b'<meta name="generator" content="napari-plaque' in start
-
-
-def _make(
-    case: Case, *, labels: Path | None, pictures: Mapping[str, int], progress: Progress
-) -> CasePart:
-    return make_part(case, labels, pictures.get(case.name, 0), progress)
-
-
-def _is_current(case: Case, labels: Path | None, pictures: Mapping[str, int]) -> bool:
-    return is_current(case, labels, pictures.get(case.name, 0))
 
 
 def _write(

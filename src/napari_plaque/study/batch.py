@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from napari_plaque.core.errors import Cancelled, PlaqueError, explain
 from napari_plaque.core.progress import SILENT, Progress
@@ -59,6 +59,25 @@ class Outcomes(list[Outcome[Value]], HasTables):
     def tables(self) -> dict[str, list[dict[str, str]]]:
         rows = [{"case": x.case.name, "status": str(x.status), "reason": x.reason} for x in self]
         return {"cases": rows}
+
+
+OnCase: TypeAlias = Callable[[Outcome[Any]], object]
+
+
+def ignore(outcome: Outcome[Any]) -> None:
+    """The `OnCase` of a caller who waits for the end."""
+
+
+def run_cases(
+    job: Job[Value], cases: Sequence[Case], on_case: OnCase = ignore, **options: Any
+) -> Outcomes[Value]:
+    """`run_batch` to its end. `on_case` hears each outcome as it comes."""
+    outcomes: Outcomes[Value] = Outcomes()
+    with closing(run_batch(job, cases, **options)) as batch:
+        for outcome in batch:
+            outcomes.append(outcome)
+            on_case(outcome)
+    return outcomes
 
 
 def run_batch(

@@ -1,8 +1,7 @@
 """Segment cases into their results/ folders."""
 
-from collections.abc import Generator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from napari_plaque.core.errors import about
 from napari_plaque.core.files import PathLike
@@ -23,7 +22,7 @@ from napari_plaque.store.models import (
     remember_model,
 )
 from napari_plaque.store.results import write_results
-from napari_plaque.study.batch import Outcome, Outcomes, run_batch
+from napari_plaque.study.batch import OnCase, Outcomes, ignore, run_cases
 from napari_plaque.study.case import Cases, as_case, find_cases
 
 
@@ -48,6 +47,7 @@ def segment_study(
     force: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
+    on_case: OnCase = ignore,
     progress: Progress = SILENT,
 ) -> Outcomes[Summary]:
     """Segment the cases that are not up to date. One that fails does not stop the others.
@@ -59,27 +59,15 @@ def segment_study(
         force: Also redo the cases that are up to date.
         jobs: How many cases to work on at once, each in a process of its own.
         scheduler: The address of a Dask cluster to work on instead.
+        on_case: Called with each `Outcome` as it comes.
         progress: Hears how far the work is, and can cancel it.
     """
-    batch = segment_cases(
-        path, model, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
-    )
-    return Outcomes(batch)
-
-
-def segment_cases(
-    path: Cases,
-    model: ModelLike | None,
-    *,
-    out: PathLike | None = None,
-    force: bool = False,
-    **where: Any,
-) -> Generator[Outcome[Summary], None, None]:
-    """As `segment_study`, yielding each outcome as it comes. `where` goes to `run_batch`."""
-    cases = find_cases(path, out)
-    model = model_for_workers(model)
+    cases, model = find_cases(path, out), model_for_workers(model)
+    job = partial(_segment_briefly, model=model)
     skip = None if force else partial(_is_current, model=model)
-    return run_batch(partial(_segment_briefly, model=model), cases, skip=skip, **where)
+    return run_cases(
+        job, cases, on_case, skip=skip, jobs=jobs, scheduler=scheduler, progress=progress
+    )
 
 
 def _segment_briefly(case: Case, model: ModelLike | None, progress: Progress) -> Summary:

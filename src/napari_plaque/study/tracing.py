@@ -1,6 +1,6 @@
 """Trace a case folder from points, and write its vessel mask."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from napari_plaque.pipeline.tracing import trace_at, trace_carotids, with_tracin
 from napari_plaque.store.case import Case, CaseLike
 from napari_plaque.store.folders import find_volume
 from napari_plaque.store.freshness import read_step, write_step
-from napari_plaque.study.batch import Outcome, run_batch
+from napari_plaque.study.batch import Outcomes, run_cases
 from napari_plaque.study.case import Cases, about_case, as_case, find_cases
 from napari_plaque.vessel.arteries import Artery
 
@@ -65,13 +65,13 @@ def trace_cases(
     fresh: bool = False,
     out: PathLike | None = None,
     **where: Any,
-) -> Generator[Outcome[str], None, None]:
-    """Trace a case, or those cases of a study that have no outline. `where` goes to `run_batch`."""
+) -> Outcomes[str]:
+    """Trace a case, or those cases of a study that have no outline. `where` goes to `run_cases`."""
     cases = find_cases(path, out)
     if points and len(cases) > 1:
         raise PlaqueError(f"Points belong to one case. Give one, such as {cases[0].folder}.")
     skip = None if fresh or len(cases) == 1 else has_outline
-    return run_batch(
+    return run_cases(
         partial(describe_tracing, points=points, fresh=fresh), cases, skip=skip, **where
     )
 

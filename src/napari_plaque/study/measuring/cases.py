@@ -1,11 +1,10 @@
 """Measure cases into their results/ folders."""
 
 import os
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from napari_plaque.core.errors import PlaqueError, about
 from napari_plaque.core.files import PathLike
@@ -18,7 +17,7 @@ from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.store.case import Case, CaseLike, named_path
 from napari_plaque.store.freshness import changes_since, finish_step
-from napari_plaque.study.batch import Outcome, Outcomes, run_batch
+from napari_plaque.study.batch import OnCase, Outcomes, ignore, run_cases
 from napari_plaque.study.case import Cases, as_case, find_cases, only_case
 from napari_plaque.study.measuring.inputs import (
     describe_measure_sources,
@@ -81,6 +80,7 @@ def measure_study(
     force: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
+    on_case: OnCase = ignore,
     progress: Progress = SILENT,
 ) -> "StudyMeasures":
     """Measure the cases that are not up to date, and write the study's own tables.
@@ -92,12 +92,20 @@ def measure_study(
         force: Also redo the cases that are up to date.
         jobs: How many cases to work on at once, each in a process of its own.
         scheduler: The address of a Dask cluster to work on instead.
+        on_case: Called with each `Outcome` as it comes.
         progress: Hears how far the work is, and can cancel it.
     """
-    batch = measure_cases(
-        path, labels, out=out, force=force, jobs=jobs, scheduler=scheduler, progress=progress
+    cases = find_cases(path, out)
+    labels = locate_labels(labels, cases)
+    job = partial(_measure_briefly, labels=labels)
+    skip, measuring = None if force else partial(_is_current, labels=labels), progress.part(0, 0.95)
+    outcomes = run_cases(
+        job, cases, on_case, skip=skip, jobs=jobs, scheduler=scheduler, progress=measuring
     )
-    return StudyMeasures(batch)
+    if folder := study_results(path, out):
+        joining = progress.part(0.95, 1, "Joining the tables")
+        write_study_tables(folder, cases, failures_of(outcomes), joining)
+    return StudyMeasures(outcomes)
 
 
 class StudyMeasures(Outcomes[str]):
@@ -115,35 +123,6 @@ class StudyMeasures(Outcomes[str]):
         return pd.concat(
             [part for part in parts if len(part)] or [pd.DataFrame()], ignore_index=True
         )
-
-
-def measure_cases(
-    path: Cases,
-    labels: PathLike | None = None,
-    *,
-    out: PathLike | None = None,
-    force: bool = False,
-    progress: Progress = SILENT,
-    **where: Any,
-) -> Generator[Outcome[str], None, None]:
-    """As `measure_study`, yielding each outcome as it comes. `where` goes to `run_batch`."""
-    cases = find_cases(path, out)
-    labels = locate_labels(labels, cases)
-    batch = run_batch(
-        partial(_measure_briefly, labels=labels),
-        cases,
-        skip=None if force else partial(_is_current, labels=labels),
-        progress=progress.part(0, 0.95),
-        **where,
-    )
-    failures = {}
-    with closing(batch):
-        for outcome in batch:
-            if outcome.reason:
-                failures[outcome.case.name] = without_paths(outcome.reason, outcome.case)
-            yield outcome
-    if folder := study_results(path, out):
-        write_study_tables(folder, cases, failures, progress.part(0.95, 1, "Joining the tables"))
 
 
 def study_results(path: Cases, out: PathLike | None = None) -> Path | None:
@@ -168,8 +147,12 @@ def locate_labels(labels: PathLike | None, cases: Sequence[Case]) -> Path | None
     return Path(labels)
 
 
-def without_paths(message: str, case: Case) -> str:
-    """A message fit to be passed on: the folders above a case may be named for a patient."""
+def failures_of(outcomes: Outcomes[str]) -> dict[str, str]:
+    """Reasons by case, fit to be passed on: the folders above a case may be named for a patient."""
+    return {x.case.name: _without_paths(x.reason, x.case) for x in outcomes if x.reason}
+
+
+def _without_paths(message: str, case: Case) -> str:
     folders = {str(case.results): "results", str(case.folder): case.name}
     for folder, short in (folders | {str(case.folder.parent): "."}).items():
         message = message.replace(folder, short) if Path(folder).name else message

@@ -1,8 +1,7 @@
 """Trace, segment, measure or report every case of the open study."""
 
 import os
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,11 @@ from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.gui.widgets.workbench import outputs
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.store.case import Case
-from napari_plaque.study.batch import Outcome, Outcomes, Status
-from napari_plaque.study.measuring.cases import measure_cases
-from napari_plaque.study.segmenting import segment_cases
+from napari_plaque.study.batch import OnCase, Outcome, Outcomes, Status
+from napari_plaque.study.measuring.cases import measure_study
+from napari_plaque.study.segmenting import segment_study
 
-_Batch = Callable[..., Generator[Outcome[Any], None, None]]
+_Batch = Callable[..., object]
 # Each process holds a case in memory, so more than this is the user's choice.
 _USUAL_JOBS = 4
 _NAMED_IN_MESSAGE = 5
@@ -84,10 +83,10 @@ class WholeStudy(QWidget):
             self._tell("", [])
 
     def _run(self) -> None:
-        def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
-            from napari_plaque.report.run import run_cases
+        def batch(**options: Any) -> None:
+            from napari_plaque.report.run import run
 
-            return run_cases(study, model, **options)
+            run(study, model, **options)
 
         if (chosen := self._state.study) is not None and (session := self._state.session):
             study, model = chosen, session.model
@@ -101,30 +100,30 @@ class WholeStudy(QWidget):
         if is_due := not session.has_result or bool(session.outdated_by()):
             state.refit()
         others = [case for case in state.cases if case != session.case]
-        segment_others = partial(segment_cases, others, session.model)
+        segment_others = partial(segment_study, others, session.model)
 
-        def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
+        def batch(on_case: OnCase, **options: Any) -> None:
             if session.has_result and not session.outdated_by():
-                yield Outcome(session.case, Status.DONE if is_due else Status.UP_TO_DATE)
+                on_case(Outcome(session.case, Status.DONE if is_due else Status.UP_TO_DATE))
             else:
                 reason = (
                     f"{session.case.name}: It is open, and Segment in the Classify step says why."
                 )
-                yield Outcome(session.case, Status.FAILED, reason=reason)
+                on_case(Outcome(session.case, Status.FAILED, reason=reason))
             if others:
-                yield from segment_others(**options)
+                segment_others(on_case=on_case, **options)
 
         self._start("Segmenting", batch, lambda: None)
 
     def _measure(self) -> None:
         if study := self._state.study:
-            self._start("Measuring", partial(measure_cases, study), lambda: Case(study).results)
+            self._start("Measuring", partial(measure_study, study), lambda: Case(study).results)
 
     def _report(self) -> None:
-        def batch(**options: Any) -> Generator[Outcome[Any], None, None]:
+        def batch(**options: Any) -> None:
             from napari_plaque.report.study import report_study
 
-            return report_study(study, path(), **options)
+            report_study(study, path(), **options)
 
         def path() -> Path:
             return Case(study).results / outputs.REPORT_NAME
@@ -139,8 +138,7 @@ class WholeStudy(QWidget):
 
         def work(progress: Progress) -> Path | None:
             # The list grows meanwhile, and so also tells how far a cancelled batch came.
-            with closing(batch(jobs=jobs, progress=progress)) as running:
-                outcomes.extend(running)
+            batch(jobs=jobs, on_case=outcomes.append, progress=progress)
             return product()
 
         def submit() -> None:
