@@ -116,7 +116,7 @@ def test_skyscan_logs(real_data, tmp_path, name, size, micrometers):
     for number in range(500, 503):
         Image.new("L", size).save(tmp_path / f"{name}_rec{number:08}.png")
     # A grid gives its spacing to six digits.
-    assert open_stack(tmp_path).spacing == pytest.approx((micrometers / 1000,) * 3, rel=5e-6)
+    assert open_stack(tmp_path).grid.spacing == pytest.approx((micrometers / 1000,) * 3, rel=5e-6)
 
 
 def test_refused_by_name(real_data):

@@ -7,7 +7,8 @@ from PIL import Image
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.io.volumes import UnknownPixelSize, list_volumes, read_volume, volume_files
-from napari_plaque.io.volumes.stacks import is_stack_folder, open_stack
+from napari_plaque.io.volumes.slice_names import is_stack_folder
+from napari_plaque.io.volumes.stacks import open_stack
 
 SCAN_LOG = """[System]
 Camera Pixel Size (um)=74.8
@@ -44,7 +45,7 @@ def test_natural_order(tmp_path, pattern):
     (tmp_path / "Thumbs.db").write_text("")
     assert is_stack_folder(tmp_path)
     stack = open_stack(tmp_path)
-    assert (firsts(stack.levels[0]), stack.spacing) == ([8, 9, 10, 11, 12], None)
+    assert (firsts(stack.levels[0]), stack.grid) == ([8, 9, 10, 11, 12], None)
     assert stack.display_range == (0, 255)
     with pytest.raises(UnknownPixelSize):
         read_volume(tmp_path)
@@ -72,7 +73,7 @@ def test_skyscan_folder(tmp_path, logged, kept, mark):
 def test_log_of_resized_slices_is_not_believed(tmp_path):
     save_slices(tmp_path, "Tube7_rec{:04}.png", range(4), shape=(5, 6))
     (tmp_path / "Tube7_rec.log").write_text(RECONSTRUCTION.format(step=1))
-    assert open_stack(tmp_path).spacing is None
+    assert open_stack(tmp_path).grid is None
 
 
 def test_projections_are_no_slices(tmp_path):

@@ -105,6 +105,11 @@ def spell_shape(shape: tuple[int, ...]) -> str:
     return " × ".join(str(size) for size in reversed(shape))
 
 
+def check_exists(path: Path) -> None:
+    if not path.exists():
+        raise PlaqueError(f"There is no file or folder {path}. Check its name.")
+
+
 def check_size(path: Path, shape: tuple[int, ...]) -> None:
     if math.prod(shape) > MAX_VOXELS:
         raise PlaqueError(

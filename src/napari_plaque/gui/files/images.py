@@ -24,7 +24,8 @@ from napari_plaque.io.qupath import bounds_offset
 from napari_plaque.io.slides.pictures import Picture, is_picture, open_picture
 from napari_plaque.io.suffixes import TIFF_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import Entry, UnknownPixelSize, list_volumes, read_volume
-from napari_plaque.io.volumes.stacks import Stack, is_stack_folder, open_stack
+from napari_plaque.io.volumes.slice_names import is_stack_folder
+from napari_plaque.io.volumes.stacks import Stack, open_stack
 from napari_plaque.pipeline.display import gray_window
 from napari_plaque.store.folders import children
 from napari_plaque.study.exchange.dropped import (

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import reduce
-from math import comb
 from pathlib import Path, PurePosixPath
 from zipfile import ZipFile
 
@@ -142,9 +141,9 @@ def _rings(path: Floats) -> list[list[Floats]]:
 
 
 def _bezier(controls: list[Floats]) -> Floats:
-    along, degree = np.linspace(0, 1, 33)[1:], len(controls) - 1
-    weights = [comb(degree, k) * along**k * (1 - along) ** (degree - k) for k in range(degree + 1)]
-    return np.asarray(np.transpose(weights) @ np.array(controls))
+    from scipy.interpolate import BPoly
+
+    return np.asarray(BPoly(np.array(controls)[:, np.newaxis], [0, 1])(np.linspace(0, 1, 33)[1:]))
 
 
 def _spline(knots: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from types import MappingProxyType
 
 import numpy as np
@@ -100,10 +101,7 @@ def find_doubts(
 
 def other_parts(series: Series, among: Sequence[Series]) -> list[Series]:
     """The other volumes under its series number and description."""
-
-    def scan(one: Series) -> tuple[str, str, str]:
-        return one.exam, one.key.partition(".")[0], one.description
-
+    scan = attrgetter("exam", "number", "description")
     return [one for one in among if one is not series and scan(one) == scan(series)]
 
 

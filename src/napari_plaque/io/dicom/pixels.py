@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import BinaryIO, cast
 
 import numpy as np
+from PIL import Image
 from pydicom import dcmread, uid
 from pydicom.dataset import Dataset
 from pydicom.pixels.utils import iter_pixels
@@ -36,25 +37,17 @@ def read_series(series: Series, progress: Progress = SILENT) -> Volume:
     return Volume(np.stack(pictures), grid)
 
 
-def stream_series(series: Series) -> Iterator[Array]:
-    """The slices in order, with one in memory at a time."""
-    return _read_slices(series, series.slices)
-
-
 def read_thumbnail(series: Series) -> Array:
     """The middle slice as uint8, upright and in its true proportions."""
     slices, rows, columns = series.shape
     middle = slices // 2
     plane = _grid(series).crop((slice(middle, middle + 1), slice(0, rows), slice(0, columns)))
-    (picture,) = _read_slices(series, [series.slices[middle]])
+    (picture,) = stream_series(series, [series.slices[middle]])
     shown = reorder(Volume(picture[None], plane), upright(plane).directions)
     extent = shown.grid.spacing[1:] * shown.grid.shape[1:]
     size = np.maximum(1, np.round(THUMBNAIL_PIXELS * extent / extent.max())).astype(int)
-    down, across = (
-        ((np.arange(new) + 0.5) * old / new).astype(int)
-        for new, old in zip(size, shown.grid.shape[1:], strict=True)
-    )
-    small = np.nan_to_num(shown.data[0][np.ix_(down, across)].astype(float))
+    image = Image.fromarray(np.nan_to_num(shown.data[0].astype(np.float32)))
+    small = np.array(image.resize(size[::-1].tolist(), Image.Resampling.NEAREST), float)
     low, high = np.percentile(small, (0.5, 99.5))
     return np.asarray(255 * ((small - low) / (high - low or 1)).clip(0, 1)).astype(np.uint8)
 
@@ -65,9 +58,10 @@ def _grid(series: Series) -> Grid:
     return series.grid
 
 
-def _read_slices(series: Series, slices: Sequence[Frame]) -> Iterator[Array]:
+def stream_series(series: Series, only: Sequence[Frame] = ()) -> Iterator[Array]:
+    """The slices in order, or `only` these, with one in memory at a time."""
     with closing(FileOpener()) as opener, quiet_pydicom():
-        for header, in_file in groupby(slices, lambda part: part.header):
+        for header, in_file in groupby(only or series.slices, lambda part: part.header):
             parts = list(in_file)
             try:
                 pictures = _decode_frames(header, [part.index for part in parts], opener)

@@ -13,6 +13,7 @@ from napari_plaque.io.dicom.frames import Frame, frames_of, number
 from napari_plaque.io.dicom.header import Header, list_files, read_headers
 from napari_plaque.io.dicom.privacy import hide_patient, hide_spellings, opaque, shown_name
 from napari_plaque.io.dicom.stacks import grid_of, group_by, split_volumes
+from napari_plaque.io.entries import check_exists
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +116,7 @@ def damaged(header: Header) -> str:
 
 
 def _find_headers(source: Path, progress: Progress) -> Iterable[Header]:
-    if not source.exists():
-        raise PlaqueError(f"There is no file or folder {source}. Check its name.")
+    check_exists(source)
     if source.is_file() and source.name.upper() == "DICOMDIR":
         source = source.parent
     header = None

@@ -157,16 +157,12 @@ def pixel_size(tiff: Any, index: int = 0) -> tuple[float, float, float]:
     page = tiff.series[index].keyframe
     sizes = [0.0, 0.0, 0.0]
     if tiff.is_ome:
-        pixels = _ome_image(tiff, index).find("{*}Pixels")
-        sizes = (
-            [
-                float(pixels.get(f"PhysicalSize{axis}", 0))
-                * (mm_per(pixels.get(f"PhysicalSize{axis}Unit", "µm")) or 0)
-                for axis in "ZYX"
-            ]
-            if pixels is not None
-            else sizes
-        )
+        pixels = _ome_image(tiff, index).findall("{*}Pixels")[0]
+        sizes = [
+            float(pixels.get(f"PhysicalSize{axis}", 0))
+            * (mm_per(pixels.get(f"PhysicalSize{axis}Unit", "µm")) or 0)
+            for axis in "ZYX"
+        ]
     elif found := re.search(r"\|\s*MPP *= *([\d.,]+)", page.description):
         sizes[1:] = [float(found[1].replace(",", ".")) / 1000] * 2
     elif tiff.is_imagej and "unit" in tiff.imagej_metadata:

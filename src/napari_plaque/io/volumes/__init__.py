@@ -63,7 +63,7 @@ def volume_files(path: Path, *, streamed: bool = False) -> list[Path]:
     Unless it is to be `streamed`, one that is too large to load is refused before anyone hashes it.
     """
     with reading(path):
-        lister = getattr(_format_of(path), "list_files", None)
+        lister = getattr(_module(_format_of(path)), "list_files", None)
         files: list[Path] = lister(path) if lister else [path]
         size = sum(file.stat().st_size for file in files)
         if not streamed and size > _QUICKLY_HASHED_BYTES and not is_dicom_source(path):
@@ -74,7 +74,7 @@ def volume_files(path: Path, *, streamed: bool = False) -> list[Path]:
 def list_volumes(path: PathLike, progress: Progress = SILENT) -> list[Entry]:
     """The volumes in a file or folder, without reading their voxels."""
     with reading(path := Path(path)):
-        return list(_format_of(path).list_entries(path, progress))
+        return list(_module(_format_of(path)).list_entries(path, progress))
 
 
 def read_volume(
@@ -141,12 +141,13 @@ def read_labels(
 
     images = (list_volumes(image)[0] for image in drawn_on)
     with reading(path := Path(path)):
-        if (source := _format_of(path)).__name__.endswith(".dicom.masks"):
+        if (name := _format_of(path)) == "dicom.masks":
             # Contours have no voxels of their own.
-            entries = source.list_entries(path, SILENT, [one.grid for one in images if one.grid])
+            grids = [one.grid for one in images if one.grid]
+            entries = _module(name).list_entries(path, SILENT, grids)
         else:
-            entries = source.list_entries(path, SILENT)
-        segments = read_segments(path)
+            entries = list_volumes(path)
+    segments = read_segments(path)
     entries = entries if segments else [choose_entry(path, entries, series)]
     grid = place_mask(path, entries[0], images)
     layers = [
@@ -194,7 +195,7 @@ def write_labels(
 def is_dicom_source(path: Path) -> bool:
     """Whether it would be opened as DICOM. Raises if it cannot be opened at all."""
     with reading(path):
-        return _format_of(path).__name__.endswith(".dicom.volumes")
+        return _format_of(path) == "dicom.volumes"
 
 
 def check_writable(path: Path) -> None:
@@ -233,18 +234,20 @@ def _module(name: str) -> ModuleType:
     return import_module(f"napari_plaque.io.{name}")
 
 
-def _format_of(path: Path) -> ModuleType:
+def _format_of(path: Path) -> str:
+    """The name of its module."""
     path.stat()
-    if path.is_file() and (suffix := suffix_of(path)):
-        return _dicom(path) if FORMATS[suffix] == "dicom.volumes" else _module(FORMATS[suffix])
+    named = FORMATS.get(suffix_of(path)) if path.is_file() else None
+    if named and named != "dicom.volumes":
+        return named
     if find_images(path):
-        return _module("volumes.bruker")
+        return "volumes.bruker"
     if is_stack_folder(path):
-        return _module("volumes.slice_folders")
+        return "volumes.slice_folders"
     from napari_plaque.io.dicom.header import is_dicom
 
-    if is_dicom(path):
-        return _dicom(path)
+    if named or is_dicom(path):
+        return "dicom.masks" if _module("dicom.masks").list_files(path) else "dicom.volumes"
     if path.is_dir():
         raise PlaqueError(
             f"{path} holds no DICOM files, Bruker scans or numbered slices. "
@@ -256,11 +259,6 @@ def _format_of(path: Path) -> ModuleType:
         f"{path} is in no format that can be opened. If it is an archive, unpack it. Convert a "
         "scan to NIfTI or NRRD, and a slide or picture to OME-TIFF, with QuPath or bfconvert."
     )
-
-
-def _dicom(path: Path) -> ModuleType:
-    masks = _module("dicom.masks")
-    return masks if masks.list_files(path) else _module("dicom.volumes")
 
 
 def _grid_of(path: Path, entry: Entry, spacing: Sequence[float] | None) -> Grid:

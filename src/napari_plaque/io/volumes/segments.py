@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_plaque.core.arrays import Array, LabelArray
 from napari_plaque.core.errors import PlaqueError
+from napari_plaque.io.entries import reading
 from napari_plaque.io.small_files import parse_xml
 from napari_plaque.io.suffixes import FORMATS, suffix_of
 from napari_plaque.io.volumes.nrrd import read_header
@@ -23,12 +24,18 @@ class Segment(NamedTuple):
 
 
 def read_segments(path: Path) -> list[Segment]:
-    """Empty for any other file. Before Slicer 4.11, every segment had a layer to itself."""
-    if FORMATS.get(suffix_of(path), "dicom").startswith("dicom"):
-        from napari_plaque.io.dicom import masks
+    """Empty for any other file."""
+    kind = FORMATS.get(suffix_of(path), "dicom.volumes")
+    with reading(path):
+        if kind == "dicom.volumes":
+            from napari_plaque.io.dicom import masks
 
-        return masks.read_segments(path)
-    header = read_header(path)[0] if path.suffix.lower() in (".nrrd", ".nhdr") else {}
+            return masks.read_segments(path)
+        return _nrrd_segments(read_header(path)[0]) if kind == "volumes.nrrd" else []
+
+
+def _nrrd_segments(header: Mapping[str, str]) -> list[Segment]:
+    """Before Slicer 4.11, every segment had a layer to itself."""
     return [
         Segment(
             header[f"Segment{index}_Name"],

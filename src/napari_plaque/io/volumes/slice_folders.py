@@ -1,7 +1,6 @@
 """A folder with one picture for each slice, as micro-CT scanners write it."""
 
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import Progress
 from napari_plaque.io.entries import Entry, spell_shape
+from napari_plaque.io.image_geometry import as_shape
 from napari_plaque.io.lazy import DiskArray
 from napari_plaque.io.slides import bitmaps
 from napari_plaque.io.slides.tiff_files import open_tiff, pixel_size
@@ -22,20 +22,13 @@ from napari_plaque.io.volumes.slice_names import SliceRun, find_runs, visible_fi
 _CACHED_SLICES = 4
 
 
-@dataclass(frozen=True)
-class _Slices:
-    run: SliceRun
-    log: skyscan.Reconstruction | None
-
-
 def list_entries(folder: Path, progress: Progress) -> list[Entry]:
     """Each run of slices. Only the first file of each is read."""
     entries = []
-    for key, slices in enumerate(_find_slices(folder), 1):
-        run, voxels = slices.run, _open(folder, slices.run.files)
-        count, rows, columns = voxels.shape
-        shape = (count, rows, columns)
-        spacing = _spacing(slices, shape[1:])
+    for key, (run, log) in enumerate(_find_slices(folder), 1):
+        voxels = _open(folder, run.files)
+        shape = as_shape(voxels.shape[::-1])
+        spacing = log.spacing(shape[1:], run.step) if log else _stated_spacing(run)
         grid = None if spacing is None else Grid.axial(shape, spacing, anatomical=False)
         problem = run.problem and f"{folder}: {run.problem}"
         entries.append(Entry(str(key), run.name, shape, grid, problem, voxels.slices, voxels))
@@ -44,18 +37,18 @@ def list_entries(folder: Path, progress: Progress) -> list[Entry]:
 
 def list_files(folder: Path) -> list[Path]:
     found = _find_slices(folder)
-    logs = sorted({slices.log.log for slices in found if slices.log})
-    return [*(file for slices in found for file in slices.run.files), *logs]
+    logs = sorted({log.log for _, log in found if log})
+    return [*(file for run, _ in found for file in run.files), *logs]
 
 
-def _find_slices(folder: Path) -> list[_Slices]:
+def _find_slices(folder: Path) -> list[tuple[SliceRun, skyscan.Reconstruction | None]]:
     logs = [file for file in visible_files(folder) if file.suffix.lower() == ".log"]
     described = [log for log in map(skyscan.read_reconstruction, logs) if log]
     runs = find_runs(folder)
-    named = [_Slices(run, log) for run in runs for log in described if _names(log.prefix, run)]
+    # The scan's own log may hold a copy of the reconstruction's; the latter sorts last.
+    named = {run.name: (run, log) for run in runs for log in described if _names(log.prefix, run)}
     if named:
-        # The scan's own log may hold a copy of the reconstruction's; the latter sorts last.
-        return list({slices.run.name: slices for slices in named}.values())
+        return list(named.values())
     scans = [skyscan.projection_prefix(log) for log in logs]
     runs = [run for run in runs if not any(scan and _names(scan, run) for scan in scans)]
     if not runs:
@@ -64,7 +57,7 @@ def _find_slices(folder: Path) -> list[_Slices]:
             "Choose the folder of the reconstruction; its name often ends in _Rec."
         )
     # Renamed slices: the log still fits if there is just one, and their size is the one it gives.
-    return [_Slices(run, described[0] if len(described) == 1 else None) for run in runs]
+    return [(run, described[0] if len(described) == 1 else None) for run in runs]
 
 
 def _names(prefix: str, run: SliceRun) -> bool:
@@ -72,13 +65,10 @@ def _names(prefix: str, run: SliceRun) -> bool:
     return stem.startswith(prefix) and stem.removeprefix(prefix).lstrip("_").isdecimal()
 
 
-def _spacing(slices: _Slices, size: tuple[int, int]) -> tuple[float, float, float] | None:
-    first = slices.run.files[0]
-    if slices.log:
-        return slices.log.spacing(size, slices.run.step)
-    if suffix_of(first) in BITMAP_SUFFIXES or slices.run.step > 1:
+def _stated_spacing(run: SliceRun) -> tuple[float, float, float] | None:
+    if suffix_of(run.files[0]) in BITMAP_SUFFIXES or run.step > 1:
         return None
-    with open_tiff(first) as tiff:
+    with open_tiff(run.files[0]) as tiff:
         spacing = pixel_size(tiff)
     return spacing if all(spacing) else None
 
@@ -97,7 +87,7 @@ def _open(folder: Path, files: list[Path]) -> DiskArray:
         return pixels[window]
 
     def fetch(window: tuple[slice, ...]) -> Array:
-        return np.array(list(map(partial(part, window[1:]), files[window[0]])))
+        return np.array([part(window[1:], file) for file in files[window[0]]])
 
     return DiskArray(folder, (len(files), *first.shape), first.dtype, fetch)
 

@@ -12,9 +12,6 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.io.entries import choose_entry, reading
 from napari_plaque.io.lazy import Pixels
 from napari_plaque.io.volumes import list_volumes
-from napari_plaque.io.volumes.slice_names import is_stack_folder
-
-__all__ = ["Stack", "is_stack_folder", "open_stack"]
 
 # A 3D view loads the smallest level whole, and each of its slices costs a full one to read.
 _OVERVIEW_SIDE = 128
@@ -29,11 +26,6 @@ class Stack:
     grid: Grid | None
     # Contrast limits from the middle slice, which spare a viewer from reading more.
     display_range: tuple[float, float]
-
-    @property
-    def spacing(self) -> tuple[float, float, float] | None:
-        """Millimeters between slices, rows and columns, if the files say."""
-        return None if self.grid is None else tuple(self.grid.spacing.tolist())
 
 
 def open_stack(path: Path, series: str | None = None) -> Stack:

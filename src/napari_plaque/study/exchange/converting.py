@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.tissues import tissue_colors
-from napari_plaque.io.entries import reading
+from napari_plaque.io.entries import check_exists
 from napari_plaque.io.landmarks import write_points
 from napari_plaque.io.outlines import write_outlines
 from napari_plaque.io.suffixes import FORMATS, OME_SUFFIXES, suffix_of
@@ -40,8 +40,7 @@ def convert(
     `overwrite` lets it replace a file that it did not write itself.
     """
     source, out = Path(source), Path(out)
-    if not source.exists():
-        raise PlaqueError(f"There is no file or folder {source}. Check its name.")
+    check_exists(source)
     with replacing("convert", [out], [source], overwrite=overwrite):
         if is_marks_file(source):
             return _convert_marks(source, out)
@@ -71,9 +70,7 @@ def _convert_image(
 def _convert_volume(
     source: Path, out: Path, series: str | None, spacing: Sequence[float] | None, progress: Progress
 ) -> list[str]:
-    with reading(source):
-        is_labels = read_segments(source) or suffix_of(source).startswith(".seg.")
-    if not is_labels:
+    if not (read_segments(source) or suffix_of(source).startswith(".seg.")):
         volume = read_volume(source, series, progress.part(0, 0.5), spacing=spacing)
         write_volume(volume, out, progress.part(0.5, 1))
         return []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.progress import SILENT, Progress
-from napari_plaque.io.entries import reading, spell_shape
+from napari_plaque.io.entries import check_exists, spell_shape
 from napari_plaque.io.label_tables import LABEL_TABLE_SUFFIXES, read_label_table
 from napari_plaque.io.suffixes import PICTURE_SUFFIXES, suffix_of
 from napari_plaque.io.volumes import is_dicom_source, list_volumes, volume_name
@@ -28,8 +28,7 @@ def describe(source: str | Path, progress: Progress = SILENT) -> list[str]:
     path = Path(source)
     if path.suffix.lower() == ".plaque" or (str(source).lower() == STARTER and not path.exists()):
         return _describe_model(source)
-    if not path.exists():
-        raise PlaqueError(f"There is no file or folder {path}. Check its name.")
+    check_exists(path)
     if cases := _cases_in(path):
         from napari_plaque.study.exchange.describing_cases import describe_case, describe_study
 
@@ -81,10 +80,9 @@ def _describe_volumes(path: Path, progress: Progress) -> list[str]:
         if (grid := entries[0].grid) and grid.anatomical:
             origin = spell_numbers(grid.affine[:3, 3], ", ")
             lines.append(f"First voxel at {origin} mm (LPS)")
-    with reading(path):
-        if segments := read_segments(path):
-            names = ", ".join(each.name or str(each.value) for each in segments)
-            return [f"Labels: {spell_entry(entries[0])}", f"Segments: {names}"]
+    if segments := read_segments(path):
+        names = ", ".join(each.name or str(each.value) for each in segments)
+        return [f"Labels: {spell_entry(entries[0])}", f"Segments: {names}"]
     return lines
 
 

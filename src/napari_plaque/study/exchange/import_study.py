@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -68,22 +67,15 @@ def import_study(
     for (header, files), _ in progress.part(0.2, 0.25).each(exams):
         subject = pseudonym(header, key, in_use)
         # Not in the folders' order, which is that of the patients' names.
-        order = (
-            subject or exam_hash(header, key),
-            header.text("StudyDate"),
-            header.text("StudyTime"),
-        )
-        queue.append((order, subject, header, files))
+        when = header.text("StudyDate"), header.text("StudyTime")
+        queue.append(((subject or exam_hash(header, key), when), subject, header, files))
+    queue.sort(key=lambda exam: exam[0])
     results: list[ImportedExam] = []
-    for (_, subject, header, files), part in progress.part(0.25, 1).each(
-        sorted(queue, key=lambda exam: exam[0])
-    ):
+    for (_, subject, header, files), part in progress.part(0.25, 1).each(queue):
         part.report(0, f"Exam {len(results) + 1} of {len(queue)}")
-        result = partial(ImportedExam, source=header.path)
         try:
             status, case, words = _import(header, files, subject, study, key, cases, part)
-            results.append(result(status, case, " ".join([f"{case.name}: {words}", *notes])))
-            notes = []
+            message, notes = " ".join([f"{case.name}: {words}", *notes]), []
         except Cancelled:
             raise
         except Exception as error:
@@ -93,7 +85,8 @@ def import_study(
             )
             inside = header.path.relative_to(exports).parts if entries else ()
             place = f" in item {entries[inside[0]]} of the folder, by name," if inside else ""
-            results.append(result(Status.FAILED, None, f"An exam{place} was left out. {cause}"))
+            status, case, message = Status.FAILED, None, f"An exam{place} was left out. {cause}"
+        results.append(ImportedExam(status, case, message, header.path))
         on_exam(results[-1])
     return results
 
@@ -147,11 +140,8 @@ def _import(
     if subject:
         _number_visits({at: own for at, own in cases.items() if own.subject == subject})
     chosen = ", ".join(f"{name} = {one.key}" for name, one in plan.chosen.items())
-    return (
-        Status.DONE,
-        case,
-        " ".join([f"subject {case.subject}, {case.settings.visit}; {chosen}.", *notes]),
-    )
+    summary = f"subject {case.subject}, {case.settings.visit}; {chosen}."
+    return Status.DONE, case, " ".join([summary, *notes])
 
 
 def _number_visits(visits: dict[Path, Settings]) -> None:

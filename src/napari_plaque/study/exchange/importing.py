@@ -13,7 +13,6 @@ from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.files import writing
 from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.core.settings import Settings
-from napari_plaque.core.volume import Volume
 from napari_plaque.io.dicom.contrasts import other_parts
 from napari_plaque.io.dicom.pixels import read_series
 from napari_plaque.io.dicom.privacy import HIDDEN, hide_spellings
@@ -64,9 +63,10 @@ def import_case(
         )
     key, notes = study_key(folder.parent)
     own = read_settings(find_file(folder, "case.toml"))
-    settings = read_settings(find_file(folder.parent, "study.toml")).overridden_by(own)
+    shared = read_settings(find_file(folder.parent, "study.toml"))
+    settings = shared.overridden_by(own)
     values = {"format": settings.format, **_identity(plan, folder, own, key, notes)}
-    values |= _contrast_list(plan, folder, own, notes) | ({"visit": visit} if visit else {})
+    values |= _contrast_list(plan, folder, own, shared, notes) | {"visit": visit or None}
     is_new = not folder.exists()
     paths = {name: folder / f"{name}.nii.gz" for name in plan.chosen}
     try:
@@ -160,9 +160,8 @@ def _identity(
 
 
 def _contrast_list(
-    plan: ImportPlan, folder: Path, own: Settings, notes: list[str]
+    plan: ImportPlan, folder: Path, own: Settings, shared: Settings, notes: list[str]
 ) -> dict[str, Any]:
-    shared = read_settings(find_file(folder.parent, "study.toml"))
     listed = own.contrasts or shared.contrasts
     if not shared.contrasts and set(plan.chosen) - set(listed or KNOWN_CONTRASTS):
         present = listed or [name for name in KNOWN_CONTRASTS if find_volume(folder, name)]
@@ -194,20 +193,16 @@ def _write_images(
     for name, part in progress.each(by_rank(paths)):
         volume = read_series(plan.chosen[name], part.part(0, 0.5))
         if frame_hash(plan.chosen[name].header, key) != frame:
+            from napari_plaque.register.frames_of_reference import into_frame_of
+
             reference = read_volume((present | paths)[first])
-            volume, outcome = _aligned(volume, reference, part.part(0.5, 0.8, f"Aligning {name}"))
+            outcome = "and could not be aligned in 3D. Check that the two overlay"
+            if placed := into_frame_of(reference, volume, part.part(0.5, 0.8, f"Aligning {name}")):
+                moved = np.linalg.norm(placed.grid.center - volume.grid.center)
+                volume, outcome = placed, f"so it was aligned in 3D, by {moved:.1f} mm"
             notes.append(f"{name} has another frame of reference than {first}, {outcome}.")
         write_volume(volume, paths[name], part.part(0.8, 1, f"Writing {name}"))
     return frame
-
-
-def _aligned(volume: Volume, reference: Volume, progress: Progress) -> tuple[Volume, str]:
-    from napari_plaque.register.frames_of_reference import into_frame_of
-
-    if (placed := into_frame_of(reference, volume, progress)) is None:
-        return volume, "and could not be aligned in 3D. Check that the two overlay"
-    moved = np.linalg.norm(placed.grid.center - volume.grid.center)
-    return placed, f"so it was aligned in 3D, by {moved:.1f} mm"
 
 
 def _left_out(plan: ImportPlan) -> Iterator[str]:
