@@ -124,7 +124,8 @@ def _find_headers(source: Path, progress: Progress) -> Iterable[Header]:
         yield header
     if header is None:
         raise PlaqueError(
-            f"{source} holds no DICOM image. Choose the folder or zip file that was exported."
+            f"{source} holds no DICOM image. Choose the folder or zip file that was exported. "
+            "For contours, unpack them and choose their own file."
         )
 
 
@@ -185,7 +186,7 @@ def _volumes_in(members: list[Header]) -> Iterator[Series]:
         first = frames[0]
         grid, problem = (None, damaged(broken[0])) if broken else _place(frames)
         if header.text("Modality") == "SEG":
-            grid, problem = None, "is a segmentation. Open its file by itself, as labels."
+            grid, problem = None, "is a segmentation. Open its file by itself, unzipped, as labels."
         is_reformatted = image_types.is_reformatted(first, description)
         yield Series(
             key="",
