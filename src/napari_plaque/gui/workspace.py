@@ -250,6 +250,9 @@ class Workspace(QObject):
         self.case_view = self.case_view or CaseView(state, session)
         yield from self.case_view.build(session)
         state.changed.emit(Update.VIEW)
+        is_untraced = session.edits.vessel is None and not session.arteries
+        if is_untraced and session.exam.settings.protocol == "in-vivo":
+            find_carotids(state)
         if session.problem:
             state.show_error(session.problem)
         elif session.has_result and not session.outdated_by():
@@ -261,9 +264,6 @@ class Workspace(QObject):
             )
         for note in move_released_key(session.case.folder.parent):
             state.show_message(note)
-        is_untraced = session.edits.vessel is None and not session.arteries
-        if is_untraced and session.exam.settings.protocol == "in-vivo":
-            find_carotids(state)
         then()
 
     def _close_if_empty(self) -> None:

@@ -186,9 +186,11 @@ def find_carotids(state: ViewerState) -> None:
     def done(found: list[tracing.Traced]) -> None:
         if session is not state.session or session.edits.vessel is not vessel:
             return
+        # What was said meanwhile, as of an import, must not be lost before it is read.
+        told, show = state.message, state.show_error if state.is_error else state.show_message
         if not found:
             other = "further " * bool(session.arteries)
-            state.show_message(f"No {other}carotid was found beyond doubt. Click in its lumen.")
+            show(told or f"No {other}carotid was found beyond doubt. Click in its lumen.")
             if state.view.step == "Vessel":
                 await_click(state)
             return
@@ -197,9 +199,10 @@ def find_carotids(state: ViewerState) -> None:
             state.set_view(armed=None)
             go_to(state, artery=session.arteries[0].name)
             zoom_to_artery(state)
-            state.show_message(" ".join(_describe(session, each) for each in session.arteries))
+            show(" ".join([told, *(_describe(session, each) for each in session.arteries)]).strip())
 
     work = partial(tracing.trace_carotids, session.exam, session.edits)
+    state.show_message("")
     state.jobs.submit("Finding the carotids", work, done, key=_FINDING)
 
 
