@@ -113,6 +113,8 @@ def test_a_mask_without_labels_is_reported_as_the_wall_or_the_lumen_alone(tmp_pa
     assert "wall only" in page.text and "Plaque-RADS 3" in page.text
 
     def unseen(edits, artery):
+        # The tracer's notes go with an outline among the edits, never with the case's own mask.
+        edits = replace(edits, vessel=artery.labels_in(artery.grid.window))
         for index in artery.slices:
             notes = edits.notes.with_slice(artery, index, traced=True, wall_unseen=True)
             edits = replace(edits, notes=notes)

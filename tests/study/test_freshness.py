@@ -56,6 +56,8 @@ def forget_the_version(folder):
 def test_every_front_calls_the_same_results_stale(folder, other_model, change, reason):
     plaque.segment(folder)
     assert "stale" not in (plaque.measure_case(folder).arteries[0]["flags"] or "")
+    truth = folder / "truth.nii.gz"
+    assert not plaque.agree(folder, truth).to_dataframe()["stale"].any()
     before = CaseSession(plaque.Case(folder))
     change(folder)
     case, words = plaque.Case(folder), f"stale: segmented before the last change of {reason}"
@@ -66,9 +68,28 @@ def test_every_front_calls_the_same_results_stale(folder, other_model, change, r
     assert words in (folder / "results/arteries.csv").read_text("utf-8")
     report = plaque.write_report(folder, folder.parent / "report.html")
     assert words in report.read_text("utf-8").lower()
+    assert "labels of 1 artery are stale" in report.read_text("utf-8")
+    for labels in (folder, folder / "results/../results/tissue.nii.gz"):
+        agreement = plaque.agree(truth, labels)
+        assert f"s1: the second set is {words}." in agreement.notes
+        assert agreement.to_dataframe()["stale"].all()
     with pytest.raises(plaque.PlaqueError, match=words):
         plaque.export_case(case)
     assert [each.status for each in plaque.segment_study(folder)] != ["up to date"]
+
+
+def test_a_change_between_visits_is_stale_if_either_visit_is(tmp_path, other_model):
+    write_study(tmp_path, 2)
+    with (tmp_path / "study.toml").open("a") as file:
+        file.write('subject = "one"')
+    plaque.segment_study(tmp_path)
+    plaque.measure_study(tmp_path)
+    assert "stale" not in (tmp_path / "results/visits.csv").read_text("utf-8")
+    (tmp_path / "s1/case.toml").write_text('model = "../other.plaque"')
+    plaque.measure_study(tmp_path)
+    assert (tmp_path / "results/visits.csv").read_text("utf-8").count("stale: a visit") == 2
+    page = plaque.write_report(tmp_path, tmp_path / "report.html").read_text("utf-8")
+    assert page.count("stale: a visit") == 2
 
 
 def test_a_model_given_once_is_current_until_the_settings_change(folder, other_model):

@@ -11,6 +11,7 @@ from napari_plaque.core.settings import subject_key
 from napari_plaque.core.tissues import slug
 from napari_plaque.measure.columns import Column, table_columns
 from napari_plaque.measure.values import Row
+from napari_plaque.pipeline.measuring.label_source import is_stale
 from napari_plaque.report.case import CasePart
 from napari_plaque.report.plots import plot_study
 from napari_plaque.study.measuring.study_tables import compare_visits, visit_order
@@ -29,7 +30,7 @@ _DESCRIBED = (
 _PLOTTED = ("wall_volume_mm3", "nwi", "max_thickness_mm", "min_cap_mm")
 _COMPARED = (
     *("subject", "side", "visit", "case", "common_length_mm", "lumen_volume_mm3"),
-    *("lumen_change_mm3", "wall_volume_mm3", "wall_change_mm3", "nwi", "empty_because"),
+    *("lumen_change_mm3", "wall_volume_mm3", "wall_change_mm3", "nwi", "flags", "empty_because"),
 )
 
 
@@ -39,6 +40,7 @@ class Summary:
 
     cases: int = 0
     arteries: int = 0
+    stale: int = 0
     simulated: bool = False
     rows: list[Row] = field(default_factory=list)
     visits: list[Row] = field(default_factory=list)
@@ -104,6 +106,7 @@ def _count(summary: Summary, name: str, part: CasePart) -> None:
         summary.anchors[name] = len(summary.anchors) + 1
     for row in part.arteries:
         summary.simulated |= row["simulated"]
+        summary.stale += is_stale(row)
         summary.grades[str(row["plaque_rads"] or "none")] += 1
         summary.statuses[row["status"] or "not measured"] += 1
         if len(summary.rows) < MAX_ROWS:

@@ -46,5 +46,10 @@ def model_source(
     return LabelSource(name, tissues, data["simulated"], flags, outdated_by)
 
 
+def is_stale(row: Mapping[str, Any]) -> bool:
+    """Whether a row of measures is flagged as stale. What is derived from it must say so too."""
+    return "stale: " in (row["flags"] or "")
+
+
 def spell_stale(changes: Sequence[str]) -> str:
     return f"stale: segmented before the last change of {' and '.join(changes)}"

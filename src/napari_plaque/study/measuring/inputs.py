@@ -16,7 +16,7 @@ from napari_plaque.core.tissues import WALL
 from napari_plaque.io.volumes import read_labels
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
-from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource
+from napari_plaque.pipeline.measuring.label_source import PAINTED, LabelSource, spell_stale
 from napari_plaque.pipeline.measuring.measurer import Measurer
 from napari_plaque.pipeline.measuring.measures import Measures
 from napari_plaque.pipeline.segmentation import with_edits
@@ -30,6 +30,7 @@ from napari_plaque.store.results import stored_source
 from napari_plaque.vessel.arteries import Artery
 
 MASK_AS_IMAGE = "vessel mask"
+_STALE_TRUTH = "stale: the case has changed since it was reconstructed"
 _NOT_RECORDED = {"subject", "visit", "model", "series", "histology"}
 _NOT_RECORDED |= {"day", "exam", "frame", "key_name"}
 
@@ -66,7 +67,7 @@ def describe_measure_sources(case: Case, labels: PathLike | None) -> dict[str, A
     files = {**image_files(case), "vessel": case.label_file("vessel"), "labels": path}
     names = f"{case.name}/{case.settings.subject}/{case.settings.visit}"
     inputs = {name: digest_volume(at) for name, at in files.items() if at}
-    stale = _stale_reasons(case, inputs) if _is_segmentation(case, path) else []
+    stale = _stale_reasons(case, inputs) if _is_result(case, path, TISSUE_FILE) else []
     stale += ["truth"] * is_stale_truth(case, path)
     edits = case.edit_store().digests()
     edits.pop("histology", None)
@@ -80,8 +81,8 @@ def describe_measure_sources(case: Case, labels: PathLike | None) -> dict[str, A
     )
 
 
-def _is_segmentation(case: Case, path: Path | None) -> bool:
-    return path is not None and path.resolve() == (case.results / TISSUE_FILE).resolve()
+def _is_result(case: Case, path: Path | None, name: str) -> bool:
+    return path is not None and path.resolve() == (case.results / name).resolve()
 
 
 def _stale_reasons(case: Case, digests: Mapping[str, str]) -> list[str]:
@@ -112,9 +113,8 @@ def load_measure_inputs(
     if path is None:
         painted = with_edits(np.zeros(exam.grid.shape, dtype=np.uint8), exam, edits)
         return MeasureInputs(exam, edits, arteries, painted, PAINTED)
-    if _is_segmentation(case, path):
-        _refuse_foreign_labels(case, digests)
-        source = stored_source(case, _stale_reasons(case, digests))
+    if _is_result(case, path, TISSUE_FILE):
+        source = _segmentation_source(case, digests)
         stored = exam.on_grid(read_labels(path).volume, str(path))
         return MeasureInputs(exam, edits, arteries, with_edits(stored, exam, edits), source)
     return MeasureInputs(exam, edits, arteries, *_given_labels(case, path, exam, edits))
@@ -137,10 +137,18 @@ def load_measured_exam(case: Case, all_images: bool = False, progress: Progress 
     return read_exam(files, vessel, case.settings, progress)
 
 
-def _refuse_foreign_labels(case: Case, digests: Mapping[str, str]) -> None:
+def stale_warning(case: Case, path: Path) -> str | None:
+    """What to say of numbers that come from this label file, if it is a stale result."""
+    if not _is_result(case, path, TISSUE_FILE):
+        return _STALE_TRUTH if is_stale_truth(case, path) else None
+    changes = _segmentation_source(case, describe_measure_sources(case, None)["inputs"]).outdated_by
+    return spell_stale(changes) if changes else None
+
+
+def _segmentation_source(case: Case, digests: Mapping[str, str]) -> LabelSource:
     """Labels of other images or numbers mean nothing. Other stale ones are only flagged."""
     if not (last := read_step(case, "segment")):
-        return
+        return stored_source(case)
     numbers = case.settings.model_dump(mode="json", include={"tissues", "labels"})
     if not last.get("complete"):
         fault = "comes from a run that did not finish"
@@ -149,7 +157,7 @@ def _refuse_foreign_labels(case: Case, digests: Mapping[str, str]) -> None:
     elif any(last["settings"].get(name) != value for name, value in numbers.items()):
         fault = "was made with other tissues or labels in the settings"
     else:
-        return
+        return stored_source(case, _stale_reasons(case, digests))
     raise PlaqueError(f"{case.results / TISSUE_FILE} {fault}. Run `napari-plaque segment` again.")
 
 
@@ -166,14 +174,13 @@ def _given_labels(
         raise PlaqueError(f"{path} labels no part of the wall. Check that it belongs to this case.")
     outside = 1 - np.count_nonzero(inside) / np.count_nonzero(labels)
     warning = f"{outside:.0%} of the labels lie outside the wall" if outside >= 0.01 else None
-    if is_stale_truth(case, path):
-        warning = "stale: the case has changed since it was reconstructed"
+    warning = stale_warning(case, path) or warning
     return inside, LabelSource(f"labels of {path.name}", is_given=True, warning=warning)
 
 
 def is_stale_truth(case: Case, path: Path | None) -> bool:
     """Whether it is the truth of a reconstruction that is not up to date."""
-    if path != case.results / "truth.nii.gz" or not read_step(case, "reconstruct"):
+    if not _is_result(case, path, "truth.nii.gz") or not read_step(case, "reconstruct"):
         return False
     # Cases without histology never need its libraries.
     from napari_plaque.study.histology.reconstruction import is_reconstructed

@@ -16,6 +16,7 @@ from napari_plaque.io.tables import write_table
 from napari_plaque.measure.columns import Column, table_columns
 from napari_plaque.measure.values import Row, Values
 from napari_plaque.measure.visits import common_coverage
+from napari_plaque.pipeline.measuring.label_source import is_stale
 from napari_plaque.store.case import Case
 
 CASE_TABLES = ("slices", "arteries")
@@ -111,11 +112,13 @@ def compare_visits(visits: Sequence[Sequence[Row]], tissues: Sequence[str]) -> l
                 values.lack("no artery of another visit is known to be the same: check the sides")
         else:
             found = common_coverage(group, ("lumen", "wall", "vessel", *map(slug, tissues)))
+        has_stale = any(is_stale(row) for artery in group for row in artery)
         for artery, values in zip(group, found, strict=True):
             shared = ("subject", "side", "visit", "case", "artery", "model", "simulated")
             values.update({name: artery[0][name] for name in shared}, first_case=cases[0])
             values["status"] = " and ".join(sorted({row["status"] for row in artery}))
             values.flag("the visits have different models", len({a[0]["model"] for a in group}) > 1)
+            values.flag("stale: a visit's labels are not up to date", has_stale)
         compared += found
     return compared
 

@@ -70,14 +70,19 @@ def agree_on(
 ) -> Agreement:
     """Compare labels in memory. Slices on which one set has no label are left out."""
     notes = [] if notes is None else notes
-    all_counts, volumes, disagreements, simulated = [], [], {}, False
+    all_counts, volumes, disagreements = [], [], {}
+    facts = {"simulated": False, "stale": False}
     tissues: Tissues = {}
     spellings: dict[str, str] = {}
     for pair in pairs:
         if not same_tissues(tissues := tissues or pair.settings.tissues, pair.settings.tissues):
             raise PlaqueError(f"{pair.case} has other [tissues]. Set them once in study.toml.")
         pair = pair._replace(subject=spellings.setdefault(subject_key(pair.subject), pair.subject))
-        simulated |= pair.settings.simulated
+        facts["simulated"] |= pair.settings.simulated
+        for which, side in (("first", pair.first), ("second", pair.second)):
+            if side.stale:
+                notes.append(f"{pair.case}: the {which} set is {side.stale}.")
+                facts["stale"] = True
         stored = pair.first.volume.grid
         grid = upright(stored)
         one = reorder(pair.first.volume, grid.directions).data
@@ -108,8 +113,8 @@ def agree_on(
     if not volumes and not any(each.places for each in all_counts):
         raise PlaqueError("The two sets label nothing in common. Check that they show one scan.")
     tables = tabulate_agreement(join_counts(all_counts), volumes)
-    tables = {name: [row | {"simulated": simulated} for row in t] for name, t in tables.items()}
-    return Agreement(tables, disagreements, tissues, simulated, notes)
+    tables = {name: [row | facts for row in rows] for name, rows in tables.items()}
+    return Agreement(tables, disagreements, tissues, facts["simulated"], notes)
 
 
 def _count(

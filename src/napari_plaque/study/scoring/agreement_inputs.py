@@ -18,12 +18,12 @@ from napari_plaque.core.windows import grow
 from napari_plaque.io.volumes import NamedLabels, read_labels, volume_name
 from napari_plaque.pipeline.models import same_tissues
 from napari_plaque.pipeline.segmentation import Segmentation
-from napari_plaque.store.case import TISSUE_FILE, Case
+from napari_plaque.store.case import TISSUE_FILE, Case, named_path
 from napari_plaque.store.folders import is_case
 from napari_plaque.store.label_numbers import renumber
 from napari_plaque.study.case import find_cases
 from napari_plaque.study.examples import made_by
-from napari_plaque.study.measuring.inputs import load_measured_exam
+from napari_plaque.study.measuring.inputs import load_measured_exam, stale_warning
 from napari_plaque.vessel.arteries import BESIDE_MM
 
 NO_CASE = "labels"
@@ -32,11 +32,12 @@ _PARTIAL = ("truth", "corrections", "reviewed")
 
 
 class Labels(NamedTuple):
-    """`partial` says that 0 means "not known"."""
+    """`partial` says that 0 means "not known". `stale` says why they are not up to date."""
 
     volume: Volume
     partial: bool = False
     reconstructed: Case | None = None
+    stale: str | None = None
 
 
 class Pair(NamedTuple):
@@ -54,6 +55,7 @@ class Unsaved:
     name: str
     labels: NamedLabels
     case: Case | None = None
+    stale: str | None = None
 
     def __str__(self) -> str:
         return f'"{self.name}"'
@@ -122,7 +124,7 @@ def _find_labels(source: Source) -> dict[str, _Found]:
     if not (path := Path(source)).exists():
         raise PlaqueError(f"There is no {path}. Give a label file, a case or a study.")
     if not path.is_dir():
-        folder = path.absolute().parent
+        folder = named_path(path).parent
         folder = folder.parent if folder.name.lower() in ("results", "edits") else folder
         case = Case(folder) if is_case(folder) else None
         return {case.name if case else NO_CASE: (path, case)}
@@ -149,7 +151,8 @@ def _read(source: Path | Unsaved, case: Case | None, settings: Settings, is_vess
     volume = renumber(labels, role, settings.tissues, chosen, str(source))
     if case:
         volume = _without_excluded(volume, case)
-    return Labels(volume, _name(source) in _PARTIAL, made_by(case, path))
+    stale = source.stale if isinstance(source, Unsaved) else case and stale_warning(case, source)
+    return Labels(volume, _name(source) in _PARTIAL, made_by(case, path), stale)
 
 
 def _without_excluded(labels: Volume, case: Case) -> Volume:

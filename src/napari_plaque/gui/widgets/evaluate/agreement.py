@@ -24,6 +24,7 @@ from napari_plaque.gui.widgets.evaluate.tab import Findings, Results, Tab, form
 from napari_plaque.gui.widgets.unsaved_layers import ensure_sizes, unsaved_layers
 from napari_plaque.gui.workspace import Workspace
 from napari_plaque.io.volumes import NamedLabels
+from napari_plaque.pipeline.measuring.label_source import spell_stale
 from napari_plaque.study.scoring.agreement import DISAGREEMENTS, Agreement, agree
 from napari_plaque.study.scoring.agreement_inputs import NO_CASE, Source, Unsaved
 
@@ -210,9 +211,10 @@ def _unsaved(workspace: Workspace, layer: Layer) -> Unsaved:
     if session and layer in own.values():
         # The case's own labels, whatever their layer is called and shows.
         name, labels = "tissue" if session.has_result else "corrections", session.labels()
+        stale = spell_stale(changes) if (changes := session.outdated_by()) else None
         if layer is own.get(roles.VESSEL):
-            name, labels = "vessel", session.mask
-        return Unsaved(name, NamedLabels(session.exam.as_stored(labels), {}), session.case)
+            name, labels, stale = "vessel", session.mask, None
+        return Unsaved(name, NamedLabels(session.exam.as_stored(labels), {}), session.case, stale)
     volume = volume_of(layer, workspace.viewer.layers)
     if volume.data.min() < 0 or volume.data.max() > ARTIFACT:
         raise PlaqueError(f'"{layer.name}" has labels outside 0 to {ARTIFACT}. Renumber them.')
