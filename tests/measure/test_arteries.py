@@ -331,7 +331,7 @@ def test_a_wall_that_no_contrast_shows_leaves_the_lumen_alone():
         of_wall = "wall_|thickness|nwi|vessel_|fibrous|remodeling|(aha_type|plaque_rads)$"
         assert all(value is None for name, value in each.items() if re.search(of_wall, name))
         assert "no contrast shows the outer wall" in each["empty_because"]
-    row = scene.measure(slices={1: unseen, 2: {"wall_unseen": True}}).arteries[0]
+    row = scene.measure(slices={1: unseen, 2: {"traced": True}}).arteries[0]
     assert row["wall_volume_mm3"] == row["bridged_wall_volume_mm3"] == approx(162 * np.pi, rel=0.01)
     assert "slice 1: no contrast shows" in row["flags"]
 

@@ -22,7 +22,8 @@ def leave_subjects_out(subjects: Sequence[str], most: int | None = None) -> list
             "second study with --test."
         )
     splitter = GroupKFold(most) if most and len(set(subjects)) > most else LeaveOneGroupOut()
-    return [Fold(a.tolist(), b.tolist()) for a, b in splitter.split(subjects, groups=subjects)]
+    folds = (Fold(a.tolist(), b.tolist()) for a, b in splitter.split(subjects, groups=subjects))
+    return sorted(folds, key=lambda fold: fold.test)
 
 
 def join_subjects(subjects: Sequence[str], fingerprints: Sequence[bytes]) -> list[str]:

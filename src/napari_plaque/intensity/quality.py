@@ -9,7 +9,7 @@ from napari_plaque.core.arrays import Floats, LabelArray
 from napari_plaque.core.filters import smooth_known
 from napari_plaque.core.tissues import LUMEN, WALL
 
-_JUDGED_SLICES = 8
+_JUDGED_SLICES = 4
 _EDGE_POWER = 0.85
 # Levels are multiples of the neck's median. Calcium, blurred by its neighbors, stays above this.
 VOID_LEVEL, VOID_MM2 = 0.33, 2.0
@@ -36,6 +36,8 @@ def has_void(images: Mapping[str, Floats], vessel: LabelArray, spacing: Floats) 
     ordered = np.sort(list(images.values()), axis=0)
     # The median contrast; missing ones sort last.
     level = np.take_along_axis(ordered, np.isfinite(ordered).sum(axis=0, keepdims=True) // 2, 0)[0]
+    if np.count_nonzero(level[vessel == WALL] < VOID_LEVEL) * spacing[1:].prod() < VOID_MM2 / 2:
+        return False
     dark = smooth_known(level, 0.3 / spacing[1:].min(), 3, "nearest") < VOID_LEVEL
     patches, count = ndimage.label(dark & (vessel != LUMEN))
     areas = [np.bincount(patches[vessel == part], minlength=count + 1)[1:] for part in (WALL, 0)]

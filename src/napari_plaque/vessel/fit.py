@@ -23,12 +23,12 @@ def fits_images(labels: LabelArray, images: Iterable[Floats], spacing: Floats) -
     slices, *pixels = (axis[:: 1 + borders.sum() // _MOST_PIXELS] for axis in np.nonzero(borders))
     if not slices.size:
         return True
-    slopes = []
+    tensor = np.zeros((3, *borders.shape), dtype=np.float32)
     for image in images:
         slope = np.nan_to_num(np.gradient(image[chosen], axis=(1, 2)))
         size = np.hypot(*slope)
         # A real neck's strongest edges are not the artery's, so an edge counts by its direction.
-        slopes.append(slope / (size + (size.mean() or 1)))
+        tensor += _products(slope / (size + (size.mean() or 1)))
     levels = np.take([0.0, 2.0, 1.0], labels[chosen])
     normals = np.array(np.gradient(gaussian_in_slices(levels, 1.0), axis=(1, 2)))
     normals = normals[:, slices, pixels[0], pixels[1]]
@@ -39,6 +39,13 @@ def fits_images(labels: LabelArray, images: Iterable[Floats], spacing: Floats) -
         (at + np.round(shift / mm).astype(int)[:, None]).clip(0, size - 1)
         for at, shift, mm, size in zip(pixels, shifts.T, spacing[1:], labels.shape[1:], strict=True)
     )
-    across = [(slope[:, slices, rows, columns] * normals[:, None]).sum(axis=0) for slope in slopes]
-    scores, distances = np.square(across).mean(axis=(0, 2)), np.hypot(*shifts.T)
+    places = (slices * labels.shape[1] + rows) * labels.shape[2] + columns
+    pairs = zip(tensor, _products(normals), strict=True)
+    scores = np.sum([part.take(places) @ weights for part, weights in pairs], axis=0)
+    distances = np.hypot(*shifts.T)
     return bool(scores[distances <= NEAR_MM].max() >= scores[distances > 2 * NEAR_MM].max())
+
+
+def _products(vectors: Floats) -> Floats:
+    """The dot product of two of these is the square of that of their vectors."""
+    return np.stack([vectors[0] ** 2, vectors[1] ** 2, 2**0.5 * vectors[0] * vectors[1]])
