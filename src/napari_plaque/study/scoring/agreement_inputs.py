@@ -151,7 +151,9 @@ def _read(source: Path | Unsaved, case: Case | None, settings: Settings, is_vess
     volume = renumber(labels, role, settings.tissues, chosen, str(source))
     if case:
         volume = _without_excluded(volume, case)
-    stale = source.stale if isinstance(source, Unsaved) else case and stale_warning(case, source)
+    stale = source.stale if isinstance(source, Unsaved) else None
+    if case and path:
+        stale = stale_warning(case, path)
     return Labels(volume, _name(source) in _PARTIAL, made_by(case, path), stale)
 
 
