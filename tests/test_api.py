@@ -55,6 +55,14 @@ def test_a_study_is_done_without_a_loop_and_a_list_of_cases_serves_as_one(study)
     cases = plaque.find_cases("study")[1:]
     assert plaque.train(cases, "gaussian").card.trained_on.subjects == 1
     assert set(plaque.measure_study(cases).to_dataframe("slices")["case"]) == {"s2"}
+    assert "Plaque-RADS" in plaque.write_report(cases, "report.html").read_text("utf-8")
+
+
+def test_a_value_of_the_wrong_kind_is_refused_with_the_remedy(result):
+    with pytest.raises(plaque.PlaqueError, match="Exam is no case"):
+        plaque.segment(result.exam)
+    with pytest.raises(plaque.PlaqueError, match="read_volume"):
+        plaque.Exam({"T1": "study/s1/T1.nii.gz"})
 
 
 def test_a_tissue_goes_by_name_or_number_and_an_unknown_one_is_refused(result):
@@ -90,7 +98,7 @@ def test_results_print_briefly(result):
     agreement, measures = plaque.agree(result, result.tissue), plaque.measure_case(result)
     shown = [result, result.exam, result.model, result.contours[0], result.arteries, corrected]
     shown += [aligned, agreement, measures, measures.by_artery, plaque.segment_study("study")]
-    for each in shown:
+    for each in (*shown, result.arteries[0].prepared):
         assert len(repr(each)) < 200 and "\n" not in repr(each)
     assert "artery 1" in repr(result) and "4 x 96 x 96" in repr(result.tissue)
 

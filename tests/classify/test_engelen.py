@@ -20,9 +20,10 @@ from napari_plaque.pipeline.edits import NO_EDITS
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.segmenter import Pipeline
 from napari_plaque.store.models import load_model
+from napari_plaque.study.examples import Example
 from napari_plaque.study.features import feature_names, feature_volumes
 from napari_plaque.study.segmenting import segment_exam
-from napari_plaque.study.training import Example, TrainingOptions, train_on
+from napari_plaque.study.training import TrainingOptions, train_on
 
 CONTRASTS = ("GRE", "T1", "T2", "PD")
 SPACING = np.array([0.15, 0.1, 0.08])

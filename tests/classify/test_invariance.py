@@ -18,8 +18,9 @@ from napari_plaque.phantom.specimen import simulate_specimen
 from napari_plaque.pipeline.edits import Edits
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.pipeline.segmenter import Pipeline
+from napari_plaque.study.examples import Example
 from napari_plaque.study.simulation import neck_example
-from napari_plaque.study.training import Example, train_on
+from napari_plaque.study.training import train_on
 from tests.geometry import stored_as
 from tests.small_study import CONTRASTS, small_model
 

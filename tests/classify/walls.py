@@ -7,7 +7,8 @@ from napari_plaque.core.grid import Grid
 from napari_plaque.core.settings import Preprocess, Settings
 from napari_plaque.core.volume import Volume
 from napari_plaque.pipeline.exam import Exam
-from napari_plaque.study.training import Example, train_on
+from napari_plaque.study.examples import Example
+from napari_plaque.study.training import train_on
 
 CONTRASTS = ("T1", "T2", "TOF")
 SPACING = (2.0, 0.3, 0.3)

@@ -7,7 +7,7 @@ from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
 
 from napari_plaque.gui.widgets.docks import show_dock
-from napari_plaque.study.samples import sample_specimen
+from napari_plaque.study.samples import SPECIMEN_NAME, sample_case
 from tests.gui.user import LEFT, NO_BUTTON, NO_KEY, User, pause
 
 
@@ -68,7 +68,7 @@ class SectionUser(User):
 
 def exact_points(name, count=None):
     """Rows of x, y in pixels and x, y, z in the sample's patient; `count` are spread around."""
-    with (sample_specimen().folder / "expected" / "points.csv").open() as file:
+    with (sample_case(SPECIMEN_NAME).folder / "expected" / "points.csv").open() as file:
         points = np.array([row[1:] for row in csv.reader(file) if row[0] == name], dtype=float)
     around = points[np.argsort(np.arctan2(*(points[:, :2] - points[:, :2].mean(axis=0)).T))]
     return around[np.linspace(0, len(points), count or len(points), endpoint=False).astype(int)]

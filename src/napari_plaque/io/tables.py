@@ -173,13 +173,13 @@ def _unguarded(cell: str) -> str:
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write a CSV file. None and NaN are empty; text that Excel would run gets a leading '."""
     buffer = io.StringIO()
-    csv.writer(buffer).writerows(map(_cell_text, row) for row in (columns, *rows))
+    csv.writer(buffer).writerows(map(cell_text, row) for row in (columns, *rows))
     text = buffer.getvalue()
     # Excel needs the byte order mark to see UTF-8; it trips some scripts, so ASCII goes without.
     write_text(path, text if text.isascii() else "\ufeff" + text)
 
 
-def _cell_text(value: object) -> str:
+def cell_text(value: object) -> str:
     if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
         return ""
     if isinstance(value, bool | np.bool_):

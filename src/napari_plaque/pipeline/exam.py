@@ -36,6 +36,8 @@ class Exam:
     def __post_init__(self) -> None:
         if not self.images:
             raise PlaqueError("There is no image to work on. Add at least one contrast.")
+        if not all(isinstance(x, Volume | None) for x in (*self.images.values(), self.vessel)):
+            raise PlaqueError("Give Volumes, as from read_volume(path) or Volume(array, grid).")
         if len({contrast_key(name) for name in self.images}) < len(self.images):
             raise PlaqueError(f"Two of {', '.join(self.images)} are the same contrast. Drop one.")
         named = {contrast_name(name): image for name, image in self.images.items()}

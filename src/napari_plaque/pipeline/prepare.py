@@ -54,6 +54,9 @@ class PreparedArtery:
     images: Mapping[str, Floats]
     resampled: Wall | None = None
 
+    def __repr__(self) -> str:
+        return f"<PreparedArtery {self.artery.title} in {', '.join(self.images)}>"
+
     @cached_property
     def wall(self) -> Wall:
         inner = relative(self.artery.window, self.region)

@@ -137,9 +137,7 @@ def _describe_artery(
     steps = settings.steps.model_copy(update=plain)
     aligned = align_artery(exam, artery, contrasts, steps, progress.part(0, 0.3))
     ready = prepare_artery(artery, contrasts, aligned, notes, None, steps, progress.part(0.3, 0.4))
-    overlays = Overlays(
-        measures, ready.images, ready.region, inputs.labels, settings.tissues, settings.remainder
-    )
+    overlays = Overlays(measures, ready, inputs.labels, settings)
     shown = _choose_slices(measures, pictures)
     count = len({row["slice"] for row in measures.slices})
     return {

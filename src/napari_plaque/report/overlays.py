@@ -2,16 +2,18 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Floats, LabelArray, Window
-from napari_plaque.core.tissues import ARTIFACT, ARTIFACT_COLOR, LUMEN, Tissues, tissue_colors
+from napari_plaque.core.arrays import Floats, LabelArray
+from napari_plaque.core.settings import Settings
+from napari_plaque.core.tissues import ARTIFACT, ARTIFACT_COLOR, LUMEN, tissue_colors
 from napari_plaque.core.windows import window_start
 from napari_plaque.pipeline.measuring.measures import CALIPER_COLORS, ArteryMeasures
+from napari_plaque.pipeline.prepare import PreparedArtery
 from napari_plaque.vessel.outlines import smooth_rings
 
 PANEL_PIXELS = 220
@@ -30,23 +32,21 @@ def data_address(picture: Image.Image, quality: int = 82) -> str:
 
 
 class Overlays:
-    """`images` are aligned and fill `region`; `labels` lie on the whole grid."""
+    """`labels` lie on the whole grid."""
 
     def __init__(
         self,
         measures: ArteryMeasures,
-        images: Mapping[str, Floats],
-        region: Window,
+        prepared: PreparedArtery,
         labels: LabelArray | None,
-        tissues: Tissues,
-        remainder: int | None,
+        settings: Settings,
     ) -> None:
         self._artery = artery = measures.artery
         self._calipers = list(measures.calipers())
         self._unseen = {each.index for each in measures.shapes if each.wall.is_unseen}
-        self._images, self._start = images, window_start(region)
-        self._labels, self._remainder = labels, remainder
-        self._colors = tissue_colors(tissues) | {ARTIFACT: ARTIFACT_COLOR}
+        self._images, self._start = prepared.images, window_start(prepared.region)
+        self._labels, self._remainder = labels, settings.remainder
+        self._colors = tissue_colors(settings.tissues) | {ARTIFACT: ARTIFACT_COLOR}
         self._pixel = artery.grid.spacing[1:]
         widths = (np.ptp(self._drawn(index), axis=0) * self._pixel for index in artery.slices)
         self._extent = (max(width.max() for width in widths) + 2 * MARGIN_MM) / self._pixel

@@ -2,53 +2,38 @@
 
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageDraw
 
 from napari_plaque.core.files import atomic_write
-from napari_plaque.core.tissues import ARTIFACT, tissue_colors
-from napari_plaque.pipeline.segmentation import Segmentation
+from napari_plaque.core.tissues import tissue_colors
+from napari_plaque.pipeline.edits import NO_EDITS
+from napari_plaque.pipeline.measuring.measurer import Measurer
+from napari_plaque.pipeline.segmentation import Segmentation, with_edits
+from napari_plaque.report.overlays import PANEL_PIXELS, Overlays
 
-PANEL_PIXELS = 280
-PANEL_MM = 24.0
 CAPTION_PIXELS = 28
 
 
 def write_overview(segmentation: Segmentation, path: Path) -> None:
-    """Each artery's slice with the most wall: every contrast, with the tissue contours on it."""
-    tissues = segmentation.exam.settings.tissues
-    colors = tissue_colors(tissues)
-    arteries = [each.prepared for each in segmentation.arteries]
-    width = max(len(arteries[0].images), 3) * PANEL_PIXELS
+    """Each artery's slice with the most wall, as the report shows it."""
+    settings, arteries = segmentation.exam.settings, [x.prepared for x in segmentation.arteries]
+    labels = with_edits(segmentation.prediction, segmentation.exam, segmentation.edits)
+    measurer = Measurer(segmentation.exam)
+    width = max(len(arteries[0].images) + 1, 4) * PANEL_PIXELS
     sheet = Image.new("RGB", (width, len(arteries) * PANEL_PIXELS + CAPTION_PIXELS))
+    pen = ImageDraw.Draw(sheet)
     for row, prepared in enumerate(arteries):
-        artery = prepared.artery
-        within = int(artery.wall.sum(axis=(1, 2)).argmax())
-        index = within + artery.window[0].start
-        grid = artery.grid.crop(prepared.region)
-        extent = PANEL_MM / grid.spacing[1:]
-        corner = artery.center(index) - [part.start for part in prepared.region[1:]] - extent / 2
-        box = tuple(np.concatenate([corner[::-1], (corner + extent)[::-1]]) + 0.5)
-        for column, (name, image) in enumerate(prepared.images.items()):
-            plane = np.nan_to_num(image[within])
-            gray = np.interp(plane, np.percentile(plane, [0.5, 98]), (0, 255)).astype(np.uint8)
-            size = (PANEL_PIXELS, PANEL_PIXELS)
-            panel = Image.fromarray(gray).convert("RGB")
-            panel = panel.transform(size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
-            pen = ImageDraw.Draw(panel)
-            for contour in segmentation.contours:
-                on_slice = (contour.artery, contour.slice) == (artery.name, index)
-                if on_slice and not contour.is_hole and contour.label != ARTIFACT:
-                    points = grid.map_patient_to_indices(contour.points)[:, 1:] - corner
-                    outline = (points / extent * PANEL_PIXELS)[:, ::-1].ravel().tolist()
-                    pen.line([*outline, *outline[:2]], colors[contour.label], width=2)
-            caption = f"{name}, {artery.title}, slice {index}"
-            pen.text((6, 4), caption, font_size=14, stroke_width=2, stroke_fill="black")
-            sheet.paste(panel, (column * PANEL_PIXELS, row * PANEL_PIXELS))
-    legend = {tissues[label]: colors[label] for label in segmentation.labels}
+        artery, top = prepared.artery, row * PANEL_PIXELS
+        index = int(artery.wall.sum(axis=(1, 2)).argmax()) + artery.window[0].start
+        (measures,) = measurer.measure(NO_EDITS, [artery], labels, hurried=True).by_artery
+        sheet.paste(Overlays(measures, prepared, labels, settings).strip(index), (0, top))
+        for column, name in enumerate([*prepared.images, f"{artery.title}, slice {index}"]):
+            corner = column * PANEL_PIXELS + 6, top + 4
+            pen.text(corner, name, font_size=14, stroke_width=2, stroke_fill="black")
+    colors, left = tissue_colors(settings.tissues), 6.0
+    legend = {settings.tissues[label]: colors[label] for label in segmentation.labels}
     if segmentation.is_simulated:
         legend["from simulated data"] = "white"
-    pen, left = ImageDraw.Draw(sheet), 6.0
     for text, color in legend.items():
         pen.text((left, sheet.height - CAPTION_PIXELS + 4), text, color, font_size=16)
         left += pen.textlength(text, font_size=16) + 20

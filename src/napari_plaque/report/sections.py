@@ -7,13 +7,13 @@ from PIL import Image
 from napari_plaque.core.progress import Progress
 from napari_plaque.report.overlays import data_address
 from napari_plaque.store.case import Case
+from napari_plaque.store.freshness import read_step
 
 
 def sections_state(case: Case) -> list[object]:
     """Changes whenever the report's part on histology would."""
     if not _has_sections(case):
         return []
-    from napari_plaque.store.freshness import read_step
     from napari_plaque.study.histology.reconstruction import is_reconstructed
     from napari_plaque.study.histology.run import STEP
 

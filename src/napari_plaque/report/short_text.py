@@ -3,26 +3,25 @@
 import csv
 import io
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from napari_plaque.io.tables import write_table
+from napari_plaque.io.tables import cell_text
 from napari_plaque.measure.columns import Column
 from napari_plaque.measure.values import Row
 
 EMPTY = "–"
-_DECIMALS = {"mm²": 1, "mm³": 0, "%": 0, "°": 0}
+_DECIMALS = {"mm2": 1, "mm3": 0, "deg": 0, "percent": 0}
 
 
-def spell(row: Row, column: Column) -> str:
-    value = row[column.name]
+def spell(value: object, column: str = "") -> str:
+    """A value with the decimals that its unit deserves. A trace must not read as none.
+
+    >>> spell(12.345, "area_mm2"), spell(0.4567, "nwi"), spell(None), spell(0.2, "fibrous_percent")
+    ('12.3', '0.46', '–', '<1')
+    """
     if not isinstance(value, float):
         return EMPTY if value is None else str(value)
-    decimals = _DECIMALS.get(column.unit, 2)
-    # A trace of a tissue must not read as none.
-    if not decimals and 0 < abs(value) < 1:
-        return f"{value:.1g}"
-    return f"{value:.{decimals}f}"
+    decimals = _DECIMALS.get(column.rpartition("_")[2], 2)
+    return "<1" if not decimals and 0 < value <= 0.5 else f"{value:z.{decimals}f}"
 
 
 def is_unresolved(row: Row, column: Column) -> bool:
@@ -48,9 +47,7 @@ def origin(row: Row) -> str:
 
 def for_clipboard(rows: Sequence[Row]) -> str:
     """The cells of the CSV file between tabs, so a name stays text in a spreadsheet."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "rows.csv")
-        write_table(path, [*rows[0]], ([*row.values()] for row in rows))
-        cells = csv.reader(io.StringIO(path.read_text("utf-8-sig")))
+    lines = [[*rows[0]], *([*row.values()] for row in rows)]
+    cells = (map(cell_text, line) for line in lines)
     csv.writer(text := io.StringIO(), "excel-tab", lineterminator="\n").writerows(cells)
     return text.getvalue()

@@ -1,5 +1,6 @@
 """One self-contained HTML file for a case or a study."""
 
+import os
 from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
@@ -16,9 +17,9 @@ from napari_plaque.core.progress import SILENT, Progress
 from napari_plaque.report.case import CasePart, is_current, make_part, stored_part
 from napari_plaque.report.pages import template
 from napari_plaque.report.summary import summarize
-from napari_plaque.store.case import named_path
+from napari_plaque.store.case import Case
 from napari_plaque.study.batch import OnCase, Outcome, Outcomes, ignore, run_batch
-from napari_plaque.study.case import find_cases
+from napari_plaque.study.case import Cases, find_cases
 from napari_plaque.study.measuring.cases import failures_of, locate_labels
 
 DETAILED_CASES = 40
@@ -28,7 +29,7 @@ PICTURES_IN_STUDY = 3
 
 
 def write_report(
-    path: PathLike,
+    path: Cases,
     out: PathLike,
     labels: PathLike | None = None,
     *,
@@ -38,7 +39,7 @@ def write_report(
     """Write the report. A case that fails is named in it; if all do, that is an error.
 
     Args:
-        path: A case or a study.
+        path: A study, a case, or a list of cases.
         out: The .html file to write.
         labels: The name of a label file to take instead of the segmentation.
         results: The folder that took the place of results/.
@@ -51,7 +52,7 @@ def write_report(
 
 
 def report_study(
-    path: PathLike,
+    path: Cases,
     out: PathLike,
     labels: PathLike | None = None,
     *,
@@ -67,7 +68,8 @@ def report_study(
         raise PlaqueError(f"{out} is no name for a report. Give one that ends in .html.")
     if Path(out).is_file() and not _is_report(Path(out)):
         raise PlaqueError(f"{out} exists and is no report. Choose another name, or delete it.")
-    cases = find_cases(path, results and named_path(results))
+    cases = find_cases(path, results)
+    title = Case(path).name if isinstance(path, str | os.PathLike) else cases[0].folder.parent.name
     located = locate_labels(labels, cases)
     count = PICTURES_IN_CASE if len(cases) == 1 else PICTURES_IN_STUDY
     pictures = {case.name: count for case in cases[:details]}
@@ -88,7 +90,7 @@ def report_study(
             on_case(outcomes[-1])
         if waiting:
             writing = progress.part(0.9, 1, "Writing the report")
-            _write(Path(out), named_path(path).name, waiting, failures_of(outcomes), writing)
+            _write(Path(out), title, waiting, failures_of(outcomes), writing)
     return outcomes
 
 

@@ -59,6 +59,8 @@ class Case:
     ) -> None:
         if isinstance(folder, Case):
             out, reader = out or folder.out, reader or folder.reader
+        if not isinstance(folder, str | os.PathLike):
+            raise PlaqueError(f"This {type(folder).__name__} is no case. Give a case's folder.")
         if Path(folder).is_file():
             raise PlaqueError(f"{Path(folder)} is a file. Give the folder of a case or a study.")
         if not Path(folder).is_dir():

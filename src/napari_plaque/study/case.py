@@ -1,6 +1,5 @@
 """Finding the cases of a study."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,7 +54,7 @@ def find_cases(path: Cases, out: PathLike | None = None) -> list[Case]:
         path: A study, a case, or a list of cases.
         out: Takes the place of results/. Those of several cases go to out/<case>.
     """
-    if not isinstance(path, Case | str | os.PathLike):
+    if isinstance(path, Iterable) and not isinstance(path, str):
         if not (cases := [only_case(each) for each in path]):
             raise NoCases("The list of cases is empty.")
         if len({case.name for case in cases}) < len(cases):

@@ -12,12 +12,8 @@ SAMPLE_NAME = "simulated-neck"
 SPECIMEN_NAME = "simulated-specimen"
 
 
-def sample_case(out: Path | None = None) -> Case:
-    return Case(sample_data() / SAMPLE_NAME, out)
-
-
-def sample_specimen(out: Path | None = None) -> Case:
-    return Case(sample_data() / SPECIMEN_NAME, out)
+def sample_case(name: str = SAMPLE_NAME) -> Case:
+    return Case(sample_data() / name)
 
 
 def copy_sample(folder: PathLike, name: str = SAMPLE_NAME) -> Case:

@@ -21,8 +21,8 @@ from napari_plaque.phantom.specimen import Specimen, simulate_specimen
 from napari_plaque.pipeline.exam import Exam
 from napari_plaque.store.folders import children
 from napari_plaque.store.settings_file import update_settings
+from napari_plaque.study.examples import Example
 from napari_plaque.study.histology.files import outline_colors
-from napari_plaque.study.training import Example
 
 MAX_SUBJECTS = 9999
 

@@ -21,8 +21,8 @@ from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.core.tissues import ARTIFACT, Tissues
 from napari_plaque.evaluate.scores import classes_of
 from napari_plaque.study.case import Cases
-from napari_plaque.study.examples import Example as Example
 from napari_plaque.study.examples import (
+    Example,
     KnownArtery,
     KnownCase,
     contrasts_of,

@@ -67,7 +67,9 @@ def export_case(
     else:
         case = as_case(case)
         if reasons := stale_reasons(case):
-            state = "missing" if "results" in reasons else f"out of date ({spell_stale(reasons)})"
+            state = f"out of date ({spell_stale(reasons)})"
+            if "results" in reasons:
+                state = "missing, or no longer as they were written"
             raise PlaqueError(f"The results are {state}. Run `napari-plaque segment` first.")
         target = named_path(folder or case.results / "export")
         protect_folder(target, case.folder)

@@ -1,6 +1,5 @@
 """Agreement between two sets of labels, such as two readers' or a scan's and its rescan's."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +22,7 @@ from napari_plaque.measure.slice_geometry import SliceGeometry
 from napari_plaque.pipeline.models import same_tissues
 from napari_plaque.pipeline.segmentation import Segmentation
 from napari_plaque.study.examples import sections_of
-from napari_plaque.study.scoring.agreement_inputs import Labels as Labels
-from napari_plaque.study.scoring.agreement_inputs import Pair as Pair
-from napari_plaque.study.scoring.agreement_inputs import Source, as_source, read_pairs
+from napari_plaque.study.scoring.agreement_inputs import Pair, Source, as_source, read_pairs
 
 DISAGREEMENTS: Tissues = {1: "other tissue", 2: "first only", 3: "second only"}
 
@@ -51,7 +48,7 @@ def agree(
     overlap: bool = False,
     progress: Progress = SILENT,
 ) -> Agreement:
-    """Compare two sets of labels. Nothing is written.
+    """Compare two sets of labels on the slices that both label. Nothing is written.
 
     Args:
         first: A label file, a `Volume`, a `Segmentation`, a case or a study.
@@ -60,21 +57,11 @@ def agree(
         progress: Hears how far the work is, and can cancel it.
     """
     notes: list[str] = []
-    return agree_on(
-        read_pairs(as_source(first), as_source(second), notes, progress), overlap, notes
-    )
-
-
-def agree_on(
-    pairs: Iterator[Pair], overlap: bool = False, notes: list[str] | None = None
-) -> Agreement:
-    """Compare labels in memory. Slices on which one set has no label are left out."""
-    notes = [] if notes is None else notes
     all_counts, volumes, disagreements = [], [], {}
     facts = {"simulated": False, "stale": False}
     tissues: Tissues = {}
     spellings: dict[str, str] = {}
-    for pair in pairs:
+    for pair in read_pairs(as_source(first), as_source(second), notes, progress):
         if not same_tissues(tissues := tissues or pair.settings.tissues, pair.settings.tissues):
             raise PlaqueError(f"{pair.case} has other [tissues]. Set them once in study.toml.")
         pair = pair._replace(subject=spellings.setdefault(subject_key(pair.subject), pair.subject))

@@ -214,7 +214,7 @@ class SliceTable(CellTable):
         ]
         background = MARK_COLOR if row["slice"] == self.marked else None
         for column in self.columns:
-            text = spell(row, column)
+            text = spell(row[column.name], column.name)
             color = _UNRESOLVED_COLOR if is_unresolved(row, column) else None
             tip = f"{column.heading}: {text}\n{explain(row, column)}"
             cells.append(Cell(text, tip, color, background))

@@ -127,7 +127,7 @@ class Summary(QWidget):
         for column in (each for each in columns if each.name in _MAIN):
             unit = "" if row[column.name] is None else f" {column.unit}".replace(" °", "°")
             mark = "⚠" * short_text.is_unresolved(row, column)
-            number = short_text.spell(row, column)
+            number = short_text.spell(row[column.name], column.name)
             if unit == " mm³" and row[column.name] >= _FITS_BELOW:
                 number, unit = f"{row[column.name] / 1000:.1f}", " cm³"
             self.values[column.name].setText(f"{number}{unit}{mark}".strip())
