@@ -87,7 +87,7 @@ def counts_as_labels(layer_class: LayerClass) -> LayerClass:
 
 def without_blank_direction(options: dict[str, Any]) -> dict[str, Any]:
     """In 3D, until the mouse has moved, named labels are asked for a value along array(None)."""
-    is_blank = np.ndim(options.get("view_direction")) == 0
+    is_blank = np.ndim(options.get("view_direction", 0)) == 0
     return options | {"view_direction": None} if is_blank else options
 
 
