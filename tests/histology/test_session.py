@@ -22,6 +22,7 @@ from napari_plaque.study.histology.reconstruction import (
 )
 from napari_plaque.study.histology.session import HistologySession
 from napari_plaque.study.measuring.inputs import load_measure_inputs
+from napari_plaque.study.scoring.agreement import agree
 
 
 @pytest.fixture
@@ -248,3 +249,5 @@ def test_a_stale_truth_is_not_learned_from_and_is_flagged_when_measured(session)
     with pytest.raises(PlaqueError, match=r"truth.nii.gz is stale.*reconstruct"):
         next(load_examples([case]))
     assert "stale" in load_measure_inputs(case, "truth", {}).source.warning
+    truth = case.results / "truth.nii.gz"
+    assert "first set is stale" in agree(truth, truth).notes[0]
