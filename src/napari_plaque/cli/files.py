@@ -1,8 +1,7 @@
 """The commands that make or change images."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,15 +9,10 @@ from napari_plaque.cli.console import Overwrite, progress_bar
 from napari_plaque.core.errors import about
 
 
-class BiasChoice(StrEnum):
-    coil = "coil"
-    n4 = "n4"
-
-
 def correct_bias(
     image: Path,
     out: Path,
-    method: Annotated[BiasChoice, typer.Option(case_sensitive=False)] = BiasChoice.coil,
+    method: Annotated[Literal["coil", "n4"], typer.Option(case_sensitive=False)] = "coil",
     smoothness_mm: Annotated[
         float | None, typer.Option(help="Larger is stiffer. Default: 20 for coil, 100 for n4.")
     ] = None,
@@ -38,7 +32,7 @@ def correct_bias(
     with guard, progress_bar() as progress:
         volume = read_volume(image)
         with about(image.name):
-            corrected = images.correct_bias(volume, method.value, smoothness_mm, progress)
+            corrected = images.correct_bias(volume, method, smoothness_mm, progress)
         write_volume(corrected.image, out)
         if field:
             write_volume(corrected.field, field)

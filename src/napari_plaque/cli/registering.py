@@ -1,25 +1,11 @@
 """The command that registers two pictures or two volumes."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from napari_plaque.cli.console import Overwrite, progress_bar
-
-
-class TransformChoice(StrEnum):
-    auto = "auto"
-    rigid = "rigid"
-    affine = "affine"
-    deformable = "deformable"
-
-
-class MetricChoice(StrEnum):
-    auto = "auto"
-    correlation = "correlation"
-    mutual_information = "mutual-information"
 
 
 def register(
@@ -27,9 +13,9 @@ def register(
     moving: Path,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     transform: Annotated[
-        TransformChoice,
+        Literal["auto", "rigid", "affine", "deformable"],
         typer.Option(case_sensitive=False, help="auto: rigid for two scans, else deformable."),
-    ] = TransformChoice.auto,
+    ] = "auto",
     points: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Points in FIXED; points.csv gets them in MOVING."),
@@ -41,7 +27,9 @@ def register(
             help="Pairs that guide the fit: a BigWarp file, or twice, FIXED's points first.",
         ),
     ] = None,
-    metric: Annotated[MetricChoice, typer.Option(case_sensitive=False)] = MetricChoice.auto,
+    metric: Annotated[
+        Literal["auto", "correlation", "mutual-information"], typer.Option(case_sensitive=False)
+    ] = "auto",
     mirror: Annotated[
         bool | None, typer.Option(help="Whether MOVING is a mirror image. Default: find out.")
     ] = None,
@@ -56,10 +44,10 @@ def register(
             fixed,
             moving,
             out,
-            transform.value,
+            transform,
             points,
             landmarks or (),
-            metric=metric.value,
+            metric=metric,
             mirror=mirror,
             stiffness=stiffness,
             overwrite=overwrite,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -25,7 +25,6 @@ from napari_plaque.study.registering.registration import (
     Kind,
     LandmarkPairs,
     Registration,
-    Similarity,
     register_images,
 )
 
@@ -50,13 +49,14 @@ def register_files(
     points: Path | None = None,
     landmarks: Sequence[Path] = (),
     *,
-    metric: Similarity = "auto",
-    mirror: bool | None = None,
-    stiffness: float = 1.0,
     overwrite: bool = False,
     progress: Progress = SILENT,
+    **options: Any,
 ) -> Registration:
-    """`landmarks` is one file of pairs, or the fixed image's points and then the moving one's."""
+    """`landmarks` is one file of pairs, or the fixed image's points and then the moving one's.
+
+    `options` go to `register_images`.
+    """
     given = [path for path in (fixed, moving, points, *landmarks) if path and path.exists()]
     outputs = [out / name for name in (*OUTPUTS, *["points.csv"] * bool(points))]
     with replacing("register", outputs, given, overwrite=overwrite):
@@ -68,16 +68,9 @@ def register_files(
             with about(points.name):
                 side = Side.of(ours, fixed.name)
                 side.to_engine(wanted.points, 2 if side.is_flat else 3)
+        names, fitting = (str(fixed), str(moving)), progress.part(0.1, 0.7)
         result = register_images(
-            ours,
-            theirs,
-            transform,
-            pairs,
-            metric=metric,
-            mirror=mirror,
-            stiffness=stiffness,
-            names=(str(fixed), str(moving)),
-            progress=progress.part(0.1, 0.7),
+            ours, theirs, transform, pairs, names=names, progress=fitting, **options
         )
         save_registration(result, out, progress.part(0.7, 1, "Writing"))
         if wanted:
