@@ -1,6 +1,6 @@
 """Train the in vivo tracer from the images in PLAQUE_TEST_DATA, and write its weights.
 
-python -m scripts.tracer [--steps N] [--out FILE]
+python -m scripts.tracer [--out FILE]
 """
 
 import argparse
@@ -18,13 +18,15 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 
 from napari_plaque.vessel.tracing.network import INPUT_CHANNELS, PATCH, WEIGHTS
 from scripts.tracer.backgrounds import load_backgrounds
 from scripts.tracer.examples import example
 from scripts.tracer.scenes import drawn_scene, phantom_scene
 
-SEED, STEPS, BATCH = 0, 24_000, 16
+SEED, BATCH = 0, 16
+STEPS, FINISHING_STEPS = 24_000, 3_000
 WIDTHS = (16, 32, 56, 80)
 PHANTOM_SHARE = 0.25
 
@@ -94,13 +96,17 @@ def loss_of(logits, labels):
     return (errors / (1000 * size).sqrt()).mean()
 
 
-def batches(rng, backgrounds):
+def batches(rng, backgrounds, bright_fat_share=0.0):
     """Fresh scenes keep replacing the oldest, so that none is learned by heart."""
-    drawn = deque((drawn_scene(rng, backgrounds) for _ in range(200)), 2500)
+
+    def draw():
+        return drawn_scene(rng, backgrounds, bright_fat_share and rng.random() < bright_fat_share)
+
+    drawn = deque((draw() for _ in range(200)), 2500)
     phantoms = [phantom_scene(rng) for _ in range(8)]
     while True:
         if rng.random() < 0.5:
-            drawn.append(drawn_scene(rng, backgrounds))
+            drawn.append(draw())
         if rng.random() < 0.035:
             phantoms.append(phantom_scene(rng))
         examples = []
@@ -128,30 +134,15 @@ def export(network, path):
         )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--out", type=Path, default=files("napari_plaque.vessel.tracing") / WEIGHTS)
-    options = parser.parse_args()
-    # One thread, so that the sums and with them the weights repeat.
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
-    torch.manual_seed(SEED)
-    rng = np.random.default_rng(SEED)
-    network = UNet().to(memory_format=torch.channels_last)
-    inner = [each for each in network.parameters() if each.ndim == 4][:-1]
-    rest = [each for each in network.parameters() if all(each is not other for other in inner)]
-    optimizers = [Muon(inner, 0.012), torch.optim.Adam(rest, 0.004)]
+def fit(network, optimizers, source, steps, out):
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(
-            each, lambda step: min((step + 1) / 100, 1, 0.01 + (1 - step / options.steps) / 0.75)
+            each, lambda step: min((step + 1) / 100, 1, 0.01 + (1 - step / steps) / 0.75)
         )
         for each in optimizers
     ]
-    source = batches(rng, load_backgrounds(Path(os.environ["PLAQUE_TEST_DATA"])))
     losses, start = deque(maxlen=250), time.perf_counter()
-    for step in range(1, options.steps + 1):
+    for step in range(1, steps + 1):
         channels, labels = next(source)
         loss = loss_of(network(channels), labels)
         network.zero_grad()
@@ -160,12 +151,45 @@ def main():
             optimizer.step()
             schedule.step()
         losses.append(loss.item())
-        if step % losses.maxlen == 0 or step == options.steps:
-            print(
-                f"step {step}: loss {np.mean(losses):.4f}, {time.perf_counter() - start:.0f} s",
-                flush=True,
-            )
-            export(network, options.out)
+        if step % losses.maxlen == 0 or step == steps:
+            seconds = time.perf_counter() - start
+            print(f"step {step}: loss {np.mean(losses):.4f}, {seconds:.0f} s", flush=True)
+    export(network, out)
+
+
+def train(network, backgrounds, out):
+    inner = [each for each in network.parameters() if each.ndim == 4][:-1]
+    rest = [each for each in network.parameters() if all(each is not other for other in inner)]
+    optimizers = [Muon(inner, 0.012), torch.optim.Adam(rest, 0.004)]
+    fit(network, optimizers, batches(np.random.default_rng(SEED), backgrounds), STEPS, out)
+
+
+def fold_batch_norms(network):
+    for block in network.eval().modules():
+        if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
+            block[0], block[1] = fuse_conv_bn_eval(block[0], block[1]), nn.Identity()
+
+
+def finish(network, backgrounds, out):
+    """Small steps with more scans that lack fat suppression, whose walls come out too thick."""
+    source = batches(np.random.default_rng(SEED + 1), backgrounds, bright_fat_share=0.35)
+    fit(network, [torch.optim.Adam(network.parameters(), 1e-4)], source, FINISHING_STEPS, out)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=files("napari_plaque.vessel.tracing") / WEIGHTS)
+    out = parser.parse_args().out
+    # One thread, so that the sums and with them the weights repeat.
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    cv2.setNumThreads(1)
+    torch.manual_seed(SEED)
+    backgrounds = load_backgrounds(Path(os.environ["PLAQUE_TEST_DATA"]))
+    network = UNet().to(memory_format=torch.channels_last)
+    train(network, backgrounds, out)
+    fold_batch_norms(network)
+    finish(network, backgrounds, out)
 
 
 if __name__ == "__main__":

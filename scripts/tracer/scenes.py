@@ -226,10 +226,13 @@ def scanned(rng, image, z, resolution_mm, pixel_mm, noise):
     return image
 
 
-def drawn_scene(rng, backgrounds):
-    """A random artery among other vessels, in real surroundings, in one to five contrasts."""
-    is_dark = np.array([rng.random() < 0.55])
-    if rng.random() < 0.3:
+def drawn_scene(rng, backgrounds, bright_fat=False):
+    """A random artery among other vessels, in real surroundings, in one to five contrasts.
+
+    With `bright_fat`, no contrast suppresses the fat around it, which then outshines the wall.
+    """
+    is_dark = np.array([rng.random() < (0.85 if bright_fat else 0.55)])
+    if rng.random() < (0.5 if bright_fat else 0.3):
         mostly_dark = is_dark[0] or rng.random() < 0.5
         is_dark = np.append(is_dark, rng.random(rng.integers(1, 5)) < 0.75 * mostly_dark)
     gap_mm = rng.uniform(1.3, 2.6) if rng.random() < 0.45 else rng.uniform(2.6, 7.5)
@@ -291,10 +294,12 @@ def drawn_scene(rng, backgrounds):
             return np.float32(rng.uniform(0, high) * (rng.random() < chance))
 
         fat = level(0.3, 0.9) if rng.random() < 0.55 else level(1.2, 3.5)
+        if bright_fat:
+            fat = level(1.4, 3)
         image = around(fat)
         image += sheath * (fat * (1 + sometimes(0.7, 0.25) * grain) - image)
         if dark:
-            wall = level(0.8, 2.0)
+            wall = level(0.8, 0.8 * fat if bright_fat else 2.0)
             blood = np.float32(rng.uniform(0.02, 0.35))
             flow = blood + (wall - blood) * (
                 sometimes(0.45, 0.85) * eddy

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from napari_plaque.core.arrays import Array, Floats, LabelArray, Mask, Window
+from napari_plaque.core.arrays import Floats, LabelArray, Mask, Window
 from napari_plaque.core.errors import PlaqueError
 from napari_plaque.core.grid import Grid
 from napari_plaque.core.progress import SILENT, Progress
@@ -19,8 +18,9 @@ from napari_plaque.core.windows import grow, window_between, window_start
 from napari_plaque.vessel.tracing.follow import Course
 from napari_plaque.vessel.tracing.guidance import toward_drawn
 from napari_plaque.vessel.tracing.interpolate import interpolate_slices
-from napari_plaque.vessel.tracing.masks import in_use, nest
-from napari_plaque.vessel.tracing.network import PATCH, PIXEL_MM, Network
+from napari_plaque.vessel.tracing.masks import in_use
+from napari_plaque.vessel.tracing.network import Network
+from napari_plaque.vessel.tracing.outline import labels_of, outline, to_window
 from napari_plaque.vessel.tracing.patches import (
     Lumen,
     Stack,
@@ -28,7 +28,6 @@ from napari_plaque.vessel.tracing.patches import (
     patch_corner,
     patch_mask,
     scaled,
-    softmax,
 )
 from napari_plaque.vessel.tracing.result import UNSURE_FROM, Tracing, clicked_voxel
 
@@ -36,8 +35,6 @@ Sampler = Callable[[Window, LabelArray, Progress], Sequence[Floats]]
 
 # The window holds this much around the lumen first found, which is room for the other branch.
 SURROUNDINGS_MM = 22.0
-# Two lumens share a patch when they lie within this span.
-SHARED_PATCH_MM = 22.0
 # Blood is dark when its signal is under this share of the wall's.
 DARK_BLOOD = 0.85
 # A slice is unsure when the Dice that the network expects of it is lower, for lumen or wall.
@@ -45,11 +42,6 @@ EXPECTED_DICE = (0.9, 0.86)
 # A carotid is round on some slices and of this size. Veins are flat or wider, bone is neither.
 ROUND = 0.7
 CAROTID_WIDTH_MM = (3.6, 9.0)
-
-
-class _Outline(NamedTuple):
-    labels: LabelArray
-    expected_dice: tuple[float, float]
 
 
 def trace_artery(
@@ -105,8 +97,13 @@ def trace_artery(
     window = _window_around(course, grid)
     labels = np.zeros(grid.crop(window).shape, dtype=np.uint8)
     expected = np.zeros((len(labels), 2))
-    for at, _ in progress.part(0.7, 0.95, "Finding the wall").each(_slices(course)):
-        labels[at], expected[at] = _outline(stack, at, _lumens_near(course, at), window, grid)
+    outlines = {
+        at: found
+        for at, _ in progress.part(0.7, 0.95, "Finding the wall").each(_slices(course))
+        if (found := outline(stack, at, _lumens_near(course, at), window))
+    }
+    for at, found in outlines.items():
+        labels[at], expected[at] = labels_of(outlines, at, stack.step), found.expected_dice
     drawn = fixed[window]
     labels = toward_drawn(labels, drawn, grid.spacing)
     labels[is_fixed] = drawn[is_fixed]
@@ -159,15 +156,6 @@ def _window_around(course: Course, grid: Grid) -> Window:
     return grow(box, (grid.shape[0], *SURROUNDINGS_MM / grid.spacing[1:]), grid.shape)
 
 
-def _to_window(
-    patch: Floats, corner: Array, zoom: Floats, window: Window, beyond: float = 0
-) -> Floats:
-    _, rows, columns = window
-    size = rows.stop - rows.start, columns.stop - columns.start
-    first = window_start(window)[1:] / zoom - corner
-    return scaled(patch, first, 1 / zoom, size, cv2.INTER_LINEAR, beyond)
-
-
 def _rough_mask(course: Course, window: Window) -> LabelArray:
     """The lumen in a wall of 1.5 mm. Beyond the artery's ends it runs straight on."""
     masks = []
@@ -176,7 +164,7 @@ def _rough_mask(course: Course, window: Window) -> LabelArray:
         corner = patch_corner(lumens[0].center)
         lumen = patch_mask(lumens, corner).astype(np.float32)
         both = lumen + cv2.dilate(lumen, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7)))
-        both = _to_window(both, corner, course.stack.zoom, window)
+        both = to_window(both, corner, course.stack.zoom, window)
         masks.append(np.select([both > 1.5, both > 0.5], [LUMEN, WALL]))
     return np.array(masks, dtype=np.uint8)
 
@@ -201,46 +189,3 @@ def _shows_wall(stack: Stack, index: int, course: Course) -> bool:
         return True
     center = _lumens_near(course, index)[0].center.round()
     return bool((np.isfinite(stack.patches(index, center, (1, 1))[:, 0, 0]) & stack.is_dark).any())
-
-
-def _outline(stack: Stack, index: int, lumens: list[Lumen], window: Window, grid: Grid) -> _Outline:
-    """Lumen and wall around roughly known lumens, on the reference's own pixels."""
-    points = np.concatenate([each.points for each in lumens])
-    is_compact = np.ptp(points, axis=0).max() * PIXEL_MM <= SHARED_PATCH_MM
-    lumen, vessel, rough = np.zeros((3, *grid.crop(window).shape[1:]), dtype=np.float32)
-    # Thin slices differ so little that two views of each are not worth the time.
-    ways = (1, -1) if stack.step == 1 else (1,)
-    for group in [lumens] if is_compact else [[each] for each in lumens]:
-        points = np.concatenate([each.points for each in group])
-        corner = patch_corner((points.min(axis=0) + points.max(axis=0)) / 2)
-        here = patch_mask(group, corner)
-        views = [
-            stack.network(stack.channels(index, way, corner, here=here), 1 - way) for way in ways
-        ]
-        logits = np.mean(views, axis=0)
-        odds = [_to_window(each, corner, stack.zoom, window, -PATCH) for each in logits - logits[0]]
-        odds[0][:] = 0
-        probability = softmax(np.array(odds))
-        np.maximum(lumen, probability[1], out=lumen)
-        np.maximum(vessel, 1 - probability[0], out=vessel)
-        rough += _to_window(here.astype(np.float32), corner, stack.zoom, window)
-    found = _touching(lumen > np.maximum(vessel - lumen, 1 - vessel), rough > 0.5)
-    if not found.any():
-        return _Outline(np.zeros(found.shape, dtype=np.uint8), (0, 0))
-    labels = nest(found, _touching(vessel > 0.5, found))
-    return _Outline(
-        labels,
-        (_expected_dice(lumen, labels == LUMEN), _expected_dice(vessel - lumen, labels == WALL)),
-    )
-
-
-def _touching(mask: Mask, other: Mask) -> Mask:
-    """The pieces of a mask that overlap the other, with their holes filled."""
-    _, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    kept = np.isin(pieces, np.unique(pieces[mask & other])).view(np.uint8)
-    borders, _ = cv2.findContours(kept, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return np.asarray(cv2.drawContours(kept, borders, -1, (1,), cv2.FILLED) > 0)
-
-
-def _expected_dice(probability: Floats, mask: Mask) -> float:
-    return float(2 * probability[mask].sum() / (probability.sum() + mask.sum()))

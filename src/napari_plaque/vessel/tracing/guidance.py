@@ -8,7 +8,9 @@ from napari_plaque.core.tissues import LUMEN, WALL
 from napari_plaque.vessel.tracing.masks import distance_to, in_use, nest, signed_distance
 
 # A correction fades over this length along the stack.
-FADING_MM = 6.0
+FADING_MM = 8.0
+# Of what then still differs from the drawn contour, this share goes too.
+DRAWN_SHARE = 0.3
 SAME_LUMEN_MM = 1.5
 # Sideways mm per mm along the stack by which a specimen's border may have moved.
 BORDER_DRIFT = 0.3
@@ -35,6 +37,7 @@ def toward_drawn(labels: LabelArray, drawn: LabelArray, spacing: Floats) -> Labe
             # Never past the drawn contour: this slice may not share the other's mistake.
             gap = wanted[number] - to_outer
             change = np.clip(wanted[number] - traced[number], gap.clip(max=0), gap.clip(min=0))
+            change += DRAWN_SHARE * (gap - change)
             # Where the lumen itself has moved or forked, the drawn slice says little.
             alike = np.exp(-np.square((to_lumen - lumens[number]) / SAME_LUMEN_MM))
             moved = moved + shares[number] / max(shares.sum(), 1) * alike * change
