@@ -174,6 +174,8 @@ def test_it_says_when_the_cases_own_mask_wins_and_out_leaves_the_case_alone(neck
 def test_a_click_in_dark_bone_is_refused(case):
     with pytest.raises(PlaqueError, match="No lumen was found"):
         trace(case, [(85, 130, 1)])
+    with pytest.raises(PlaqueError, match="as a list"):
+        trace(case, (85, 130, 1))
 
 
 def test_with_no_point_both_carotids_are_found_and_named(neck, case):
@@ -189,7 +191,7 @@ def test_an_outline_stays_when_another_is_added_or_the_results_are_rebuilt(neck,
     first = read_labels(trace(case, [voxel(neck, "left")[::-1]]).file).volume.data
     # As another version of the tracer would, this one now draws otherwise.
     monkeypatch.setattr(
-        "napari_plaque.vessel.tracing.artery.nest", lambda lumen, _: nest(lumen, lumen)
+        "napari_plaque.vessel.tracing.outline.nest", lambda lumen, _: nest(lumen, lumen)
     )
     shutil.rmtree(case / "results")
     np.testing.assert_array_equal(read_labels(trace(case).file).volume.data, first)

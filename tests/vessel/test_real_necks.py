@@ -6,6 +6,7 @@ import pytest
 from napari_plaque import Case, Exam, read_volume
 from napari_plaque.core.windows import window_between
 from tests.vessel.real_necks import NECKS, RealNeck, measured, unclicked
+from tests.vessel.tracing_scenes import clicked
 
 pytestmark = pytest.mark.real_data
 
@@ -40,6 +41,13 @@ def test_lumen_areas_repeat_between_scans(real_data):
         areas.append([row["lumen_volume_mm3"] for row in measured(exam, unclicked(exam)).arteries])
     first, second = np.array(areas)
     assert np.sqrt(np.mean((first - second) ** 2) / 2) / np.mean(areas) < 0.03
+
+
+def test_a_kinked_carotid_is_not_continued_in_the_vein_beside_it(real_data):
+    exam = Case(real_data / "necks/rescan-b1").load()
+    lumen = clicked(exam, (2, 157, 196)).mask(exam) == 1
+    # The jugular vein there is over 25 mm² wide, and the internal carotid under 20.
+    assert 10 < lumen.sum(axis=(1, 2)).max() * exam.grid.pixel_area < 25
 
 
 def test_a_brain_has_no_carotids_to_find(real_data):

@@ -156,6 +156,8 @@ def _trace(
 
 def _named_click(exam: Exam, point: Sequence[float]) -> tuple[tuple[float, ...], str]:
     """The patient point at the middle of the voxel, and what messages call it."""
+    if np.ndim(point) != 1:
+        raise PlaqueError("Give the points as a list, such as [(column, row, slice)].")
     grid, name = exam.stored_grid, f"point {' '.join(f'{value:g}' for value in point)}"
     if len(point) != 3:
         raise PlaqueError(f"The {name} needs three numbers: column, row and slice.")

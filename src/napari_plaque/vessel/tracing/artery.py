@@ -38,7 +38,7 @@ SURROUNDINGS_MM = 22.0
 # Blood is dark when its signal is under this share of the wall's.
 DARK_BLOOD = 0.85
 # A slice is unsure when the Dice that the network expects of it is lower, for lumen or wall.
-EXPECTED_DICE = (0.9, 0.86)
+EXPECTED_DICE = (0.9, 0.855)
 # A carotid is round on some slices and of this size. Veins are flat or wider, bone is neither.
 ROUND = 0.7
 CAROTID_WIDTH_MM = (3.6, 9.0)

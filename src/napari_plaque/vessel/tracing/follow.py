@@ -14,6 +14,7 @@ from napari_plaque.vessel.tracing.patches import Lumen, Stack, lumens_in, patch_
 LEAST_CERTAINTY = 0.7
 # A lumen that is lost is sought on one more slice, and within this distance.
 GAP_MM = 4.5
+LEAP_GROWTH = 1.4
 # A branch is this wide and this long, unless the stack ends first.
 BRANCH_WIDTH_MM = 2.2
 BRANCH_LENGTH_MM = 6.0
@@ -91,7 +92,7 @@ class Course:
             found = next(iter(self._candidates(last, index)), None)
             if index in self.fixed:
                 return None if without(found or last, known, share=0.9) else path
-            if found is None:
+            if found is None or self._is_leap(last, found):
                 skipped.append(index)
                 continue
             if (found := without(found, known)) is None:
@@ -99,6 +100,13 @@ class Course:
             path += [*(_between(last, found, at) for at in skipped), found]
             last, skipped = found, []
         return path
+
+    def _is_leap(self, last: Lumen, found: Lumen) -> bool:
+        """Whether a much wider lumen to the side is a neighbor, which leads back to itself."""
+        if found.area < LEAP_GROWTH * last.area or not without(last, [found], share=0.7):
+            return False
+        back = self._candidates(found, last.index)
+        return bool(back and without(last, back, share=0.7))
 
     def _candidates(self, lumen: Lumen, index: int) -> list[Lumen]:
         return [
@@ -157,21 +165,23 @@ class Course:
 
     def _way_back(self, start: Lumen, way: int) -> list[Lumen] | None:
         """Followed back, a branch enters the trunk, while a vessel beside it stays beside it."""
-        path = [start]
+        path, skipped = [start], list[int]()
         for index in self._beyond(start.index, way):
             known, found = self.lumens.get(index, []), self._candidates(path[-1], index)
             if found and not without(found[0], known, share=0.8):
                 return path
             # An artery cannot begin nowhere: one that is lost beside the trunk came out of it.
-            if not found and known and path[-1].roundness >= BRANCH_ROUNDNESS:
+            if not (found or skipped) and known and path[-1].roundness >= BRANCH_ROUNDNESS:
                 reach_mm = STEEPEST_BRANCH * abs(index - path[-1].index) * self.stack.spacing[0]
                 apart = np.linalg.norm(path[-1].center - known[0].center) * PIXEL_MM
                 if apart <= known[0].width / 2 + reach_mm:
                     return path
             is_far = abs(index - start.index) * self.stack.spacing[0] > 1.5 * FORK_LENGTH_MM
-            if is_far or index in self.fixed or not (known and found):
+            if is_far or index in self.fixed or not known or (skipped and not found):
                 break
-            path.append(found[0])
+            if found:
+                path += [*(_between(path[-1], found[0], at) for at in skipped), found[0]]
+            skipped = [] if found else [index]
         return None
 
     def _is_branch(self, path: Sequence[Lumen]) -> bool:
