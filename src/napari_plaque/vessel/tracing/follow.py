@@ -14,7 +14,8 @@ from napari_plaque.vessel.tracing.patches import Lumen, Stack, lumens_in, patch_
 LEAST_CERTAINTY = 0.7
 # A lumen that is lost is sought on one more slice, and within this distance.
 GAP_MM = 4.5
-LEAP_GROWTH = 1.4
+# A lumen that moves aside and grows by this factor must be this certain.
+LEAP_GROWTH, LEAP_CERTAINTY = 1.4, 0.8
 # A branch is this wide and this long, unless the stack ends first.
 BRANCH_WIDTH_MM = 2.2
 BRANCH_LENGTH_MM = 6.0
@@ -102,11 +103,11 @@ class Course:
         return path
 
     def _is_leap(self, last: Lumen, found: Lumen) -> bool:
-        """Whether a much wider lumen to the side is a neighbor, which leads back to itself."""
+        """Whether a much wider lumen to the side is a neighbor: unclear, or leading elsewhere."""
         if found.area < LEAP_GROWTH * last.area or not without(last, [found], share=0.7):
             return False
         back = self._candidates(found, last.index)
-        return bool(back and without(last, back, share=0.7))
+        return found.certainty < LEAP_CERTAINTY or bool(back and without(last, back, share=0.7))
 
     def _candidates(self, lumen: Lumen, index: int) -> list[Lumen]:
         return [
