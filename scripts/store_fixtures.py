@@ -74,6 +74,17 @@ def store_edits(case):
     }
 
 
+def store_tracing(folder):
+    """Bright blood alone, so that the notes hold a wall that is only a guess."""
+    made = simulate_neck(4, slices=3, pixels=96, contrasts=["TOF"], sides=["left"])
+    plaque.write_volume(made.images["TOF"], folder / "TOF.nii.gz")
+    point = made.vessel.grid.map_patient_to_indices(made.lumen_points["left"])[::-1]
+    traced = plaque.read_volume(plaque.trace(folder, [point]).file).data
+    shutil.rmtree(folder / "results")
+    (folder / "edits/.lock").unlink(missing_ok=True)
+    return {"traced": traced}
+
+
 def store_transform(folder):
     fixed = ndimage.gaussian_filter(np.random.default_rng(0).random((96, 96)), 2)
     result = plaque.register_images(fixed, ndimage.rotate(fixed, 20, reshape=False, mode="mirror"))
@@ -92,6 +103,7 @@ def main(folder):
         settings.write('subject = "s01"\nvisit = "baseline"\nmodel = "../context.plaque"\n')
     case = plaque.Case(folder / "case")
     answers = store_models(folder, case.load()) | store_edits(case) | store_transform(folder)
+    answers |= store_tracing(folder / "traced")
     np.savez_compressed(folder / "answers.npz", **answers)
 
 

@@ -43,6 +43,13 @@ def test_a_case_opens_with_all_its_edits(stored, answers):
     assert section.outlines[0].name == "necrotic core"
 
 
+@pytest.mark.parametrize("stored", VERSIONS[1:], indirect=True, ids=lambda folder: folder.name)
+def test_a_traced_outline_opens_with_the_tracers_notes(stored, answers):
+    session = CaseSession(plaque.Case(stored / "traced"))
+    assert np.array_equal(session.mask, answers["traced"])
+    assert session.edits.unseen_slices(*session.arteries) == [0, 1, 2]
+
+
 def test_every_model_gives_the_labels_that_it_gave(stored, answers):
     exam, models = plaque.Case(stored / "case").load(), sorted(stored.glob("*.plaque"))
     assert len(models) >= 6
