@@ -78,7 +78,8 @@ def store_tracing(folder):
     """Bright blood alone, so that the notes hold a wall that is only a guess."""
     made = simulate_neck(4, slices=3, pixels=96, contrasts=["TOF"], sides=["left"])
     plaque.write_volume(made.images["TOF"], folder / "TOF.nii.gz")
-    point = made.vessel.grid.map_patient_to_indices(made.lumen_points["left"])[::-1]
+    image = made.images["TOF"].data[0]
+    point = (*np.unravel_index(image.argmax(), image.shape)[::-1], 0)
     traced = plaque.read_volume(plaque.trace(folder, [point]).file).data
     shutil.rmtree(folder / "results")
     (folder / "edits/.lock").unlink(missing_ok=True)
