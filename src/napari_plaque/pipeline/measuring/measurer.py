@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_plaque.core.arrays import LabelArray
 from napari_plaque.core.progress import SILENT, Progress
+from napari_plaque.core.threads import one_blas_thread
 from napari_plaque.measure.cache import Cache
 from napari_plaque.measure.columns import table_columns
 from napari_plaque.measure.composition import core_labels
@@ -58,6 +59,7 @@ class Measurer:
         self._core = " + ".join(tissues[label] for label in core_labels(exam.settings))
         self._cache = Cache()
 
+    @one_blas_thread()
     def measure(
         self,
         edits: Edits,
