@@ -29,7 +29,7 @@ def main() -> None:
         parser.error(f"no such pictures: {', '.join(sorted(unknown))}")
     # napari reads this on import. The pictures neither use nor change the user's preferences.
     os.environ["NAPARI_CONFIG"] = ""
-    from scripts.pictures.window import ScreenshotWindow
+    from scripts.screenshot_window import ScreenshotWindow
 
     for name in arguments.names or known:
         with tempfile.TemporaryDirectory() as scratch:

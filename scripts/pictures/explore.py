@@ -2,7 +2,7 @@
 
 from napari_plaque.core.contrasts import KNOWN_CONTRASTS
 from napari_plaque.study.simulation import simulate_study
-from scripts.pictures.reader import Reader
+from scripts.reader import Reader
 
 
 def take(shots):

@@ -3,7 +3,7 @@
 from qtpy.QtWidgets import QDockWidget
 
 from napari_plaque.study.samples import sample_case
-from scripts.pictures.reader import Reader
+from scripts.reader import Reader
 
 
 def take(shots):

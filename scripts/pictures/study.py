@@ -5,7 +5,7 @@ import shutil
 from napari_plaque.gui.widgets.docks import show_dock
 from napari_plaque.io.volumes import read_volume
 from napari_plaque.study.simulation import simulate_study
-from scripts.pictures.reader import Reader
+from scripts.reader import Reader
 from tests.dicom_builder import write_series
 from tests.gui.user import pause
 

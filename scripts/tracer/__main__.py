@@ -10,7 +10,7 @@ import time
 import warnings
 from collections import deque
 from importlib.resources import files
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 
 import cv2
@@ -96,19 +96,20 @@ def loss_of(logits, labels):
     return (errors / (1000 * size).sqrt()).mean()
 
 
-def batches(rng, backgrounds, bright_fat_share=0.0):
+def batches(rng, backgrounds, bright_fat_share=0.0, anatomies=("plaque",)):
     """Fresh scenes keep replacing the oldest, so that none is learned by heart."""
 
     def draw():
         return drawn_scene(rng, backgrounds, bright_fat_share and rng.random() < bright_fat_share)
 
+    anatomy = cycle(anatomies)
     drawn = deque((draw() for _ in range(200)), 2500)
-    phantoms = [phantom_scene(rng) for _ in range(8)]
+    phantoms = [phantom_scene(rng, next(anatomy)) for _ in range(8)]
     while True:
         if rng.random() < 0.5:
             drawn.append(draw())
         if rng.random() < 0.035:
-            phantoms.append(phantom_scene(rng))
+            phantoms.append(phantom_scene(rng, next(anatomy)))
         examples = []
         while len(examples) < BATCH:
             if rng.random() < PHANTOM_SHARE:
@@ -171,8 +172,9 @@ def fold_batch_norms(network):
 
 
 def finish(network, backgrounds, out):
-    """Small steps with more scans that lack fat suppression, whose walls come out too thick."""
-    source = batches(np.random.default_rng(SEED + 1), backgrounds, bright_fat_share=0.35)
+    """Small steps with more bright fat and more healthy necks, whose walls come out too thick."""
+    anatomies = ("plaque", "healthy", "varied")
+    source = batches(np.random.default_rng(SEED + 1), backgrounds, 0.35, anatomies)
     fit(network, [torch.optim.Adam(network.parameters(), 1e-4)], source, FINISHING_STEPS, out)
 
 

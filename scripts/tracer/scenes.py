@@ -338,13 +338,15 @@ def drawn_scene(rng, backgrounds, bright_fat=False):
     return Scene(images.astype(np.float16), is_dark, gap_mm, fork.labels(), is_vessel, is_drawn)
 
 
-def phantom_scene(rng):
+def phantom_scene(rng, anatomy="plaque"):
     """One side of a simulated neck in all six contrasts, aligned by their true shifts."""
     seed, side = int(rng.integers(1_000_000, 2_000_000)), str(rng.choice(["left", "right"]))
     scanner = Scanner.random(seed) if rng.random() < 0.6 else Scanner()
     step = max(round(CONTEXT_MM / scanner.slice_mm), 1)
     pixels = round(SIZE * PIXEL_MM / scanner.pixel_mm)
-    neck = simulate_neck(seed, pixels=pixels, slices=9 * step, sides=[side], scanner=scanner)
+    neck = simulate_neck(
+        seed, pixels=pixels, slices=9 * step, sides=[side], anatomy=anatomy, scanner=scanner
+    )
     grid, zoom = neck.vessel.grid, PIXEL_MM / scanner.pixel_mm
     first = (pixels - 1) / 2 - zoom * (SIZE - 1) / 2
 
@@ -365,7 +367,7 @@ def phantom_scene(rng):
     )
     fine = (np.arange(2 * SIZE) - SIZE + 0.5) * PIXEL_MM / 2
     z, y, x = np.ix_(middles[:, 2], middles[0, 1] + fine, middles[0, 0] + fine)
-    artery = Body.random(seed).arteries[side]
+    artery = Body.random(seed, anatomy).arteries[side]
     tissue, section = artery.labels(z, y, x), artery.section(z)
     branch = section.branch_lumen.distance(y, x) < section.lumen.distance(y, x)
     labels = ((tissue > 0) * (2 - (tissue == BLOOD) + 2 * branch)).astype(np.uint8)

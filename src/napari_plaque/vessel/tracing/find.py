@@ -24,6 +24,7 @@ FORK_BONUS = 1.6
 # From the midline: the vertebral arteries lie nearer, and the outer veins of the neck farther.
 OFF_MIDLINE_MM = (12.0, 19.0, 34.0, 44.0)
 SHEATH_MM = 5.0
+VERTEBRAL_MM = 7.0
 VEIN_SHARE = 0.3
 # The carotids lie this far apart from side to side, and about equally far forward.
 PAIR_MM = (30.0, 85.0)
@@ -114,7 +115,7 @@ def find_carotids(reference: Volume, progress: Progress = SILENT) -> list[Floats
         return any(
             scores[other] >= RIVAL_SHARE * scores[chosen]
             and np.hypot(*chosen.offset_to(other)[:2]) < reach
-            and not chosen.joins(other)
+            and not (chosen.joins(other) or _is_vertebral(other, chosen))
             for other in vessels
             if other not in best
         )
@@ -151,6 +152,12 @@ def _is_vein_of(vein: Vessel, artery: Vessel, midline: float | None) -> bool:
     is_outside = midline is None or offset[0] * np.sign(vein.middle[0] - midline) > artery.width / 2
     is_flatter = vein.width > artery.width and vein.roundness < artery.roundness - 0.05
     return bool(gap < SHEATH_MM and is_outside and is_flatter and not vein.joins(artery))
+
+
+def _is_vertebral(other: Vessel, carotid: Vessel) -> bool:
+    """A vertebral artery can be as wide and round as the internal carotid, but lies behind it."""
+    across, behind = carotid.offset_to(other)[:2]
+    return bool(other.grid.anatomical and behind > max(VERTEBRAL_MM, abs(across)))
 
 
 def _is_pair(first: Vessel, second: Vessel) -> bool:
