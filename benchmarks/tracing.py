@@ -201,7 +201,9 @@ def rescans(folder):
             areas = np.array([(mask == 1).sum(axis=(1, 2)) for mask in masks])
             pairs.append(areas[:, areas.all(axis=0)].mean(axis=1) * exams[0].grid.pixel_area)
     cv = np.sqrt(np.mean(np.diff(pairs) ** 2) / 2) / np.mean(pairs)
-    return Row("Trace a scan and its rescan", "Python", "4 real arteries", None, f"CV {cv:.1%}")
+    areas = "; ".join("{:.1f} and {:.1f}".format(*pair) for pair in pairs)
+    accuracy = f"CV {cv:.1%}, from mm² of {areas}"
+    return Row("Trace a scan and its rescan", "Python", "4 real arteries", None, accuracy)
 
 
 def run():

@@ -23,6 +23,8 @@ BRANCHES_TRIED = 5
 # Over this length the branches part, and the lumen's area falls by this share or more.
 FORK_LENGTH_MM = 16.0
 FORK_NARROWING = 0.15
+# The narrowing lies up to that length past the fork, and a branch is sought as far again past it.
+WAY_BACK_MM = 2.5 * FORK_LENGTH_MM
 # A branch is round, and moves sideways by at most this many mm per mm as it leaves the trunk.
 BRANCH_ROUNDNESS = 0.7
 STEEPEST_BRANCH = 1.5
@@ -177,7 +179,7 @@ class Course:
                 apart = np.linalg.norm(path[-1].center - known[0].center) * PIXEL_MM
                 if apart <= known[0].width / 2 + reach_mm:
                     return path
-            is_far = abs(index - start.index) * self.stack.spacing[0] > 1.5 * FORK_LENGTH_MM
+            is_far = abs(index - start.index) * self.stack.spacing[0] > WAY_BACK_MM
             if is_far or index in self.fixed or not known or (skipped and not found):
                 break
             if found:
